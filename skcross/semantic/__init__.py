@@ -1,0 +1,1 @@
+"""Models that cross domains through the meaning of tags."""
