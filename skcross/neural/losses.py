@@ -1,0 +1,34 @@
+"""Ranking losses. Each takes scores of shape (rows, 1 + n_negatives), the positive first."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+from torch.nn.functional import softplus
+
+
+def bpr_loss(scores: Tensor) -> Tensor:
+    """Return each row's mean of -ln σ(positive - negative)."""
+    return softplus(scores[:, 1:] - scores[:, :1]).mean(1)
+
+
+def regression_loss(scores: Tensor) -> Tensor:
+    """Return each row's mean of (positive - negative - 1)²."""
+    return (scores[:, :1] - scores[:, 1:] - 1).square().mean(1)
+
+
+def logistic_loss(scores: Tensor) -> Tensor:
+    """Return each row's summed cross-entropy, with the label 1 first and 0 for the rest."""
+    return softplus(-scores[:, 0]) + softplus(scores[:, 1:]).sum(1)
+
+
+def softmax_loss(scores: Tensor) -> Tensor:
+    """Return each row's -ln of the positive's share of the softmax."""
+    return -scores.log_softmax(1)[:, 0]
+
+
+RANKING_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "bpr": bpr_loss,
+    "logistic": logistic_loss,
+    "regression": regression_loss,
+    "softmax": softmax_loss,
+}

@@ -1,0 +1,161 @@
+"""Adam, Adagrad and SGD for dense and sparse gradients alike."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+RULES = ("sgd", "adagrad", "adam")
+_SGD, _ADAGRAD, _ADAM = range(3)
+_BETA_1, _BETA_2 = 0.9, 0.999
+_EPSILON = 1e-10  # below torch's 1e-8, which would damp the tiny gradients of a mean over a batch
+
+
+class RowOptimizer(torch.optim.Optimizer):
+    """An optimiser whose step costs as much as the rows that have a gradient.
+
+    A row of an embedding table that the batch did not look up keeps its value and its moments,
+    as in ``torch.optim.SparseAdam``. On the CPU each row is updated in one fused pass.
+
+    Parameters
+    ----------
+    params : iterable
+        Parameters, or groups of them that override the arguments below.
+    rule : {"adam", "adagrad", "sgd"}
+        The update.
+    lr : float
+        The learning rate.
+    weight_decay : float
+        Adds ``weight_decay / 2`` times the squared norm to the loss: of a dense parameter once,
+        of an embedding row once for each time that it was looked up.
+    maximize : bool
+        Ascend the gradient.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        rule: str = "adam",
+        lr: float = 1e-3,
+        weight_decay: float = 0.0,
+        maximize: bool = False,
+    ) -> None:
+        defaults = {"rule": rule, "lr": lr, "weight_decay": weight_decay, "maximize": maximize}
+        super().__init__(params, defaults)
+        for group in self.param_groups:
+            if group["rule"] not in RULES:
+                raise ValueError(f"optimizer must be one of {RULES}, not {group['rule']!r}.")
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        """Update every parameter that has a gradient."""
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if parameter.grad is not None and parameter.numel():
+                    self._update(parameter, parameter.grad, group)
+
+    def _update(self, parameter: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        rule = RULES.index(group["rule"])
+        # A dense parameter is a table of one row, looked up once.
+        table = parameter.detach().view(len(parameter) if gradient.is_sparse else 1, -1)
+        if gradient.is_sparse:
+            rows, values = gradient._indices()[0], gradient._values()
+        else:
+            rows, values = torch.zeros(1, dtype=torch.long, device=table.device), gradient
+        values = values.reshape(len(rows), table.shape[1]).contiguous()
+
+        state = self.state[parameter]
+        if not state:
+            state["step"] = 0
+            state["mean"] = _zeros_like(table if rule == _ADAM else table[:0])
+            state["square"] = _zeros_like(table[:0] if rule == _SGD else table)
+            state["slot"] = np.zeros(len(table), np.int32)
+        state["step"] += 1
+        rate = group["lr"]
+        if rule == _ADAM:
+            rate *= (1 - _BETA_2 ** state["step"]) ** 0.5 / (1 - _BETA_1 ** state["step"])
+
+        tensors = (table, state["mean"], state["square"], rows.contiguous(), values)
+        settings = (rule, rate, group["weight_decay"], -1.0 if group["maximize"] else 1.0)
+        if table.is_cpu and table.dtype == torch.float32:
+            arrays = [tensor.numpy() for tensor in tensors]
+            _fused_update(*arrays, state["slot"], rule, *np.float32(settings[1:]))
+        else:
+            _portable_update(*tensors, *settings)
+
+
+def _zeros_like(table: Tensor) -> Tensor:
+    if table.is_cpu:  # NumPy's zeros cost nothing until a page is touched
+        return torch.from_numpy(np.zeros(table.shape, table.numpy().dtype))
+    return torch.zeros_like(table)
+
+
+def _portable_update(
+    table: Tensor,
+    mean: Tensor,
+    square: Tensor,
+    rows: Tensor,
+    values: Tensor,
+    rule: int,
+    rate: float,
+    decay: float,
+    sign: float,
+) -> None:
+    """Do what `_fused_update` does, on any device and in any precision."""
+    values = sign * values + decay * table[rows]
+    rows, slots = rows.unique(return_inverse=True)
+    step = values.new_zeros(len(rows), table.shape[1]).index_add_(0, slots, values)
+    if rule == _ADAGRAD:
+        square[rows] += step**2
+    elif rule == _ADAM:
+        square[rows] = square[rows].lerp(step**2, 1 - _BETA_2)
+        mean[rows] = step = mean[rows].lerp(step, 1 - _BETA_1)
+    if rule != _SGD:
+        step = step / (square[rows].sqrt() + _EPSILON)
+    table[rows] -= rate * step
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _fused_update(table, mean, square, rows, values, slot, rule, rate, decay, sign):  # type: ignore[no-untyped-def]
+    """Sum each row's gradients and apply the rule. `slot` is all zeros before and after."""
+    width = table.shape[1]
+    # Chain the lookups of each row, which needs neither a sort nor a copy of the gradient.
+    previous = np.empty(len(rows), np.int32)
+    for lookup, row in enumerate(rows):
+        previous[lookup] = slot[row]
+        slot[row] = lookup + 1
+
+    gradient = np.empty(width, np.float32)
+    epsilon = np.float32(_EPSILON)
+    mean_rate, square_rate = np.float32(1 - _BETA_1), np.float32(1 - _BETA_2)
+    for row in rows:
+        link = slot[row]
+        if link == 0:
+            continue
+        slot[row] = 0
+        weights = table[row]
+        gradient[:] = 0
+        while link:
+            value = values[link - 1]
+            for k in range(width):
+                gradient[k] += sign * value[k] + decay * weights[k]
+            link = previous[link - 1]
+        if rule == _SGD:
+            for k in range(width):
+                weights[k] -= rate * gradient[k]
+            continue
+        second = square[row]
+        if rule == _ADAGRAD:
+            for k in range(width):
+                second[k] += gradient[k] * gradient[k]
+        else:
+            first = mean[row]
+            for k in range(width):
+                second[k] += square_rate * (gradient[k] * gradient[k] - second[k])
+                first[k] += mean_rate * (gradient[k] - first[k])
+                gradient[k] = first[k]
+        for k in range(width):
+            weights[k] -= rate * gradient[k] / (np.sqrt(second[k]) + epsilon)

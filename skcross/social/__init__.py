@@ -1,0 +1,1 @@
+"""Models that reach people through their friends."""
