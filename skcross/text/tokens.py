@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -110,6 +111,17 @@ def normalize(text: str) -> str:
     return _simplifier()(text) if _HAS_HAN.search(text) else text
 
 
+def subwords(word: str) -> list[str]:
+    """Return a word and, for a Chinese compound, the shorter words inside it.
+
+    Examples
+    --------
+    >>> subwords("科幻小说")
+    ['科幻', '小说', '科幻小说']
+    """
+    return _segmenter().cut_for_search(word) if _HAS_HAN.match(word) else [word]
+
+
 def _fold_ascii(texts: Iterable[str | None]) -> pa.Array:
     if isinstance(texts, str):
         raise TypeError("Expected a sequence of texts, but got one string; put it in a list.")
@@ -125,7 +137,7 @@ def _split(piece: str) -> list[str]:
         return [piece]
     words = []
     for chinese, word in _WORD.findall(_DECADE_APOSTROPHE.sub("", normalize(piece))):
-        words += _segmenter()(chinese) if chinese else [word]
+        words += _segmenter().cut(chinese) if chinese else [word]
     return words
 
 
@@ -137,7 +149,7 @@ def _simplifier() -> Callable[[str], str]:
 
 
 @cache
-def _segmenter() -> Callable[[str], list[str]]:
+def _segmenter() -> ModuleType:
     import rjieba
 
-    return rjieba.cut
+    return rjieba
