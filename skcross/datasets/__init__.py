@@ -1,8 +1,28 @@
-"""Data to learn from: your own files, public data sets and a generator.
+"""Data to learn from: your own files, public data sets and a generator."""
 
-The public names are listed in ``__init__.pyi`` and imported on first use.
-"""
+from skcross.data.files.reading import read_interactions, read_side_data
+from skcross.datasets.public import (
+    load_amazon,
+    load_goodbooks_tags,
+    load_lastfm,
+    load_movielens,
+    load_wikispeedia,
+)
+from skcross.datasets.published import load_amazon_split, load_douban, load_gowalla
+from skcross.datasets.storage import load_table
+from skcross.datasets.synthetic import make_cross_domain
 
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "load_amazon",
+    "load_amazon_split",
+    "load_douban",
+    "load_goodbooks_tags",
+    "load_gowalla",
+    "load_lastfm",
+    "load_movielens",
+    "load_table",
+    "load_wikispeedia",
+    "make_cross_domain",
+    "read_interactions",
+    "read_side_data",
+]

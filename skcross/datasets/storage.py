@@ -1,6 +1,7 @@
 """Where data sets are kept: the user's own folder first, then a cache of downloads."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 FOLDER_VARIABLE = "SKCROSS_DATA"
 CACHE_VARIABLE = "SKCROSS_CACHE"
+GITHUB = "https://raw.githubusercontent.com"
 
 
 def local_file(name: str) -> Path | None:
@@ -20,32 +22,38 @@ def local_file(name: str) -> Path | None:
 
 @dataclass(frozen=True)
 class Download:
-    """A file of a public data set: its name here, its official address and its checksum."""
+    """A file of a public data set: its official address, its subfolder here and its checksum."""
 
-    name: str
     url: str
+    folder: str = ""
     checksum: str | None = None
 
     def fetch(self, download: bool = True) -> Path:
         """Return the local copy, which is downloaded into the cache if there is none."""
-        if path := local_file(self.name):
+        name = Path(self.folder, self.url.rpartition("/")[2]).as_posix()
+        if path := local_file(name):
             return path
 
         import pooch
 
-        cache = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("skcross")).expanduser()
-        path = cache / self.name
-        remedy = f"Save {self.url} as {self.name} in a folder, and set {FOLDER_VARIABLE} to it."
-        if not (download or path.is_file()):
-            raise FileNotFoundError(f"{self.name} is not here, and download=False. {remedy}")
+        path = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("skcross"), name).expanduser()
+        if path.is_file():
+            return path  # It was checked before it got this name.
+        remedy = f"Save {self.url} as {name} in a folder, and set {FOLDER_VARIABLE} to that folder."
+        if not download:
+            raise FileNotFoundError(f"{name} is not here, and download=False. {remedy}")
         try:
-            # A progress bar only where somebody watches.
             pooch.retrieve(
                 self.url, self.checksum, path.name, path.parent, progressbar=os.isatty(2)
             )
         except OSError as error:
-            raise FileNotFoundError(f"Could not download {self.name}: {error}. {remedy}") from error
+            raise FileNotFoundError(f"Could not download {name}: {error}. {remedy}") from error
         return path
+
+
+def local_table_or(name: str, build: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """Return the user's own ``<name>.parquet`` if there is one, or else build the table."""
+    return load_table(name) if local_file(f"{name}.parquet") else build()
 
 
 def load_table(name: str) -> pd.DataFrame:

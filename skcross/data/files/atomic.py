@@ -1,0 +1,41 @@
+"""Write a file whole or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import IO
+
+
+def check_destination(path: str | PathLike[str]) -> Path:
+    """Return where `path` leads, or say why no file can be written there."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name a file to write.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
+    return target
+
+
+@contextmanager
+def replacing(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only when the block ends without an error."""
+    if Path(path).is_char_device() or Path(path).is_fifo():
+        with Path(path).open("wb") as stream:  # /dev/stdout is written to, never replaced.
+            yield stream
+        return
+    target = check_destination(path)
+    draft = target.with_name(f".skcross-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,45 @@
+"""Loose cells, as spreadsheets and JSON hold them, into Arrow columns of text."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+_BATCH_ROWS = 50_000
+# Spreadsheets keep 15 significant digits, and floats little more.
+_EXACT_BELOW = 1e15
+
+
+def as_text(cell: Any) -> str:
+    """Spell a cell as it would stand in a CSV file: 7.0 is "7", and a blank is ""."""
+    if isinstance(cell, float):
+        if math.isnan(cell):
+            return ""
+        if abs(cell) >= _EXACT_BELOW:
+            return f"{cell:.16E}"
+        return str(int(cell) if cell.is_integer() else cell)
+    return "" if cell is None else str(cell)
+
+
+def tabulate(rows: Iterable[Sequence[str]], positions: Mapping[str, int]) -> pa.Table:
+    """Gather the cells at `positions`, holding only a batch of rows as Python objects."""
+    rows, batches = iter(rows), []
+    schema = pa.schema(dict.fromkeys(positions, pa.large_string()))
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        columns = [list(map(itemgetter(position), batch)) for position in positions.values()]
+        batches.append(pa.record_batch(columns, schema=schema))
+    return pa.Table.from_batches(batches, schema)
+
+
+def lowest_byte(column: pa.ChunkedArray) -> int:
+    """Return the smallest byte of a text column.
+
+    Line breaks, spaces and most punctuation sort below digits and letters, so this one pass at
+    memory speed spares a clean column the searches for them.
+    """
+    buffers = (chunk.buffers()[2] for chunk in column.chunks)
+    return min((int(np.frombuffer(data, np.uint8).min()) for data in buffers if data), default=255)

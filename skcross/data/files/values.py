@@ -1,0 +1,116 @@
+"""Cells into ids and numbers."""
+
+from typing import NoReturn
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skcross.data.files.cells import as_text, lowest_byte
+
+ID_ROLES = frozenset({"user", "item", "domain", "friend", "tag", "title", "source", "target"})
+NUMBER_ROLES = frozenset({"rating", "weight"})
+# How people and programs write "no value". This holds for numbers and times, never for ids.
+MISSING = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N"]
+
+_SPACES = " \t\r\n\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_GAP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+
+
+def refuse(column: pa.ChunkedArray, faulty: pa.ChunkedArray, role: str, reason: str) -> NoReturn:
+    """Raise an error that shows the first cell of `column` where `faulty` is true."""
+    row = pc.index(faulty, True).as_py()
+    shown = as_text(column[row].as_py())[:60]
+    raise ValueError(f"the {role} in data row {row + 1:,} is {shown!r}, {reason}")
+
+
+def check(column: pa.ChunkedArray, faulty: pa.ChunkedArray, role: str, reason: str) -> None:
+    """Refuse the column if any cell is `faulty`."""
+    if pc.any(faulty).as_py():
+        refuse(column, faulty, role, reason)
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    """Tell whether the column holds strings of any layout."""
+    return column.type in {pa.string(), pa.large_string(), pa.string_view()}
+
+
+def to_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spell each cell as it would stand in a CSV file."""
+    if is_text(column) or pa.types.is_integer(column.type) or pa.types.is_binary(column.type):
+        return column.cast(pa.large_string())
+    return pa.chunked_array([list(map(as_text, column.to_pylist()))], pa.large_string())
+
+
+def trim(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Remove the spaces around each cell of a text column."""
+    if is_text(column) and lowest_byte(column) <= ord(" "):
+        return pc.utf8_trim(column, " \t\r\n")
+    return column
+
+
+def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Mark the cells that hold nothing."""
+    if is_text(column):
+        return pc.equal(pc.binary_length(column), 0).fill_null(True)
+    return pc.is_null(column)
+
+
+def present_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return trimmed text, with a null for each way of writing that there is no value."""
+    text = pc.utf8_trim(to_text(column), _SPACES)
+    return pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text)
+
+
+def check_ids(ids: pa.ChunkedArray, role: str) -> None:
+    """Refuse ids that were rounded on their way here, which would merge people or items."""
+    if lowest_byte(ids) <= ord("+"):
+        check(
+            ids,
+            pc.match_substring_regex(ids, r"^\d[.,]\d+[Ee]\+\d\d$"),
+            role,
+            "a long number that has lost digits. Export the ids again, as text.",
+        )
+
+
+def _number_pattern(decimal: str) -> str:
+    thousands = "," if decimal == "." else r"\."
+    whole = rf"(\d+|[1-9]\d{{0,2}}(({thousands}|{_GAP})\d{{3}})+)"
+    return rf"^[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+
+
+def _parse(text: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
+    digits = pc.replace_substring_regex(text, rf"[^-+\deE{decimal}]", "")
+    return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+
+
+def to_numbers(
+    column: pa.ChunkedArray, role: str, decimal: str | None = None, doubt_points: bool = False
+) -> pa.ChunkedArray:
+    """Read a column as floats, under the one decimal mark that fits all its cells.
+
+    Where both marks fit and disagree, the column is refused: always for 1,234, and for 1.234 if
+    `doubt_points`.
+    """
+    if not (is_text(column) or pa.types.is_nested(column.type)):
+        numbers = column.cast(pa.float64(), safe=False)
+    else:
+        # Ratings and counts repeat, so each spelling is parsed once.
+        column = to_text(column)
+        spellings = pa.chunked_array([column.unique()])
+        places = pc.index_in(column, spellings.chunk(0))
+        text = pc.replace_substring(present_text(spellings), "\N{MINUS SIGN}", "-")
+        misfits = {
+            mark: pc.invert(pc.match_substring_regex(text, _number_pattern(mark)))
+            for mark in decimal or ".,"
+        }
+        readings = [_parse(text, mark) for mark, bad in misfits.items() if not pc.any(bad).as_py()]
+        if not readings:
+            fewest = min(misfits.values(), key=lambda bad: pc.sum(bad).as_py())
+            reason = "which is not a number like the others. Correct the cell, or leave it empty."
+            refuse(column, fewest.take(places), role, reason)
+        if doubt_points or pc.any(pc.match_substring(text, ",")).as_py():
+            reason = "which can be read in two ways. Give the decimal mark: decimal= or --decimal."
+            check(column, pc.not_equal(readings[0], readings[-1]).take(places), role, reason)
+        numbers = readings[0].take(places)
+    check(column, pc.is_inf(numbers), role, "but it must be finite.")
+    return numbers
