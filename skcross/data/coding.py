@@ -1,0 +1,184 @@
+"""Turn a table of the caller's ids into coded interactions."""
+
+from collections.abc import Collection, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcross._typing import FloatArray, IntArray
+from skcross.data.catalogue import Catalogue
+from skcross.data.ids import Ids, as_index
+from skcross.data.interactions import Interactions, Muted, Tags, take_rows
+from skcross.data.side import SideTables, encode_friends, encode_tags
+from skcross.data.tables import (
+    ONLY_DOMAIN,
+    read_numbers,
+    read_times,
+    read_weights,
+    rows_by_domain,
+)
+
+
+def encode(
+    X: pd.DataFrame,
+    side: SideTables | None = None,
+    *,
+    details: Collection[str] = (),
+    target: Hashable | None = None,
+) -> Interactions:
+    """Code a checked table and its side data.
+
+    Parameters
+    ----------
+    X : pandas.DataFrame
+        The interactions, as :func:`as_table` returns them. There may be none.
+    side : SideTables, optional
+        The side data.
+    details : collection of str
+        Which of ``rating``, ``time`` and ``review`` to keep, if `X` has them.
+    target : hashable, optional
+        The domain of tagged items whose domain nothing else settles.
+
+    Returns
+    -------
+    Interactions
+    """
+    side = (side or SideTables()).checked(X, target)
+    weight = read_weights(X)
+    teaches = weight > 0
+    if len(X) and not teaches.any():
+        raise ValueError(
+            "Every row of X has weight 0, so there is nothing to learn from. "
+            "If a pipeline step filters the rows, lower its threshold."
+        )
+    rows = X if teaches.all() else X[teaches]
+    users, user = Ids.factorize("user", rows["user"], *side.user_columns())
+    catalogue, item = _collect_items(rows, _domain_names(X, side.item_tags), side.item_tags)
+
+    extras: dict[str, Any] = {}
+    if len(rows) < len(X):
+        muted = X[~teaches]
+        everyone, codes = Ids.factorize("user", X["user"], users.values)
+        extras["muted"] = Muted(everyone, codes[~teaches], catalogue.encode(muted)[0])
+    if side.friends is not None:
+        extras["friends"] = encode_friends(side.friends, users)
+    if side.user_tags is not None:
+        owners = users.encode(side.user_tags["user"])
+        extras["user_tags"] = encode_tags(side.user_tags, owners, len(users))
+    if side.item_tags is not None:
+        owners = catalogue.encode(side.item_tags)[0]
+        extras["item_tags"] = encode_tags(side.item_tags, owners, len(catalogue))
+
+    columns = _read_details(rows, details)
+    merged = _merge_repeats(user, item, weight[teaches], columns, _recency(rows, columns))
+    return Interactions(users, catalogue, **merged, **extras)
+
+
+def encode_history(
+    history: pd.DataFrame, trained: Interactions, details: Collection[str] = ()
+) -> Interactions:
+    """Code fresh rows together with their users' training rows, on the trained catalogue.
+
+    Only the users who have a fresh row of positive weight on a known item appear in the result.
+    """
+    item = trained.catalogue.encode(history)[0]
+    weight = read_weights(history, "history")
+    teaches = (item >= 0) & (weight > 0)
+    rows = history[teaches]
+    users, user = Ids.factorize("user", rows["user"])
+    previous = trained.users.find(users.values)
+
+    starts = trained.matrix.indptr
+    n_old = np.where(previous < 0, 0, starts[previous + 1] - starts[previous])
+    old_user = np.repeat(np.arange(len(users), dtype=np.int32), n_old)
+    old = np.arange(n_old.sum()) + (starts[previous] - (np.cumsum(n_old) - n_old))[old_user]
+
+    fresh = _read_details(rows, details)
+    columns = {}
+    for name, values in fresh.items():
+        kept = getattr(trained, name)
+        missing = np.full(len(old), "" if name == "review" else np.nan, dtype=values.dtype)
+        columns[name] = np.r_[missing if kept is None else kept[old], values]
+    merged = _merge_repeats(
+        np.r_[old_user, user],
+        np.r_[trained.item[old], item[teaches]],
+        np.r_[trained.weight[old], weight[teaches]],
+        columns,
+        np.r_[np.arange(len(old)), len(old) + _recency(rows, fresh)],
+    )
+    tags = trained.user_tags
+    return Interactions(
+        users,
+        trained.catalogue,
+        **merged,
+        user_tags=None if tags is None else Tags(take_rows(tags.matrix, previous), tags.names),
+        item_tags=trained.item_tags,
+        trained=trained,
+    )
+
+
+def _domain_names(X: pd.DataFrame, item_tags: pd.DataFrame | None) -> Ids:
+    given = X["domain"] if "domain" in X.columns else [ONLY_DOMAIN][: len(X)]
+    return Ids.factorize("domain", given, *([] if item_tags is None else [item_tags["domain"]]))[0]
+
+
+def _collect_items(
+    X: pd.DataFrame, domains: Ids, item_tags: pd.DataFrame | None
+) -> tuple[Catalogue, IntArray]:
+    ids, rows_of = as_index(X["item"]), dict(rows_by_domain(X))
+    tagged = {}
+    if item_tags is not None:
+        tagged = {name: [item_tags["item"].iloc[rows]] for name, rows in rows_by_domain(item_tags)}
+    codes = np.empty(len(X), dtype=np.int32)
+    items, offset = [], 0
+    for name in domains.values.tolist():
+        rows = rows_of.get(name, np.arange(0))
+        domain_items, local = Ids.factorize("item", ids.take(rows), *tagged.get(name, []))
+        codes[rows] = local + offset
+        items.append(domain_items)
+        offset += len(domain_items)
+    return Catalogue(domains, items), codes
+
+
+def _read_details(X: pd.DataFrame, details: Collection[str]) -> dict[str, np.ndarray]:
+    readers = {
+        "rating": lambda: read_numbers(X, "rating"),
+        "time": lambda: read_times(X),
+        "review": lambda: X["review"].astype("string").to_numpy(dtype=object, na_value=""),
+    }
+    return {name: readers[name]() for name in details if name in X.columns}
+
+
+def _recency(X: pd.DataFrame, columns: dict[str, np.ndarray]) -> IntArray:
+    """Rank the rows from oldest to latest: by time, if that matters, and then by position."""
+    recency = np.arange(len(X))
+    if columns and "time" in X.columns:
+        times = np.nan_to_num(read_times(X), nan=-np.inf)
+        recency[np.argsort(times, kind="stable")] = np.arange(len(X))
+    return recency
+
+
+def _merge_repeats(
+    user: IntArray,
+    item: IntArray,
+    weight: FloatArray,
+    columns: dict[str, np.ndarray],
+    recency: IntArray,
+) -> dict[str, Any]:
+    """Sort the rows and keep one per pair: weights add up, and the latest value given counts."""
+    pair = user.astype(np.int64) << 32 | item
+    order = np.argsort(pair)
+    starts = np.flatnonzero(np.diff(pair[order], prepend=-1))
+    first = order[starts]
+    merged: dict[str, Any] = {
+        "user": user[first],
+        "item": item[first],
+        "weight": np.add.reduceat(weight[order], starts).astype(np.float32),
+    }
+    for name, values in columns.items():
+        is_given = values != "" if name == "review" else ~np.isnan(values)
+        # Any value outranks a missing one.
+        latest = np.maximum.reduceat((recency + len(pair) * is_given)[order], starts)
+        merged[name] = values[np.argsort(recency)[latest % max(len(pair), 1)]]
+    return merged

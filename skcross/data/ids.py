@@ -1,0 +1,196 @@
+"""The two-way map between the caller's ids and the codes 0, 1, 2, ... that models work with."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skcross._typing import IntArray
+from skcross.data.caching import CachesProperties
+from skcross.exceptions import IdTypeError
+
+
+class Ids(CachesProperties):
+    """Distinct ids in sorted order, so that a code never depends on the order of the rows.
+
+    Parameters
+    ----------
+    name : str
+        What the ids stand for, such as ``"user"``.
+    values : pandas.Index
+        The ids in the caller's dtype; an id's position is its code.
+    """
+
+    def __init__(self, name: str, values: pd.Index) -> None:
+        self.name = name
+        self.values = values
+
+    @classmethod
+    def factorize(cls, name: str, column: Any, *others: Any) -> tuple[Self, IntArray]:
+        """Collect the ids of `column` and `others`, and return them with the codes of `column`."""
+        codes, distinct = _factorize(as_index(column))
+        ids = cls(name, distinct)
+        for other in others:
+            ids = cls(name, ids.extended(other))
+        order = _sorting_order(ids._plain)
+        new_code = np.empty(len(order), dtype=np.int32)
+        new_code[order] = np.arange(len(order))
+        return cls(name, ids.values.take(order)), new_code[codes]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def find(self, ids: Any) -> IntArray:
+        """Return the code of each id, or -1."""
+        asked = as_index(ids)
+        if len(asked) > 1 and not pd.api.types.is_numeric_dtype(asked):
+            # Text is slow to look up, and a column repeats it.
+            positions, distinct = _factorize(asked)
+            return self._plain.get_indexer(_plain(distinct))[positions]
+        return self._plain.get_indexer(_plain(asked))
+
+    def encode(self, ids: Any) -> IntArray:
+        """Do as `find`, but raise :class:`IdTypeError` for an id whose type no known id has."""
+        asked = as_index(ids)
+        codes = self.find(asked)
+        if (unknown := codes < 0).any():
+            for kind, example in _examples(asked[unknown]).items():
+                self._check_types({kind: example})
+        return codes
+
+    def match(self, ids: Any) -> IntArray:
+        """Do as `find`, but raise :class:`IdTypeError` if the two sides share no type at all."""
+        asked = as_index(ids)
+        codes = self.find(asked)
+        if len(codes) and codes.max() < 0:
+            self._check_types(_examples(asked))
+        return codes
+
+    def require(self, ids: Any) -> IntArray:
+        """Do as `encode`, but raise an error for any unknown id."""
+        asked = as_index(ids)
+        codes = self.encode(asked)
+        if (codes < 0).any():
+            unknown = asked[codes < 0].tolist()
+            raise ValueError(f"Unknown {self.name} {unknown[0]!r}: the model has not learned it.")
+        return codes
+
+    def decode(self, codes: IntArray) -> pd.Index:
+        """Return the id of each code."""
+        return self.values.take(codes)
+
+    def extended(self, ids: Any) -> pd.Index:
+        """Return these ids followed by the new ones among `ids`."""
+        distinct = _factorize(as_index(ids))[1]
+        if not len(self):
+            return distinct
+        new = distinct[self.match(distinct) < 0]
+        if not len(new):
+            return self.values
+        return self.conform(as_index([*self._plain.tolist(), *_plain(new).tolist()]))
+
+    def conform(self, ids: pd.Index) -> pd.Index:
+        """Return `ids` in the dtype of these ids, provided that none of them changes."""
+        dtype, plain = self.values.dtype, _plain(ids)
+        if isinstance(dtype, pd.CategoricalDtype):
+            new = plain[dtype.categories.get_indexer(plain) < 0].unique()
+            categories = dtype.categories.append(new) if len(new) else dtype.categories
+            return pd.CategoricalIndex(plain, categories=categories, ordered=dtype.ordered)
+        try:
+            converted = plain.astype(dtype)
+        except (TypeError, ValueError, OverflowError, NotImplementedError):
+            return ids
+        return converted if _plain(converted).tolist() == plain.tolist() else ids
+
+    def select(self, ids: Any) -> pd.Index:
+        """Read an argument that is one id or several as distinct ids, in the order given."""
+        is_one = isinstance(ids, tuple) and tuple in self._types
+        is_one |= isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
+        asked = as_index([ids] if is_one else ids)
+        if asked.hasnans:
+            raise ValueError(f"A {self.name} id is null (NaN or None). Leave it out.")
+        return asked.unique() if len(asked) > 1 else asked
+
+    def _check_types(self, examples: dict[type, Any]) -> None:
+        if len(self) and examples.keys().isdisjoint(self._types):
+            given, known = next(iter(examples.values())), next(iter(self._types.values()))
+            raise IdTypeError(
+                f"The {self.name} id {given!r} has type {type(given).__name__}, but the known "
+                f"{self.name} ids have type {type(known).__name__}, like {known!r}. "
+                "Convert one side, so that equal ids have one type."
+            )
+
+    @cached_property
+    def _plain(self) -> pd.Index:
+        plain = _plain(self.values)
+        # pandas builds an index's hash table on first use, which is not safe in threads.
+        plain.get_indexer(plain[:1].copy())
+        return plain
+
+    @cached_property
+    def _types(self) -> dict[type, Any]:
+        return _examples(self._plain)
+
+
+def as_index(ids: Any) -> pd.Index:
+    """Return a column or any other collection of ids as a flat index of the same dtype."""
+    if isinstance(ids, pd.MultiIndex):
+        return ids.to_flat_index()
+    if isinstance(ids, pd.Index):
+        return ids
+    if isinstance(ids, pd.Series):
+        return pd.Index(ids.array, dtype=ids.dtype, copy=False, tupleize_cols=False)
+    if hasattr(ids, "to_pandas"):
+        return as_index(ids.to_pandas())
+    return pd.Index(ids if hasattr(ids, "dtype") else list(ids), tupleize_cols=False)
+
+
+def as_column(ids: pd.Index) -> Any:
+    """Return `ids` in a form whose dtype the ``DataFrame`` constructor leaves alone."""
+    return pd.Series(ids.array, dtype=object, copy=False) if ids.dtype == object else ids.array
+
+
+def _factorize(ids: pd.Index) -> tuple[IntArray, pd.Index]:
+    try:
+        codes, distinct = ids.array.factorize()
+    except TypeError as error:
+        raise IdTypeError(f"An id must be hashable, such as a number or text: {error}") from error
+    if isinstance(ids.dtype, np.dtype):
+        distinct = np.asarray(distinct)
+    return codes, pd.Index(distinct, dtype=ids.dtype, tupleize_cols=False)
+
+
+def _plain(ids: pd.Index) -> pd.Index:
+    """Strip categorical, nullable and Arrow dtypes, so that ids compare by value alone."""
+    if isinstance(ids.dtype, np.dtype):
+        return ids
+    values = np.asarray(ids)
+    return pd.Index(values, dtype=values.dtype, copy=False, tupleize_cols=False)
+
+
+def _examples(ids: pd.Index) -> dict[type, Any]:
+    """Return one id of each kind. All numbers are one kind, as 7 equals 7.0."""
+    if isinstance(ids.dtype, pd.CategoricalDtype):
+        ids = _plain(ids.unique())
+    is_uniform = ids.dtype != object or ids.inferred_type in ("string", "integer")
+    sample = (ids[:1] if is_uniform else ids).tolist()
+    by_type = dict(zip(map(type, sample), sample, strict=True))
+    families = (Real, str, bytes, tuple)
+    return {
+        next((family for family in families if issubclass(kind, family)), kind): example
+        for kind, example in by_type.items()
+    }
+
+
+def _sorting_order(ids: pd.Index) -> IntArray:
+    if ids.inferred_type == "string":
+        return ids.astype("string[pyarrow]").argsort()
+    try:
+        if ids.dtype != object or frozenset not in _examples(ids):  # sets are only partly ordered
+            return ids.argsort()
+    except TypeError:
+        pass  # Mixed types have no order of their own; any fixed one will do.
+    return np.argsort([f"{type(value).__name__} {value!r}" for value in ids])

@@ -1,0 +1,78 @@
+"""Threads: how many to use, and how to keep BLAS from adding its own inside them."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
+from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._restore = ExitStack()
+        self._threads_before = 1
+
+    def usual_threads(self) -> int:
+        with self._lock:
+            return self._threads_before if self._holders else self._threads_now()
+
+    @staticmethod
+    def _threads_now() -> int:
+        counts = [library.num_threads for library in _blas().lib_controllers]
+        return max(counts) if counts else effective_n_jobs(-1)
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._threads_before = self._threads_now()
+                self._restore.enter_context(_blas().limit(limits=1))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._restore.close()
+
+
+_limit = _BlasLimit()
+
+#: A context in which BLAS runs on one thread.
+single_blas_thread = _limit.hold
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Return the number of threads that `n_jobs` asks for.
+
+    ``None`` means as many as BLAS may use: every core in a main program, and a worker's own share
+    inside a parallel search.
+    """
+    return _limit.usual_threads() if n_jobs is None else effective_n_jobs(n_jobs)
+
+
+def for_each_block(
+    work: Callable[[slice], None], length: int, block_size: int, n_jobs: int | None = None
+) -> None:
+    """Call `work` on consecutive slices of ``range(length)``, in threads."""
+    blocks = [slice(start, start + block_size) for start in range(0, length, block_size)]
+    if len(blocks) == 1 and n_jobs is None:
+        return work(blocks[0])
+    with single_blas_thread(), ThreadPoolExecutor(thread_count(n_jobs)) as pool:
+        # Unlike submit, map cancels the waiting blocks after an error or Ctrl-C.
+        list(pool.map(work, blocks))
+    return None
