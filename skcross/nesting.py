@@ -1,0 +1,81 @@
+"""Reach the model inside any nest of pipelines and searches."""
+
+from typing import Any
+
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+
+def unwrap(estimator: Any) -> tuple[list[Any], Any]:
+    """Return the fitted pipeline steps that come before a model, and the model."""
+    steps = []
+    while True:
+        if isinstance(estimator, FrozenEstimator):
+            estimator = estimator.estimator
+        elif isinstance(estimator, Pipeline):
+            *before, estimator = (step for _, step in estimator.steps)
+            steps += [step for step in before if step not in (None, "passthrough")]
+        elif hasattr(estimator, "recommend"):
+            return steps, estimator
+        elif hasattr(estimator, "best_estimator_"):
+            estimator = estimator.best_estimator_
+        elif hasattr(estimator, "refit"):
+            raise NotFittedError(
+                f"This {type(estimator).__name__} holds no fitted model. Fit it, with refit=True "
+                "or refit set to one of its metrics."
+            )
+        else:
+            raise TypeError(
+                f"{type(estimator).__name__} is not a recommender, or a pipeline or search that "
+                "ends in one."
+            )
+
+
+def innermost(estimator: Any) -> Any:
+    """Return the model that pipelines and searches wrap, as it was given, fitted or not."""
+    while not hasattr(estimator, "recommend"):
+        if isinstance(estimator, Pipeline):
+            estimator = estimator.steps[-1][1]
+        elif hasattr(estimator, "estimator"):
+            estimator = estimator.estimator
+        else:
+            break
+    return estimator
+
+
+def recommend(estimator: Any, users: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+    """List the best items for each user, through any nest of pipelines and searches.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted model, or a fitted ``Pipeline`` or search object that ends in one.
+    users : id or collection of ids, optional
+        By default all known users.
+    k : int, default=10
+        The length of a list.
+    **options
+        ``domain``, ``exclude_seen``, ``candidates``, ``exclude`` and ``history``, as in
+        :meth:`skcross.base.Recommender.recommend`. A pipeline's steps transform ``history``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``user, item, domain, score, rank``.
+
+    Examples
+    --------
+    >>> import skcross
+    >>> from sklearn.pipeline import make_pipeline
+    >>> X = skcross.datasets.make_cross_domain(random_state=0).interactions
+    >>> steps = skcross.preprocessing.MinRating(4), skcross.Popularity()
+    >>> skcross.recommend(make_pipeline(*steps).fit(X), users=0, k=3, domain="music").shape
+    (3, 5)
+    """
+    steps, model = unwrap(estimator)
+    if options.get("history") is not None:
+        for step in steps:
+            options["history"] = step.transform(options["history"])
+    return model.recommend(users, k, **options)
