@@ -1,0 +1,71 @@
+"""The base of models that predict ratings."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import RegressorTags, Tags
+
+from skcross._typing import FloatArray, IntArray, Table
+from skcross.base.biases import Biases, fit_biases
+from skcross.base.recommender import Recommender
+from skcross.data import Interactions
+from skcross.data.tables import read_ratings, with_ratings
+from skcross.ranking import FactorScorer, ItemIndex, Scorer
+
+
+class RatingRecommender(Recommender):
+    """Base class of regressors: ``_score`` and ``_score_pairs`` return ratings.
+
+    Lists are ranked by the raw predictions, which are then clipped to the range of the domain's
+    training ratings. Biases answer for unknown users and items. For a dot product, derive from
+    ``(RatingRecommender, FactorRecommender)``.
+
+    Attributes
+    ----------
+    biases_ : Biases
+        Domain means and damped user and item biases, fitted before ``_fit`` runs.
+    rating_range_ : ndarray of shape (n_domains, 2)
+        The lowest and highest training rating of each domain.
+    """
+
+    _details: ClassVar[tuple[str, ...]] = ("rating",)
+    _fallback_answer: ClassVar[str] = "predictions from its biases"
+
+    biases_: Biases
+    rating_range_: FloatArray
+
+    def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
+        table = with_ratings(super()._check_table(X, y, name), y)
+        read_ratings(table, name)
+        return table
+
+    def _fit_biases(self, data: Interactions) -> Biases:
+        return fit_biases(data)
+
+    def _fit_coded(self, data: Interactions) -> None:
+        ratings = pd.Series(data.rating)
+        extremes = ratings.groupby(data.domain).agg(["min", "max"]).reindex(range(data.n_domains))
+        self.rating_range_ = extremes.fillna(ratings.agg(["min", "max"])).to_numpy()
+        self.biases_ = self._fit_biases(data)
+        super()._fit_coded(data)
+
+    def _fallback_scorer(self, domain: int) -> Scorer:
+        biases, span = self.biases_, self.data_.span(domain)
+        index = self._remember_for_items(
+            ("biases", domain), lambda: ItemIndex(biases.item_factors(self.data_)[span])
+        )
+        users = self._remember("user_biases", lambda: biases.user_factors(with_unknown=True))
+        return FactorScorer(users, index, self._n_jobs)
+
+    def _score_unknown_item(self, users: IntArray, domain: int) -> FloatArray:
+        biases = self.biases_
+        return biases.mean[domain] + biases.spread[domain] * np.append(biases.user, 0)[users]
+
+    def _to_scale(self, scores: FloatArray, domain: int) -> FloatArray:
+        return np.clip(scores, *self.rating_range_[domain])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags

@@ -1,0 +1,359 @@
+"""The calls that every estimator answers."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from skcross._typing import BoolArray, FloatArray, Table
+from skcross.base import serving
+from skcross.base.hooks import Hooks
+from skcross.base.request import Audience, find_eligible
+from skcross.data import Ids, Interactions, as_table, encode
+from skcross.data.tables import FILTERED, read_ratings, rows_by_domain, with_ratings
+from skcross.limits import require_memory
+from skcross.metrics import ranking_scorer
+from skcross.parameters import Count, check_parameters, check_value
+
+
+class Recommender(Hooks, BaseEstimator):
+    """Base class of all models: it does the checks, ids, filters, fallback and top-k.
+
+    A subclass stores its parameters in ``__init__`` and fills two hooks: ``_fit(data)`` learns
+    from coded :class:`~skcross.data.Interactions`, and ``_score(users, domain)`` scores a block of
+    coded users against one domain's items. :class:`~skcross.base.hooks.Hooks` lists the optional
+    ones.
+
+    Attributes
+    ----------
+    data_ : Interactions
+        The coded training rows, without their times and reviews.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> class Rarest(Recommender):
+    ...     def _fit(self, data):
+    ...         self.rarity_ = 1 / data.item_degree
+    ...
+    ...     def _score(self, users, domain):
+    ...         return np.tile(self.rarity_[self.data_.span(domain)], (len(users), 1))
+    >>> X = pd.DataFrame({"user": [1, 2, 2, 3], "item": ["a", "a", "b", "c"]})
+    >>> Rarest().fit(X).recommend(3)
+       user item   domain  score  rank
+    0     3    b  default    1.0     1
+    1     3    a  default    0.5     2
+    """
+
+    _fallback_answer: ClassVar[str] = "its most popular items"
+
+    def fit(self, X: Table = None, y: Any = None) -> Self:
+        """Learn from a table of interactions, afresh.
+
+        If fitting fails or is interrupted, the estimator stays as it was before the call.
+
+        Parameters
+        ----------
+        X : table
+            A row per interaction: ``user, item`` and optionally ``domain, weight, rating, time,
+            review``. A pandas, Polars or Arrow table, or an array of user, item[, domain].
+        y : array-like, optional
+            The ratings, in place of the ``rating`` column. Ranking models ignore it.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self)
+        if X is None and self._fits_without_interactions:
+            table = pd.DataFrame({"user": [], "item": []})
+        else:
+            table = self._check_table(X, y)
+
+        before = dict(vars(self))
+        try:
+            for name in before:
+                if name.endswith("_") and not name.endswith("__"):
+                    delattr(self, name)
+            self._cache_ = {}
+            self._fit_table(table)
+            self._cache_ = {}
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def predict(self, X: Table) -> FloatArray:
+        """Score (user, item, domain) rows.
+
+        Parameters
+        ----------
+        X : table
+            ``user, item`` and, unless the model has a target or only one domain, ``domain``.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The scores that `recommend` reports. A ranking model gives an unknown item 0.
+        """
+        self._fitted_data()
+        table = as_table(X, allow_empty=True)
+        scores, unknown = self._predict_table(table)
+        serving.warn_of_unknown(table["user"][unknown].nunique(), self._fallback_answer)
+        return scores
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        domain: Hashable | None = None,
+        exclude_seen: bool = True,
+        candidates: Any = None,
+        exclude: Any = None,
+        history: Table = None,
+    ) -> pd.DataFrame:
+        """List the best items of one domain for each user.
+
+        Parameters
+        ----------
+        users : id or collection of ids, optional
+            By default all known users, and those of `history`. A user of whom the model knows
+            nothing gets the domain's most popular items, with a warning.
+        k : int, default=10
+            The length of a list. It is shorter when the items run out.
+        domain : hashable, optional
+            By default the model's `target`, else the only domain.
+        exclude_seen : bool, default=True
+            Whether to leave out the items of a user's training rows and `history`.
+        candidates, exclude : collection of items or (user, item) table, optional
+            The only items to offer, and items never to offer, to everyone or to each user.
+        history : table, optional
+            Fresh interactions of new or known users, used for this call only.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``user, item, domain, score, rank``: users in the order asked, best item first.
+        """
+        data = self._fitted_data()
+        check_value("k", k, Count)
+        code = self._find_domain(domain)
+        history = None if history is None else self._check_history(history)
+        audience = Audience.of(users, data, history)
+        eligible = find_eligible(
+            audience,
+            data,
+            code,
+            serving.tie_rank(self, code),
+            exclude_seen=exclude_seen,
+            candidates=candidates,
+            exclude=exclude,
+            history=history,
+        )
+        fresh = None if history is None else serving.fold_in(self, history, audience)
+        routes = serving.Routes(self, code, audience.codes, fresh)
+        lists = routes.top_k(eligible, k)
+        serving.warn_of_unknown(int(routes.unknown.sum()), self._fallback_answer)
+        lists = lists._replace(scores=self._to_scale(lists.scores, code))
+        return serving.to_table(self, audience.ids, lists, code, ("user", "item"))
+
+    def score(self, X: Table, y: Any = None) -> float:
+        """Return NDCG@10 over all unseen items for a ranking model, and R² for a rating model.
+
+        Parameters
+        ----------
+        X : table
+            The held-out interactions.
+        y : array-like, optional
+            The ratings, in place of the ``rating`` column.
+
+        Returns
+        -------
+        float
+        """
+        table = as_table(X)
+        if is_regressor(self):
+            table = with_ratings(table, y)
+            ratings = read_ratings(table)
+            is_rated = np.isfinite(ratings)
+            return float(r2_score(ratings[is_rated], self.predict(table[is_rated])))
+        if table.attrs.get(FILTERED):
+            # A pipeline's filters choose what to learn from, not what to be judged on.
+            table = table.drop(columns="weight")
+        return ranking_scorer("ndcg@10")(self, table)
+
+    def count_rivals(self, X: Table) -> pd.DataFrame:
+        """Place held-out rows in their users' full rankings, as AUC and sampled metrics need.
+
+        Parameters
+        ----------
+        X : table
+            Distinct (user, item, domain) rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``above, tied, below``, a row per row of `X`: how many of the domain's items, other
+            than the user's own in training and in `X`, score so. All are NaN for an unknown item.
+        """
+        data, table = self._fitted_data(), as_table(X)
+        items = data.catalogue.encode(table, self._target())[0]
+        counts = np.full((len(table), 3), np.nan)
+        for name, rows in rows_by_domain(table, self._target()):
+            domain, rows = data.catalogue.find_domain(name), rows[items[rows] >= 0]
+            users, owner = Ids.factorize("user", table["user"].iloc[rows])
+            audience, span = Audience.of(users.values, data), data.span(domain)
+            counts[rows] = serving.Routes(self, domain, audience.codes).count_rivals(
+                owner, items[rows] - span.start, data.seen[audience.seen_rows][:, span]
+            )
+        return pd.DataFrame(counts, columns=["above", "tied", "below"])
+
+    @available_if(lambda self: self._fills("_similarity", "_similarity_scorer"))
+    def similar_items(
+        self,
+        items: Any,
+        k: int = 10,
+        domain: Hashable | None = None,
+        to_domain: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """List the items most like each of `items`, in their own domain or in another.
+
+        Parameters
+        ----------
+        items : id or collection of ids
+            Known items of `domain`.
+        k : int, default=10
+            The length of a list.
+        domain : hashable, optional
+            By default the model's `target`, else the only domain.
+        to_domain : hashable, optional
+            The domain to search; by default `domain`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``item, similar_item, domain, score, rank``, where ``domain`` is `to_domain`.
+        """
+        catalogue = self._fitted_data().catalogue
+        check_value("k", k, Count)
+        source = self._find_domain(domain)
+        destination = source if to_domain is None else catalogue.find_domain(to_domain)
+        ids = catalogue.items[source]
+        local = ids.require(ids.select(items))
+        lists = serving.most_similar(self, local + catalogue.offsets[source], destination, k)
+        return serving.to_table(
+            self, ids.decode(local), lists, destination, ("item", "similar_item")
+        )
+
+    @available_if(lambda self: self._fills("_explain"))
+    def explain(
+        self, user: Hashable, item: Hashable, domain: Hashable | None = None, k: int | None = 10
+    ) -> pd.DataFrame:
+        """List the items, tags, friends or words that contributed most to a score.
+
+        Parameters
+        ----------
+        user, item : id
+            A known user, and a known item of `domain`.
+        domain : hashable, optional
+            By default the model's `target`, else the only domain.
+        k : int or None, default=10
+            The most rows to return; ``None`` returns all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``kind, name, domain, contribution``, largest first.
+        """
+        data, code = self._fitted_data(), self._find_domain(domain)
+        check_value("k", k, Count | None)
+        user_code = int(data.users.require([user])[0])
+        item_code = int(data.catalogue.items[code].require([item])[0]) + data.span(code).start
+        if not serving.knows(self, code)[user_code]:
+            raise ValueError(
+                f"Nothing links user {user!r} to this domain, so they get {self._fallback_answer} "
+                "and there is no personal score to explain."
+            )
+        parts = self._explain(user_code, item_code)
+        parts = parts[parts["contribution"] != 0]
+        parts = parts.sort_values("contribution", ascending=False, kind="stable")
+        return parts.iloc[:k].reset_index(drop=True)
+
+    def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
+        return as_table(X, name=name, allow_empty=name == "history")
+
+    def _check_history(self, history: Table) -> pd.DataFrame:
+        if not self._fills("_fold_in"):
+            raise ValueError(
+                f"{type(self).__name__} cannot use history=. Refit it with those rows, or use a "
+                "model that folds users in, such as ALS or EASE."
+            )
+        return self._check_table(history, name="history")
+
+    def _fit_table(self, table: pd.DataFrame) -> None:
+        data = encode(table, self._side_tables(), details=self._details, target=self._target())
+        if not data.n_items:
+            raise ValueError(f"{type(self).__name__} has no items: give it X or item_tags.")
+        if self._target() is not None:
+            data.catalogue.find_domain(self._target())
+        if isinstance(n_factors := getattr(self, "n_factors", None), int | np.integer):
+            require_memory(
+                # In single precision, with room for a solver's copy.
+                8.0 * n_factors * (data.n_users + data.n_items + n_factors),
+                f"n_factors={n_factors:,} for {data.n_users:,} users and {data.n_items:,} items",
+                "Lower n_factors: 32 to 512 is usual.",
+            )
+        self.data_ = replace(data, time=None, review=None)
+        self._fit_coded(data)
+
+    def _fit_coded(self, data: Interactions) -> None:
+        """Run `_fit`; a base class puts its own steps around it."""
+        self._fit(data)
+
+    def _predict_table(self, table: pd.DataFrame) -> tuple[FloatArray, BoolArray]:
+        """Return each row's score, and whether it came from the fallback."""
+        data = self.data_
+        users = data.encode_users(table["user"])
+        items = data.catalogue.encode(table, self._target())[0]
+        scores, unknown = np.empty(len(table)), users < 0
+        for name, rows in rows_by_domain(table, self._target()):
+            domain = data.catalogue.find_domain(name)
+            known, new = rows[items[rows] >= 0], rows[items[rows] < 0]
+            routes = serving.Routes(self, domain, users[known])
+            scores[known] = routes.pairs(items[known] - data.span(domain).start)
+            scores[new] = self._score_unknown_item(users[new], domain)
+            scores[rows] = self._to_scale(scores[rows], domain)
+            unknown[known] = routes.unknown
+        return scores, unknown
+
+    def _fitted_data(self) -> Interactions:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.data_
+
+    def _find_domain(self, name: Hashable | None) -> int:
+        return self.data_.catalogue.find_domain(self._target() if name is None else name)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "data_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: v for name, v in super().__getstate__().items() if name != "_cache_"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._cache_ = {}
