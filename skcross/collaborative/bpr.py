@@ -1,0 +1,105 @@
+"""Matrix factorisation trained to rank a user's items above the others."""
+
+from contextlib import suppress
+
+import numpy as np
+from implicit.cpu.bpr import BayesianPersonalizedRanking
+from implicit.recommender_base import ModelFitError
+from scipy import sparse
+from sklearn.utils import check_random_state
+
+from skcross._typing import FloatArray
+from skcross.base import FactorRecommender
+from skcross.data import Interactions
+from skcross.parallel import thread_count
+from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed
+
+
+class BPR(FactorRecommender):
+    """Bayesian personalised ranking over all domains at once, with implicit as the solver.
+
+    It learns from whether a user has an item, and ignores the size of a weight. `ALS` is usually
+    more accurate. An epoch takes time proportional to the rows times `n_factors`.
+
+    The solver draws negative items in proportion to their popularity, so what it learns is how much
+    more a user likes an item than people in general do. Adding the log of the popularity back turns
+    that into how likely the user is to choose it.
+
+    Parameters
+    ----------
+    n_factors : int, default=64
+        The length of a user's or an item's vector.
+    learning_rate : float, default=0.05
+        The step of stochastic gradient descent.
+    regularization : float, default=0.01
+        The L2 penalty on the vectors of each step.
+    popularity_weight : float, default=1.0
+        The weight of an item's log popularity in its score. 0 gives the solver's own scores.
+    max_epochs : int, default=100
+        The number of passes over the rows.
+    n_jobs : int, optional
+        The number of threads; by default all. The solver repeats itself only on one thread, so a
+        fit with a `random_state` uses one.
+    random_state : int, RandomState or None
+        Fixes the result.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    user_factors_ : ndarray of shape (n_users, n_factors + 1)
+        The users' vectors, each followed by a 1.
+    item_factors_ : ndarray of shape (n_items, n_factors + 1)
+        The items' vectors, each followed by its bias.
+
+    References
+    ----------
+    Rendle, Freudenthaler, Gantner and Schmidt-Thieme, "BPR: Bayesian Personalized Ranking from
+    Implicit Feedback", UAI 2009.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(random_state=0).interactions
+    >>> BPR(max_epochs=10, random_state=0).fit(X).recommend(0, k=3, domain="music").shape
+    (3, 5)
+    """
+
+    def __init__(
+        self,
+        n_factors: Count = 64,
+        *,
+        learning_rate: Positive = 0.05,
+        regularization: NonNegative = 0.01,
+        popularity_weight: NonNegative = 1.0,
+        max_epochs: Count = 100,
+        n_jobs: Jobs = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_factors = n_factors
+        self.learning_rate = learning_rate
+        self.regularization = regularization
+        self.popularity_weight = popularity_weight
+        self.max_epochs = max_epochs
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, data: Interactions) -> None:
+        solver = BayesianPersonalizedRanking(
+            factors=self.n_factors,
+            learning_rate=self.learning_rate,
+            regularization=self.regularization,
+            iterations=self.max_epochs,
+            num_threads=thread_count(self.n_jobs) if self.random_state is None else 1,
+            random_state=check_random_state(self.random_state).randint(2**31),
+        )
+        # The base class reports a divergence, with what to do about it.
+        with suppress(ModelFitError):
+            solver.fit(sparse.csr_matrix(data.matrix), show_progress=self.verbose)
+        self.user_factors_, self.item_factors_ = solver.user_factors, solver.item_factors
+        self.item_factors_[:, -1] += self.popularity_weight * np.log(data.item_degree)
+
+    def _item_vectors(self) -> FloatArray:
+        return self.item_factors_[:, :-1]

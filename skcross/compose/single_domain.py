@@ -1,0 +1,163 @@
+"""One copy of a model per domain: the control that shows whether transfer helped."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_regressor
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from skcross._typing import BoolArray, FloatArray, Table
+from skcross.base import Recommender
+from skcross.base.request import Audience, as_filter_table
+from skcross.data import SideTables, as_table, encode
+from skcross.data.tables import is_table, rows_by_domain, with_ratings
+from skcross.nesting import innermost, recommend, unwrap
+
+
+def _if_inner_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(innermost(self.estimator), method))
+
+
+class SingleDomain(Recommender):
+    """Fit a copy of an estimator on each domain alone.
+
+    No copy sees another domain's rows or items, so a user who is new to a domain gets its popular
+    items. The cost is the sum of the copies'.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A model, or a pipeline or search that ends in one. If the model has a `target`, only that
+        domain is fitted.
+
+    Attributes
+    ----------
+    estimators_ : dict
+        The fitted copy for each domain.
+
+    Examples
+    --------
+    >>> from skcross import ALS
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(random_state=0).interactions
+    >>> list(SingleDomain(ALS(n_factors=8)).fit(X).estimators_)
+    ['book', 'music']
+    """
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        domain: Hashable | None = None,
+        exclude_seen: bool = True,
+        candidates: Any = None,
+        exclude: Any = None,
+        history: Table = None,
+    ) -> pd.DataFrame:
+        """List the best items by the domain's copy; see :meth:`Recommender.recommend`."""
+        name = self._domain_name(domain)
+        if history is not None:
+            history = as_table(history, name="history", allow_empty=True)
+            self.data_.catalogue.encode(history)  # raises if its domain is unclear
+        return recommend(
+            self.estimators_[name],
+            Audience.of(users, self.data_, history).ids,
+            k,
+            exclude_seen=exclude_seen,
+            candidates=self._rows_in(name, candidates, "candidates"),
+            exclude=self._rows_in(name, exclude, "exclude"),
+            history=self._rows_in(name, history, "history"),
+        )
+
+    def count_rivals(self, X: Table) -> pd.DataFrame:
+        """Place rows in their users' full rankings; see :meth:`Recommender.count_rivals`."""
+        table = as_table(X)
+        parts = [
+            self._model(domain).count_rivals(table.iloc[rows]).set_index(rows)
+            for domain, rows in rows_by_domain(table, None)
+        ]
+        return pd.concat(parts).sort_index()
+
+    @_if_inner_has("similar_items")
+    def similar_items(
+        self,
+        items: Any,
+        k: int = 10,
+        domain: Hashable | None = None,
+        to_domain: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """List similar items within one domain; see :meth:`Recommender.similar_items`."""
+        if to_domain not in (None, self._domain_name(domain)):
+            raise ValueError("SingleDomain learns no link between domains: leave to_domain out.")
+        return self._model(domain).similar_items(items, k)
+
+    @_if_inner_has("explain")
+    def explain(
+        self, user: Hashable, item: Hashable, domain: Hashable | None = None, k: int | None = 10
+    ) -> pd.DataFrame:
+        """Explain a score by the domain's copy; see :meth:`Recommender.explain`."""
+        return self._model(domain).explain(user, item, k=k)
+
+    def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
+        return with_ratings(as_table(X, name=name), y)
+
+    def _fit_table(self, table: pd.DataFrame) -> None:
+        model = innermost(self.estimator)
+        if not isinstance(model, Recommender):
+            raise TypeError(f"SingleDomain needs a recommender, not {self.estimator!r}.")
+        side = model._side_tables().checked(table, self._target())
+        self.data_ = encode(table, side)
+        if self._target() is not None:
+            self._find_domain(None)
+        self.estimators_ = {}
+        for domain, rows in rows_by_domain(table):
+            if self._target() in (None, domain):
+                own = table.iloc[rows]
+                # A search's own scorers need the ratings as y.
+                ratings = own.get("rating") if is_regressor(self) else None
+                self.estimators_[domain] = self._copy_for(domain, side).fit(own, ratings)
+
+    def _copy_for(self, domain: Hashable, side: SideTables) -> Any:
+        """Clone the estimator, with only the item tags of `domain`."""
+        copy = clone(self.estimator)
+        if side.item_tags is None or self.data_.n_domains == 1:
+            return copy
+        tags = side.item_tags[side.item_tags["domain"].isin([domain])]
+        names = [name for name in copy.get_params() if name.endswith("item_tags")]
+        return copy.set_params(**dict.fromkeys(names, tags if len(tags) else None))
+
+    def _predict_table(self, table: pd.DataFrame) -> tuple[FloatArray, BoolArray]:
+        scores, unknown = np.empty(len(table)), np.empty(len(table), dtype=bool)
+        for domain, rows in rows_by_domain(table, None):
+            scores[rows], unknown[rows] = self._model(domain)._predict_table(table.iloc[rows])
+        return scores, unknown
+
+    def _target(self) -> Hashable | None:
+        return innermost(self.estimator)._target()
+
+    def _domain_name(self, domain: Hashable | None) -> Hashable:
+        name = self._fitted_data().catalogue.domains.values[self._find_domain(domain)]
+        if name not in self.estimators_:
+            raise ValueError(f"No copy was fitted on {name!r}, only on {list(self.estimators_)}.")
+        return name
+
+    def _model(self, domain: Hashable | None) -> Recommender:
+        name = self._domain_name(domain)
+        return unwrap(self.estimators_[name])[1]
+
+    def _rows_in(self, domain: Hashable, given: Any, name: str) -> Any:
+        """Drop the rows of other domains from a table; a list of items passes as it is."""
+        if not is_table(given):
+            return given
+        table = as_filter_table(given, name)
+        return table[table["domain"].isin([domain])] if "domain" in table.columns else table
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(innermost(self.estimator))

@@ -1,0 +1,1 @@
+"""Models that predict ratings, and the language models that write reviews."""
