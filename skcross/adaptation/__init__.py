@@ -1,0 +1,1 @@
+"""Transfer between domains that share nothing but the words of their reviews."""

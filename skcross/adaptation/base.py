@@ -1,0 +1,111 @@
+"""What the models share that fit each domain on its own and score by a dot product."""
+
+from collections.abc import Hashable, Sequence
+from typing import ClassVar, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import check_memory
+
+from skcross._typing import BoolArray, FloatArray
+from skcross.adaptation.domains import Domain
+from skcross.adaptation.embeddings import Embeddings
+from skcross.base import FactorRecommender
+from skcross.data import Interactions
+from skcross.neural.estimator import NeuralMixin
+from skcross.parameters import check_parameters
+from skcross.text.vectors import SharedWordVectorsMixin
+
+#: The embeddings of each domain, and the history of their training.
+Learned = tuple[list[Embeddings], pd.DataFrame]
+
+Stage = TypeVar("Stage", bound="DomainwiseRecommender")
+
+_HANDED_DOWN = ("n_factors", "word_vectors", "memory", "device", "verbose", "random_state")
+
+
+class DomainwiseRecommender(NeuralMixin, FactorRecommender):
+    """Base class of models with separate vectors for each domain in which a user has rows.
+
+    A subclass fills `_learn`, and may start from what another such model has learned.
+    """
+
+    embeddings_: dict[Hashable, Embeddings]
+
+    def _learn(self, domains: Sequence[Domain]) -> Learned:
+        raise NotImplementedError
+
+    def _fit(self, data: Interactions) -> None:
+        domains = []
+        for code in np.unique(data.domain):
+            # Every domain is seeded afresh, so that its draws do not depend on the others.
+            with self._training() as rng:
+                domains.append(Domain.of(data, code, self.validation_fraction, rng))
+        parts, self.history_ = self._learn(domains)
+        self.embeddings_ = {domain.name: part for domain, part in zip(domains, parts, strict=True)}
+        self.item_factors_ = np.concatenate([part.items() for part in parts])
+
+    def _prepare(self, given: Stage | None, default: type[Stage], keep: str = "") -> Stage:
+        """Copy an earlier stage, and hand it this model's settings, except for `keep`."""
+        if not isinstance(given, default | None):
+            raise TypeError(f"Expected a {default.__name__} as earlier stage, not {given!r}.")
+        stage = default() if given is None else clone(given)
+        for name in _HANDED_DOWN:
+            if name != keep and hasattr(stage, name) and getattr(self, name, None) is not None:
+                setattr(stage, name, getattr(self, name))
+        check_parameters(stage)
+        return stage
+
+    def _run(self, stage: "DomainwiseRecommender", domains: Sequence[Domain]) -> Learned:
+        """Fit an earlier stage, or read its result from `memory`."""
+        return check_memory(getattr(self, "memory", None)).cache(_learn)(stage, domains)
+
+    def _join(
+        self,
+        domains: Sequence[Domain],
+        learned: Sequence[tuple[Embeddings, pd.DataFrame]],
+        *earlier: pd.DataFrame,
+    ) -> Learned:
+        """Gather what each domain has learned, and append its history to the `earlier` one."""
+        histories = [
+            history.assign(stage=f"{type(self).__name__} {domain.name}")
+            for domain, (_, history) in zip(domains, learned, strict=True)
+        ]
+        return [part for part, _ in learned], pd.concat([*earlier, *histories], ignore_index=True)
+
+    def _part(self, domain: int) -> Embeddings | None:
+        return self.embeddings_.get(self.data_.catalogue.domains.values[domain])
+
+    def _knows(self, domain: int) -> BoolArray:
+        return self.data_.activity[:, [domain]].toarray()[:, 0] > 0
+
+    def _user_factors(self, domain: int) -> FloatArray:
+        factors = np.zeros((self.data_.n_users, self.item_factors_.shape[1]), np.float32)
+        factors[:, 0] = 1
+        if part := self._part(domain):
+            factors[part.members] = part.users()
+        return factors
+
+
+class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
+    """Base class of those models that have text features, and so can name words."""
+
+    _details: ClassVar[tuple[str, ...]] = ("review",)
+
+    def _item_vectors(self) -> FloatArray:
+        parts = self.embeddings_.values()
+        return np.concatenate([part.item_text[:, : part.n_shared] for part in parts])
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        domain = int(self.data_.catalogue.item_domain[item])
+        part = self._part(domain)
+        assert part is not None
+        assert part.text is not None
+        features = part.user_text[np.searchsorted(part.members, user)]
+        words, parts = part.text.split_by_word(features, item - self.data_.span(domain).start)
+        return pd.DataFrame({"kind": "word", "name": words, "domain": None, "contribution": parts})
+
+
+def _learn(stage: DomainwiseRecommender, domains: Sequence[Domain]) -> Learned:
+    return stage._learn(domains)

@@ -1,0 +1,103 @@
+"""DANN: adversarial alignment of two domains' factors, with nothing to anchor them."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from skcross.adaptation.alignment import AligningRecommender
+from skcross.adaptation.base import Learned
+from skcross.adaptation.domains import Domain
+from skcross.adaptation.logistic_mf import LogisticMF, Optimizer
+from skcross.parameters import Count, NonNegative, Seed, Whole
+
+
+class DANN(AligningRecommender):
+    """Factorise each domain, then move the factors until classifiers confuse the domains.
+
+    It is `TDAR` without the text and with negatives in the target. Choose it as that model's
+    baseline: it reads no review, and nothing tells it which parts of two domains belong together.
+    An epoch is linear in the rows, and the size of a weight plays no part.
+
+    Parameters
+    ----------
+    target : hashable
+        The sparse domain. Every other domain is a source.
+    factorization : LogisticMF, optional
+        The first stage, which is copied and gets this model's settings as in `TDAR`.
+    n_factors : int, optional
+        The width of the factors; by default that of `factorization`.
+    alignment_rate, classifier_learning_rate, source_learning_rate, regularization : float
+        As in `TDAR`.
+    n_target_negatives, restart_target, hidden_layers, optimizer, memory
+        As in `TDAR`, but the target has 4 negatives a row by default.
+    {training_parameters}
+
+    Attributes
+    ----------
+    embeddings_ : dict of Embeddings
+        The vectors of each domain.
+    history_ : pandas.DataFrame
+        As in `TDAR`.
+
+    References
+    ----------
+    Ganin et al., "Domain-Adversarial Training of Neural Networks", JMLR 2016, as applied to
+    recommendation by Yu, Lin, Ge, Ou and Qin, KDD 2020.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(60, 30, overlap=0, random_state=0).interactions
+    >>> model = DANN(target="music", max_epochs=2, random_state=0).fit(X)
+    >>> model.history_.dropna(subset="train_item_accuracy").epoch.tolist()
+    [1, 2]
+    """
+
+    def __init__(
+        self,
+        target: Hashable | None = None,
+        *,
+        factorization: LogisticMF | None = None,
+        n_factors: Count | None = None,
+        alignment_rate: NonNegative = 0.001,
+        classifier_learning_rate: NonNegative = 0.001,
+        source_learning_rate: NonNegative = 0.002,
+        regularization: NonNegative = 0.1,
+        n_target_negatives: Whole = 4,
+        restart_target: bool = False,
+        hidden_layers: Sequence[int] = (64, 64, 64, 64),
+        optimizer: Optimizer = "sgd",
+        memory: Any = None,
+        max_epochs: int = 10,
+        batch_size: int = 1024,
+        learning_rate: float = 0.002,
+        validation_fraction: float = 0.0,
+        patience: int | None = 5,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.target = target
+        self.factorization = factorization
+        self.n_factors = n_factors
+        self.alignment_rate = alignment_rate
+        self.classifier_learning_rate = classifier_learning_rate
+        self.source_learning_rate = source_learning_rate
+        self.regularization = regularization
+        self.n_target_negatives = n_target_negatives
+        self.restart_target = restart_target
+        self.hidden_layers = hidden_layers
+        self.optimizer = optimizer
+        self.memory = memory
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _learn(self, domains: Sequence[Domain]) -> Learned:
+        return self._align(self._prepare(self.factorization, LogisticMF), domains)

@@ -1,0 +1,132 @@
+"""The vectors of one domain's users and items, and the torch module that trains them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skcross._typing import FloatArray, IntArray
+from skcross.adaptation.domains import Domain
+from skcross.adaptation.features import TextFeatures
+from skcross.neural.losses import logistic_loss
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    """The parts of the score ``U·V + E·F + bias`` in one domain. Any may have no columns.
+
+    Attributes
+    ----------
+    members : ndarray of shape (n_users,)
+        The code that each of the domain's users has in the whole table.
+    user_factors, item_factors : ndarray
+        U and V, which are trained on the interactions.
+    user_text, item_text : ndarray
+        E and F, which come from the reviews.
+    item_bias : ndarray of shape (n_items,)
+        A fixed prior.
+    text : TextFeatures or None
+        The words behind E and F.
+    """
+
+    members: IntArray
+    user_factors: FloatArray
+    item_factors: FloatArray
+    user_text: FloatArray
+    item_text: FloatArray
+    item_bias: FloatArray
+    text: TextFeatures | None = None
+
+    @classmethod
+    def of_popularity(cls, domain: Domain, weight: float) -> Self:
+        """Return no vectors yet, and as bias the log-odds of a positive against a random item."""
+        users, items = (np.empty((size, 0), np.float32) for size in domain.matrix.shape)
+        degree = domain.matrix.sum(axis=0).clip(1)
+        bias = weight * np.log(degree / degree.mean())
+        return cls(domain.members, users, items, users, items, bias.astype(np.float32))
+
+    @property
+    def n_shared(self) -> int:
+        """How many leading columns of E and F mean the same in every domain."""
+        return 0 if self.text is None else self.text.word_vectors.vectors.shape[1]
+
+    def restarted(self, n_factors: int, rng: np.random.Generator) -> Self:
+        """Return a copy whose U and V are small random values, as in the authors' code."""
+        users, items = (
+            rng.normal(0.01, 0.02, (len(side), n_factors)).astype(np.float32)
+            for side in (self.members, self.item_bias)
+        )
+        return replace(self, user_factors=users, item_factors=items)
+
+    def users(self) -> FloatArray:
+        """Return ``[1, U, E]``."""
+        ones = np.ones((len(self.members), 1), np.float32)
+        return np.hstack([ones, self.user_factors, self.user_text])
+
+    def items(self) -> FloatArray:
+        """Return ``[bias, V, F]``."""
+        return np.hstack([self.item_bias[:, None], self.item_factors, self.item_text])
+
+    def score(self, users: IntArray) -> FloatArray:
+        """Return the scores of some users for every item."""
+        text = self.user_text[users] @ self.item_text.T
+        return self.user_factors[users] @ self.item_factors.T + text + self.item_bias
+
+
+class Factorization(nn.Module):
+    """Trains U and V, of one domain or of several stacked, and leaves all else as it is.
+
+    Parameters
+    ----------
+    parts : sequence of Embeddings
+        The starting point.
+    joint : bool
+        Whether E·F is part of the score that the loss sees.
+    """
+
+    user_text: Tensor
+    item_text: Tensor
+    item_bias: Tensor
+
+    def __init__(self, parts: Sequence[Embeddings], joint: bool) -> None:
+        super().__init__()
+
+        def stack(name: str) -> Tensor:
+            return torch.from_numpy(np.concatenate([getattr(part, name) for part in parts]))
+
+        self.parts = parts
+        self.joint = joint
+        self.users = nn.Embedding.from_pretrained(stack("user_factors"), freeze=False, sparse=True)
+        self.items = nn.Embedding.from_pretrained(stack("item_factors"), freeze=False, sparse=True)
+        for name in ("user_text", "item_text", "item_bias"):
+            self.register_buffer(name, stack(name))
+
+    def forward(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the summed loss, and the factors of the users and of their positives.
+
+        `item` has the positive in its first column, and any negatives after it.
+        """
+        users, items = self.users(user), self.items(item)
+        scores = (users[:, None] * items).sum(-1) + self.item_bias[item]
+        if self.joint:
+            scores = scores + (self.user_text[user, None] * self.item_text[item]).sum(-1)
+        # With this offset, scores mean the same whatever the number of negatives.
+        scores = scores - math.log(max(1, item.shape[1] - 1))
+        return logistic_loss(scores).sum(), users, items[:, 0]
+
+    def loss(self, user: Tensor, item: Tensor) -> Tensor:
+        """Return the summed cross-entropy of a batch."""
+        return self(user, item)[0]
+
+    def result(self) -> list[Embeddings]:
+        """Return the parts with their trained factors."""
+        users = self.users.weight.split([len(part.members) for part in self.parts])
+        items = self.items.weight.split([len(part.item_bias) for part in self.parts])
+        return [
+            replace(part, user_factors=U.numpy(force=True), item_factors=V.numpy(force=True))
+            for part, U, V in zip(self.parts, users, items, strict=True)
+        ]

@@ -1,0 +1,114 @@
+"""Matrix factorisation trained with the cross-entropy of sampled negatives."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import pandas as pd
+
+from skcross.adaptation.base import DomainwiseRecommender, Learned
+from skcross.adaptation.domains import Domain
+from skcross.adaptation.embeddings import Embeddings, Factorization
+from skcross.neural.loop import Update
+from skcross.parameters import Count, NonNegative, Seed
+
+Optimizer = Literal["adagrad", "adam", "sgd"]
+
+
+class FactorStage(DomainwiseRecommender):
+    """Base class of models that train U and V in each domain, beside what they start from."""
+
+    n_factors: int
+    n_negatives: int
+    regularization: float
+    optimizer: Optimizer
+
+    def _factorize(
+        self, domain: Domain, start: Embeddings, joint: bool = False
+    ) -> tuple[Embeddings, pd.DataFrame]:
+        with self._training() as rng:
+            network = Factorization([start.restarted(self.n_factors, rng)], joint)
+            rule = self.learning_rate, self.optimizer, self.regularization
+            history = self._train(
+                network,
+                domain.batches(self.batch_size, self.n_negatives, rng),
+                [Update(network.parameters(), *rule)],
+                validate=domain.validator(lambda: network.result()[0].score),
+            )
+        return network.result()[0], history
+
+
+class LogisticMF(FactorStage):
+    """Factorise each domain on its own, with the loss of `TextCF` and none of its text.
+
+    Choose it to measure what the reviews add to `TextCF`, or alignment to `DANN`. An epoch is
+    linear in the rows, and the size of a weight plays no part.
+
+    Parameters
+    ----------
+    n_factors : int, default=64
+        The width of the factors.
+    n_negatives : int, default=4
+        The items drawn against each row.
+    popularity_weight : float, default=1
+        The scale of a bias, the logarithm of an item's number of users. The paper has none.
+    regularization : float, default=0.1
+        The L2 penalty on a user's or item's factors, each time that they are used.
+    optimizer : {"adagrad", "adam", "sgd"}, default="adagrad"
+        The update rule. Losses are summed over a batch.
+    {training_parameters}
+
+    Attributes
+    ----------
+    embeddings_ : dict of Embeddings
+        The vectors of each domain.
+    {training_attributes}
+
+    References
+    ----------
+    The baseline MF of Yu, Lin, Ge, Ou and Qin, "Semi-supervised Collaborative Filtering by
+    Text-enhanced Domain Adaptation", KDD 2020.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(60, 30, random_state=0).interactions
+    >>> LogisticMF(8, max_epochs=2, random_state=0).fit(X).embeddings_["book"].item_factors.shape
+    (30, 8)
+    """
+
+    def __init__(
+        self,
+        n_factors: Count = 64,
+        *,
+        n_negatives: Count = 4,
+        popularity_weight: NonNegative = 1.0,
+        regularization: NonNegative = 0.1,
+        optimizer: Optimizer = "adagrad",
+        max_epochs: int = 30,
+        batch_size: int = 1024,
+        learning_rate: float = 0.1,
+        validation_fraction: float = 0.0,
+        patience: int | None = 5,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.n_negatives = n_negatives
+        self.popularity_weight = popularity_weight
+        self.regularization = regularization
+        self.optimizer = optimizer
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _learn(self, domains: Sequence[Domain]) -> Learned:
+        starts = [Embeddings.of_popularity(domain, self.popularity_weight) for domain in domains]
+        return self._join(domains, list(map(self._factorize, domains, starts)))

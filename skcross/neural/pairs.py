@@ -1,0 +1,73 @@
+"""Networks that score a user with an item through hidden layers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .layers import embedding, infer, mlp
+
+_PAIRS_PER_STEP = 1 << 14
+
+
+class PairMLP(nn.Module):
+    """ReLU layers and one linear output on ``[user; item]``.
+
+    The first layer is applied to each side on its own and the results are broadcast, so a user
+    who meets many items passes through it once.
+    """
+
+    def __init__(self, width: int, hidden_layers: Sequence[int]) -> None:
+        super().__init__()
+        if not len(hidden_layers) or min(hidden_layers) < 1:
+            raise ValueError(f"hidden_layers must list widths above 0, not {hidden_layers!r}.")
+        self.from_user = nn.Linear(width, hidden_layers[0])
+        self.from_item = nn.Linear(width, hidden_layers[0], bias=False)
+        self.hidden = mlp(hidden_layers)
+        self.output = nn.Linear(hidden_layers[-1], 1)
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        """Score vectors whose shapes broadcast."""
+        first = (self.from_user(users) + self.from_item(items)).relu_()
+        return self.output(self.hidden(first)).squeeze(-1)
+
+
+class NeuMFNetwork(nn.Module):
+    """He et al.'s fusion of a weighted product and an MLP, each on its own embeddings.
+
+    A table's row holds the product's `n_factors` values and then the MLP's `mlp_width`.
+    """
+
+    def __init__(
+        self,
+        n_users: int,
+        n_items: int,
+        n_factors: int,
+        mlp_width: int,
+        hidden_layers: Sequence[int],
+        std: float = 0.05,
+    ) -> None:
+        super().__init__()
+        self.users = embedding(n_users, n_factors + mlp_width, std)
+        self.items = embedding(n_items, n_factors + mlp_width, std)
+        self.product_weights = nn.Parameter(torch.ones(n_factors))
+        self.mlp = PairMLP(mlp_width, hidden_layers)
+
+    def forward(self, user: Tensor, item: Tensor) -> Tensor:
+        """Score codes whose shapes broadcast."""
+        widths = [len(self.product_weights), self.mlp.from_user.in_features]
+        user_factors, user_input = self.users(user).split(widths, dim=-1)
+        item_factors, item_input = self.items(item).split(widths, dim=-1)
+        product = (user_factors * self.product_weights * item_factors).sum(-1)
+        return product + self.mlp(user_input, item_input)
+
+
+def score_all_pairs(module: nn.Module, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Return users by items from a module that broadcasts its two arguments, in small steps."""
+    device = next(module.parameters()).device
+    everything = torch.as_tensor(items, device=device)[None]
+    step = max(1, _PAIRS_PER_STEP // max(1, len(items)))
+    return infer(
+        module, lambda user: module(user[:, None], everything), batch_size=step, user=users
+    )
