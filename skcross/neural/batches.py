@@ -1,6 +1,8 @@
 """Whole shuffled batches, and negative items to go with them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from typing import Any
 
 import numba
 import numpy as np
@@ -55,6 +57,16 @@ class Batches:
                 )
                 batch["item"] = np.column_stack([batch["item"], drawn])
             yield batch
+
+
+class EachEpoch:
+    """Batches from a function that is called with the epoch's number, from 0, on each pass."""
+
+    def __init__(self, epoch: Callable[[int], Iterator[Any]]) -> None:
+        self.epoch, self.numbers = epoch, count()
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.epoch(next(self.numbers))
 
 
 class NegativeSampler:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -49,6 +49,8 @@ class NeuralMixin:
     ``training_parameters`` and ``training_attributes``, in braces, stand for their description.
     """
 
+    _docstring_slots: ClassVar[dict[str, str]] = _DOCSTRING_SLOTS
+
     max_epochs: int
     batch_size: int
     learning_rate: float
@@ -62,7 +64,7 @@ class NeuralMixin:
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        for slot, text in _DOCSTRING_SLOTS.items():
+        for slot, text in cls._docstring_slots.items():
             if cls.__doc__:
                 # Python 3.13 strips the indentation of docstrings.
                 text = text.replace("\n    ", "\n") if f"\n{slot}" in cls.__doc__ else text

@@ -1,0 +1,137 @@
+"""Batches of whole users, so that a user's vector and negatives are computed once an epoch."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from skcross._typing import FloatArray, IntArray
+from skcross.data import Interactions
+from skcross.neural.batches import NegativeSampler
+from skcross.social.features import Features
+from skcross.social.ties import reciprocal
+
+# Small data get smaller batches, so that an epoch still takes this many steps.
+_MIN_BATCHES = 8
+
+
+class UserBatches:
+    """All the rows of some users, with negatives and the features of everything named.
+
+    Parameters
+    ----------
+    data : Interactions
+        The training rows.
+    features : Features
+        Those of all users and items.
+    weight : ndarray
+        The weight of each row in the loss.
+    batch_size : int
+        About how many rows a batch has.
+    n_negatives : int
+        How many negatives a row has.
+    shared : bool
+        Draw one set of negatives for the whole batch, mostly popular items, instead of uniform
+        unseen ones for each row.
+    rng : numpy.random.Generator
+        The source of all draws.
+    """
+
+    def __init__(
+        self,
+        data: Interactions,
+        features: Features,
+        weight: FloatArray,
+        batch_size: int,
+        n_negatives: int,
+        shared: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.data, self.n_negatives, self.rng = data, n_negatives, rng
+        self.weight = data.to_matrix(weight)
+        self.n_rows = np.diff(self.weight.indptr)
+        self.n_batches = max(_MIN_BATCHES, -(-len(data) // batch_size))
+        self.entities = sparse.vstack([features.items, features.users], format="csr")
+        self.entities.sort_indices()
+        # A feature's penalty is spread over the rows that it occurs in, to add up to one an epoch.
+        occurrences = np.r_[data.item_degree, self.n_rows].astype(np.float32) @ self.entities
+        self.penalty_share = reciprocal(occurrences)
+
+        self.unseen = None if shared else NegativeSampler(data.matrix, data.catalogue.offsets)
+        self.chance = _chances(data.item_degree + 0.1, n_negatives)
+        self.cumulative_chance = self.chance.cumsum()
+
+    def epoch(self) -> Iterator[IntArray]:
+        """Deal the users who have rows into batches."""
+        order = self.rng.permutation(np.flatnonzero(self.n_rows))
+        rows_before = self.n_rows[order].cumsum() - self.n_rows[order]
+        number = rows_before * self.n_batches // len(self.data)
+        return iter(np.split(order, np.flatnonzero(np.diff(number)) + 1))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(self.batch, self.epoch())
+
+    def batch(self, users: IntArray, others: IntArray | None = None) -> dict[str, Any]:
+        """Build the batch of `users`. `others` are further users whose vectors it needs."""
+        rows, catalogue = self.weight[users].tocoo(), self.data.catalogue
+        if self.unseen is None:
+            negatives = self._shared_negatives()
+            log_chance = np.log(self.chance[negatives])
+            per_domain = np.diff(np.searchsorted(negatives, catalogue.offsets)).tolist()
+        else:
+            negatives = self.unseen.draw(users[rows.row], rows.col, self.n_negatives, self.rng)
+            log_chance, per_domain = None, []
+        items, places = np.unique(np.r_[rows.col, negatives.ravel()], return_inverse=True)
+
+        # The bags list the items, then the users, then the others.
+        people = users if others is None else np.r_[users, others]
+        features, bags = compact(self.entities[np.r_[items, self.data.n_items + people]])
+        uses = np.bincount(np.r_[places[: rows.nnz], len(items) + rows.row], None, bags.shape[0])
+        return {
+            "features": features,
+            "bags": as_sparse_tensor(bags),
+            "penalty": (uses @ bags) * self.penalty_share[features],
+            "n_items": len(items),
+            "user": rows.row,
+            "positive": places[: rows.nnz],
+            "negative": places[rows.nnz :].reshape(negatives.shape),
+            "weight": rows.data,
+            "log_chance": log_chance,
+            "domain": catalogue.item_domain[rows.col],
+            "negatives_per_domain": per_domain,
+        }
+
+    def _shared_negatives(self) -> IntArray:
+        """Draw each item with its own chance; evenly spaced draws keep the variance low."""
+        points = np.arange(self.cumulative_chance[-1].round().clip(min=1))
+        points = (points + self.rng.random()) * self.cumulative_chance[-1] / len(points)
+        return np.unique(np.searchsorted(self.cumulative_chance, points))
+
+
+def _chances(appeal: FloatArray, n_draws: int) -> FloatArray:
+    """Return each item's chance of being among the negatives; a small catalogue is taken whole."""
+    if len(appeal) <= n_draws:
+        return np.ones(len(appeal))
+    return np.minimum(1, n_draws * appeal / appeal.sum())
+
+
+def compact(matrix: sparse.csr_array) -> tuple[IntArray, sparse.csr_array]:
+    """Return the columns that hold an entry, and the matrix of only those."""
+    columns, places = np.unique(matrix.indices, return_inverse=True)
+    shape = (matrix.shape[0], len(columns))
+    return columns, sparse.csr_array((matrix.data, places, matrix.indptr), shape)
+
+
+def as_sparse_tensor(matrix: sparse.csr_array) -> torch.Tensor:
+    """Convert a matrix for `torch.sparse.mm`."""
+    matrix.sum_duplicates()
+    entries = matrix.tocoo()
+    return torch.sparse_coo_tensor(
+        torch.from_numpy(np.array(entries.coords, dtype=np.int64)),
+        torch.from_numpy(entries.data.astype(np.float32)),
+        matrix.shape,
+        is_coalesced=True,
+        check_invariants=False,
+    )

@@ -1,0 +1,126 @@
+"""The factorisation machine, over ids, tags and friends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from torch import Tensor
+
+from skcross._typing import BoolArray, FloatArray, Table
+from skcross.data import Interactions
+from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.social.features import Features, build_features
+from skcross.social.network import FeatureNetwork, pairwise_products
+from skcross.social.ranker import Loss, SocialRanker, Task
+from skcross.social.ties import row_shares
+
+
+class MachineNetwork(FeatureNetwork):
+    """A factorisation machine, split into a user's and an item's side.
+
+    Pairs across the two sides add up to a dot product, and pairs within the item's side to a bias.
+    Terms of the user's side alone are left out, since they change no ranking.
+    """
+
+    def pool(self, bags: Tensor, vectors: Tensor, biases: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the sum of each row's vectors, and its linear and pairwise terms."""
+        total, linear = super().pool(bags, vectors, biases)
+        return total, linear + pairwise_products(bags, vectors, total).sum(1)
+
+
+class FactorizationMachine(SocialRanker):
+    """Score a user and an item by all pairs among their ids, tags and friends.
+
+    With `friends` it is the social factorisation machine, SFM. Choose it to use tags for items with
+    few interactions or none, or as a baseline for `NSCR`, which reaches further than the friends of
+    friends. An epoch takes time linear in the rows and the features of the users and items.
+
+    Parameters
+    ----------
+    friends : table, optional
+        ``user, friend[, weight]``, read as in `NSCR`. A user's friends are features whose values
+        add up to 1.
+    item_tags, user_tags : table, optional
+        Features of value log(1 + weight), scaled to length 1 for each user or item.
+    cold_user_tags : bool
+        Use the tags of users who have no interactions. Leave it off when evaluating on held-out
+        users whose tags come from their activity, for those would give the answer away.
+    {ranking_parameters}
+    {training_parameters}
+
+    Attributes
+    ----------
+    {ranking_attributes}
+    {training_attributes}
+
+    References
+    ----------
+    Rendle, "Factorization Machines", ICDM 2010.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"user": ["ann", "bo"], "item": [1, 2]})
+    >>> tags = pd.DataFrame({"item": [1, 2, 3, 4], "tag": ["jazz", "folk", "jazz", "folk"]})
+    >>> model = FactorizationMachine(item_tags=tags, regularization=0.01, random_state=0).fit(X)
+    >>> model.recommend("bo", k=1, candidates=[3, 4])["item"].tolist()
+    [4]
+    """
+
+    def __init__(
+        self,
+        friends: Table = None,
+        item_tags: Table = None,
+        user_tags: Table = None,
+        *,
+        cold_user_tags: bool = False,
+        n_factors: Count = 64,
+        loss: Loss = "softmax",
+        n_negatives: Count | None = None,
+        regularization: NonNegative = 2.0,
+        item_bias: bool = True,
+        max_epochs: Count = 20,
+        batch_size: Count = 8192,
+        learning_rate: Positive = 0.03,
+        validation_fraction: Fraction = 0.0,
+        patience: Count | None = 5,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.friends = friends
+        self.item_tags = item_tags
+        self.user_tags = user_tags
+        self.cold_user_tags = cold_user_tags
+        self.n_factors = n_factors
+        self.loss = loss
+        self.n_negatives = n_negatives
+        self.regularization = regularization
+        self.item_bias = item_bias
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _ties(self, data: Interactions) -> sparse.csr_array:
+        if data.friends is None:
+            return sparse.csr_array((data.n_users, data.n_users), dtype=np.float32)
+        return super()._ties(data)
+
+    def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
+        return build_features(
+            data, anchors, tags="unit", friends=row_shares(ties), cold_user_tags=self.cold_user_tags
+        )
+
+    def _network(self, task: Task, **shared: Any) -> MachineNetwork:
+        return MachineNetwork(**shared)
+
+    def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+        return users, np.diff(task.features.users.indptr) > 0

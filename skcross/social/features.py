@@ -1,0 +1,85 @@
+"""Users and items as sparse rows of features: an id, tags and, for some models, friends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skcross._typing import BoolArray
+from skcross.data import Interactions, Tags
+from skcross.social.ties import reciprocal, scaled
+
+
+@dataclass(frozen=True)
+class Features:
+    """The rows of the users and of the items, over one set of columns; the item ids come first."""
+
+    users: sparse.csr_array
+    items: sparse.csr_array
+
+
+def build_features(
+    data: Interactions,
+    anchors: BoolArray,
+    *,
+    tags: str | None,
+    friends: sparse.csr_array | None = None,
+    cold_user_tags: bool = False,
+) -> Features:
+    """Lay out the features, without those that training never sees.
+
+    Parameters
+    ----------
+    data : Interactions
+        The training rows and the tags.
+    anchors : ndarray of bool
+        The users who have rows. Only they have an id.
+    tags : {"binary", "unit", None}
+        Tags as 0 or 1; as log(1 + weight), scaled to length 1 in each row; or not at all. A tag
+        that users and items share is one feature.
+    friends : scipy.sparse.csr_array, optional
+        Further features of the users.
+    cold_user_tags : bool
+        Keep the tags of the users who have no rows.
+    """
+    ids = sparse.eye_array(data.n_items + data.n_users, dtype=np.float32, format="csr")
+    trained = np.r_[np.ones(data.n_items, dtype=bool), anchors]
+    blocks = [ids]
+    if tags is not None and (data.item_tags or data.user_tags):
+        matrix = _joined_tags(data)
+        blocks.append(scaled(_tag_values(matrix, tags), trained | cold_user_tags))
+    if friends is not None:
+        blocks.append(sparse.vstack([sparse.csr_array((data.n_items, data.n_users)), friends]))
+    rows = sparse.hstack(blocks, format="csr", dtype=np.float32)
+    rows.eliminate_zeros()
+    rows = rows[:, np.flatnonzero(trained @ rows)]
+    return Features(users=rows[data.n_items :], items=rows[: data.n_items])
+
+
+def _joined_tags(data: Interactions) -> sparse.csr_array:
+    """Stack the items' tags on the users', with one column for each name."""
+    sides: list[tuple[Tags | None, int]] = [
+        (data.item_tags, data.n_items),
+        (data.user_tags, data.n_users),
+    ]
+    names = [pd.Series(tags.names.values, dtype=object) for tags, _ in sides if tags]
+    vocabulary = pd.Index(pd.concat(names).unique(), dtype=object, tupleize_cols=False)
+    blocks = []
+    for tags, n_rows in sides:
+        block = sparse.csr_array((n_rows, len(vocabulary)))
+        if tags:
+            columns = vocabulary.get_indexer(tags.names.values.astype(object))
+            matrix = tags.matrix
+            block = sparse.csr_array(
+                (matrix.data, columns[matrix.indices], matrix.indptr), block.shape
+            )
+        blocks.append(block)
+    return sparse.vstack(blocks, format="csr")
+
+
+def _tag_values(weights: sparse.csr_array, kind: str) -> sparse.csr_array:
+    if kind == "binary":
+        return weights.sign()
+    damped = weights.log1p()
+    return scaled(damped, reciprocal(np.sqrt(damped.power(2).sum(axis=1))))

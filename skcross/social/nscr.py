@@ -1,0 +1,263 @@
+"""Neural social collaborative ranking."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from skcross._typing import BoolArray, FloatArray, IntArray, Table
+from skcross.base import Recommender
+from skcross.data import Interactions
+from skcross.neural.batches import EachEpoch
+from skcross.neural.layers import infer
+from skcross.neural.loop import Batch
+from skcross.parameters import Count, Fraction, NonNegative, Positive, ProperFraction, Seed, Whole
+from skcross.ranking import Scorer
+from skcross.social.batches import UserBatches, as_sparse_tensor, compact
+from skcross.social.features import Features, build_features
+from skcross.social.network import FeatureNetwork, Targets, Tower, pairwise_products
+from skcross.social.propagation import propagate
+from skcross.social.ranker import Loss, SocialRanker, Task
+from skcross.social.ties import Walker, row_shares
+
+
+class NSCRNetwork(FeatureNetwork):
+    """Pairwise pooling, and the loss of each user's rows from their own and their friends' side."""
+
+    offsets: Tensor
+
+    def __init__(self, n_users: int, pooling: str, head: Tower, **shared: Any) -> None:
+        super().__init__(**shared)
+        self.pooling, self.head = pooling, head
+        self.register_buffer("offsets", torch.zeros(n_users, self.table.embedding_dim))
+
+    def pool(self, bags: Tensor, vectors: Tensor, biases: Tensor) -> tuple[Tensor, Tensor]:
+        """Sum the products of all pairs among the id and the tags."""
+        total, bias = super().pool(bags, vectors, biases)
+        pairs = pairwise_products(bags, vectors, total)
+        if self.pooling == "residual":
+            return total + pairs, bias
+        # An id without tags is in no pair, and would be the zero vector.
+        return torch.where(bags @ torch.ones_like(biases) == 1, total, pairs), bias
+
+    def batch_loss(
+        self, people: Tensor, items: Tensor, biases: Tensor, targets: Targets, /, **social: Any
+    ) -> Tensor:
+        """Rank each row by its user's vector, and by the vector that their friends give them."""
+        people = people + self.offsets[social["people"]]
+        n_users = social["n_users"]
+        loss = super().batch_loss(people[:n_users], items, biases, targets)
+        if "shares" not in social:
+            return loss
+        as_newcomers = self.ranking_loss(
+            social["shares"] @ people[n_users:], items, biases, targets
+        )
+        return loss + as_newcomers @ (targets.weight * social["social_weight"][targets.user])
+
+
+class NSCR(SocialRanker):
+    """Recommend to people who are known only by their friends.
+
+    It learns a vector for each user who has interactions, and spreads those vectors over the graph
+    of friends. Choose it when some of your users are also in a social network and you want to serve
+    the rest of that network. An epoch takes time linear in the rows, and the spreading linear in
+    the friendships. Hidden layers make training and serving many times slower.
+
+    The defaults depart from the paper, whose form ranks worse than a vote of friends.
+    ``NSCR(friends, **NSCR.PAPER)`` is that form.
+
+    Parameters
+    ----------
+    friends : table
+        ``user, friend[, weight]``. A tie is mutual, with the larger weight of its two directions;
+        a tie to oneself is ignored.
+    item_tags, user_tags : table, optional
+        The attributes; without them this is the paper's NSCR-a. The tags of a user who has no
+        interactions are not used.
+    {ranking_parameters}
+    n_layers : int
+        Hidden layers on the product of a user's and an item's vectors. With any, a softmax has 128
+        negatives by default.
+    dropout : float
+        The share of that product, and of each hidden layer, that training drops.
+    pooling : {"residual", "pairwise"}
+        ``"pairwise"`` sums the products of all pairs among the id and the tags. ``"residual"``
+        adds the vectors themselves, and scales the tags' log(1 + weight) to length 1.
+    alpha : float
+        How far vectors spread: each hop counts this much. The paper's μ is 1 / alpha - 1.
+    rescale : bool
+        Give a user the weighted mean of the anchors' vectors, where the paper's sum shrinks with
+        distance.
+    social_weight : float
+        The weight of a second loss, in which each user's rows are ranked by the vector that their
+        friends alone would give them. It fits the vectors to the use that newcomers make of them.
+    n_rounds : int
+        The epochs are divided into so many rounds. Each after the first resumes from the anchors'
+        propagated vectors.
+    {training_parameters}
+
+    Attributes
+    ----------
+    {ranking_attributes}
+    tower_ : torch.nn.Module or None
+        The hidden layers.
+    {training_attributes}
+
+    References
+    ----------
+    Wang, He, Nie and Chua, "Item Silk Road: Recommending Items from Information Domains to Social
+    Users", SIGIR 2017.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"user": ["ann", "ann", "bo", "bo"], "item": [1, 2, 3, 4]})
+    >>> friends = pd.DataFrame({"user": ["cy", "di"], "friend": ["ann", "bo"]})
+    >>> model = NSCR(friends, regularization=0.01, random_state=0).fit(X)
+    >>> sorted(model.recommend("di", k=2)["item"])
+    [3, 4]
+    """
+
+    #: The parameters that give the method as published, apart from its depth and dropout.
+    PAPER: ClassVar[dict[str, Any]] = {
+        "loss": "regression",
+        "pooling": "pairwise",
+        "item_bias": False,
+        "rescale": False,
+        "social_weight": 0.0,
+        "regularization": 0.0,
+        "alpha": 0.5,
+        "batch_size": 1024,
+    }
+
+    def __init__(
+        self,
+        friends: Table = None,
+        item_tags: Table = None,
+        user_tags: Table = None,
+        *,
+        n_factors: Count = 64,
+        loss: Loss = "softmax",
+        n_negatives: Count | None = None,
+        regularization: NonNegative = 2.0,
+        item_bias: bool = True,
+        n_layers: Whole = 0,
+        dropout: Fraction = 0.0,
+        pooling: Literal["residual", "pairwise"] = "residual",
+        alpha: ProperFraction = 0.35,
+        rescale: bool = True,
+        social_weight: NonNegative = 1.0,
+        n_rounds: Count = 1,
+        max_epochs: Count = 20,
+        batch_size: Count = 8192,
+        learning_rate: Positive = 0.03,
+        validation_fraction: Fraction = 0.0,
+        patience: Count | None = 5,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.friends = friends
+        self.item_tags = item_tags
+        self.user_tags = user_tags
+        self.n_factors = n_factors
+        self.loss = loss
+        self.n_negatives = n_negatives
+        self.regularization = regularization
+        self.item_bias = item_bias
+        self.n_layers = n_layers
+        self.dropout = dropout
+        self.pooling = pooling
+        self.alpha = alpha
+        self.rescale = rescale
+        self.social_weight = social_weight
+        self.n_rounds = n_rounds
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
+        return build_features(
+            data, anchors, tags="binary" if self.pooling == "pairwise" else "unit"
+        )
+
+    def _network(self, task: Task, **shared: Any) -> NSCRNetwork:
+        if self.n_rounds > self.max_epochs:
+            raise ValueError(f"n_rounds={self.n_rounds} needs max_epochs of at least as many.")
+        head = Tower(self.n_factors, self.n_layers, self.dropout)
+        return NSCRNetwork(task.data.n_users, self.pooling, head, **shared)
+
+    def _default_negatives(self) -> int:
+        # Hidden layers see each pair of a user and a negative, not one matrix product.
+        return (
+            min(super()._default_negatives(), 128)
+            if self.n_layers
+            else super()._default_negatives()
+        )
+
+    def _feed(self, task: Task, network: NSCRNetwork, batches: UserBatches) -> Iterable[Batch]:
+        walker = Walker(task.ties, task.anchors, self.alpha)
+        round_starts = np.arange(1, self.n_rounds) * self.max_epochs // self.n_rounds
+
+        def epoch(number: int) -> Iterator[Batch]:
+            if number in round_starts:
+                own = self._user_vectors(task, network)
+                change = self._propagate(task, own)[0] - own
+                network.offsets += torch.from_numpy(change).to(network.offsets)
+            for users in batches.epoch():
+                others, social = users[:0], {}
+                if self.social_weight:
+                    shares = walker.shares(users, batches.rng)
+                    others, shares = compact(row_shares(shares) if self.rescale else shares)
+                    social["shares"] = as_sparse_tensor(shares)
+                    social["social_weight"] = float(self.social_weight) * (shares.sum(axis=1) > 0)
+                people = {"people": np.r_[users, others], "n_users": len(users)}
+                yield batches.batch(users, others) | people | social
+
+        return EachEpoch(epoch)
+
+    def _user_vectors(self, task: Task, network: NSCRNetwork) -> FloatArray:
+        return super()._user_vectors(task, network) + network.offsets.cpu().numpy()
+
+    def _propagate(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+        means, mass = propagate(task.ties, users, task.anchors, self.alpha)
+        if not self.rescale:
+            means *= mass[:, None]
+        return means, means.any(axis=1)
+
+    def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+        spread, reached = self._propagate(task, users)
+        spread[task.anchors] = users[task.anchors]
+        return spread, reached | task.anchors
+
+    def _adopt(self, task: Task, network: NSCRNetwork) -> None:
+        super()._adopt(task, network)
+        self.tower_ = copy.deepcopy(network.head).cpu().eval() if self.n_layers else None
+
+    def _scorer(self, domain: int) -> Scorer:
+        return super()._scorer(domain) if self.tower_ is None else Recommender._scorer(self, domain)
+
+    def _score(self, users: IntArray, domain: int) -> FloatArray:
+        if self.tower_ is None:
+            return super()._score(users, domain)
+        items = self.item_factors_[self.data_.span(domain)]
+        return self.tower_.score_all(self.user_factors_[users, :-1], items[:, :-1]) + items[:, -1]
+
+    def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
+        assert self.tower_ is not None  # without one, the factors are scored directly
+        vectors = self.item_factors_[items]
+        scores = infer(
+            self.tower_, users=self.user_factors_[users, :-1], items=vectors[:, None, :-1]
+        )
+        return scores[:, 0] + vectors[:, -1]

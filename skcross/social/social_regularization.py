@@ -1,0 +1,150 @@
+"""Matrix factorisation that keeps friends close."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from torch import Tensor
+
+from skcross._typing import BoolArray, FloatArray, Table
+from skcross.data import Interactions
+from skcross.neural.batches import EachEpoch
+from skcross.neural.loop import Batch
+from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.social.batches import UserBatches
+from skcross.social.features import Features, build_features
+from skcross.social.network import FeatureNetwork, Targets
+from skcross.social.propagation import interpolate
+from skcross.social.ranker import Loss, SocialRanker, Task
+from skcross.social.ties import row_of_entries, row_shares, scaled
+
+_TIES_PER_BLOCK = 100_000
+
+
+class PulledNetwork(FeatureNetwork):
+    """Matrix factorisation in which each user is pulled towards the mean of their friends."""
+
+    def batch_loss(
+        self, people: Tensor, items: Tensor, biases: Tensor, targets: Targets, /, **social: Any
+    ) -> Tensor:
+        """Add a term with the gradient of ``β/2 Σ_u Σ_f sim(u, f) ‖e_u - e_f‖²``."""
+        distances = (people - social["friends_mean"]).square().sum(1)
+        return super().batch_loss(people, items, biases, targets) + social["pull"] @ distances
+
+
+class SocialRegularization(SocialRanker):
+    """Matrix factorisation with a penalty on the distance between friends.
+
+    A user without interactions gets the vector that makes the penalty least: the weighted mean of
+    their friends'. Choose it as a baseline for `NSCR`, or to steady users who have few
+    interactions. An epoch takes time linear in the rows and the friendships.
+
+    Parameters
+    ----------
+    friends : table
+        ``user, friend[, weight]``, read as in `NSCR`.
+    user_tags : table, optional
+        A tie between two tagged users counts (1 + Jaccard) / 2 of its weight; without tags this is
+        the NSCR paper's SR-a. The tags of a user who has no interactions are not used.
+    social_weight : float
+        β, the weight of the penalty against the loss summed over all rows.
+    {ranking_parameters}
+    {training_parameters}
+
+    Attributes
+    ----------
+    {ranking_attributes}
+    {training_attributes}
+
+    References
+    ----------
+    Ma, Zhou, Liu, Lyu and King, "Recommender Systems with Social Regularization", WSDM 2011.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"user": ["ann", "ann", "bo", "bo"], "item": [1, 2, 3, 4]})
+    >>> friends = pd.DataFrame({"user": ["cy", "di"], "friend": ["ann", "bo"]})
+    >>> model = SocialRegularization(friends, regularization=0.01, random_state=0).fit(X)
+    >>> sorted(model.recommend("di", k=2)["item"])
+    [3, 4]
+    """
+
+    def __init__(
+        self,
+        friends: Table = None,
+        user_tags: Table = None,
+        *,
+        social_weight: NonNegative = 0.1,
+        n_factors: Count = 64,
+        loss: Loss = "softmax",
+        n_negatives: Count | None = None,
+        regularization: NonNegative = 1.0,
+        item_bias: bool = True,
+        max_epochs: Count = 20,
+        batch_size: Count = 8192,
+        learning_rate: Positive = 0.06,
+        validation_fraction: Fraction = 0.0,
+        patience: Count | None = 5,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.friends = friends
+        self.user_tags = user_tags
+        self.social_weight = social_weight
+        self.n_factors = n_factors
+        self.loss = loss
+        self.n_negatives = n_negatives
+        self.regularization = regularization
+        self.item_bias = item_bias
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
+        return build_features(data, anchors, tags=None)
+
+    def _network(self, task: Task, **shared: Any) -> PulledNetwork:
+        return PulledNetwork(**shared)
+
+    def _feed(self, task: Task, network: PulledNetwork, batches: UserBatches) -> Iterable[Batch]:
+        similarity = _similarity(task)
+        pull, shares = self.social_weight * similarity.sum(axis=1), row_shares(similarity)
+
+        def epoch(number: int) -> Iterator[Batch]:
+            # Users without rows are solved for, since gradient steps would reach them slowly.
+            own = self._user_vectors(task, network)
+            everyone, _ = interpolate(similarity, own, task.anchors, tolerance=1e-2)
+            for users in batches.epoch():
+                social = {"pull": pull[users], "friends_mean": shares[users] @ everyone}
+                yield batches.batch(users) | social
+
+        return EachEpoch(epoch)
+
+    def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+        return interpolate(_similarity(task), users, task.anchors)
+
+
+def _similarity(task: Task) -> sparse.csr_array:
+    """Scale each tie by (1 + Jaccard) / 2 of its users' tags, if both have some."""
+    if task.data.user_tags is None:
+        return task.ties
+    tags = scaled(task.data.user_tags.matrix.sign(), task.anchors)
+    counts, similarity = tags.sum(axis=1), task.ties.copy()
+    users, friends = row_of_entries(similarity), similarity.indices
+    tagged = np.flatnonzero(counts[users] * counts[friends])
+    for block in np.array_split(tagged, len(tagged) // _TIES_PER_BLOCK + 1):
+        user, friend = users[block], friends[block]
+        common = tags[user].multiply(tags[friend]).sum(axis=1)
+        jaccard = common / (counts[user] + counts[friend] - common)
+        similarity.data[block] *= (1 + jaccard) / 2
+    return similarity

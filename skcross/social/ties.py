@@ -1,0 +1,90 @@
+"""The graph of friendships: its one rule, and random walks along it."""
+
+import numpy as np
+from scipy import sparse
+
+from skcross._typing import BoolArray, FloatArray, IntArray
+
+_HITS_WANTED = 32
+
+
+def symmetric_ties(friends: sparse.csr_array | None) -> sparse.csr_array:
+    """Make each tie mutual, with the larger of its two weights, and drop ties to oneself."""
+    if friends is None:
+        raise ValueError("This model needs friends: a table with the columns user and friend.")
+    ties = friends.maximum(friends.T).tocsr().astype(np.float32, copy=False)
+    ties.data[row_of_entries(ties) == ties.indices] = 0
+    ties.eliminate_zeros()
+    return ties
+
+
+def row_of_entries(matrix: sparse.csr_array) -> IntArray:
+    """Return the row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def reciprocal(values: FloatArray) -> FloatArray:
+    """Return 1 / values, with 0 for 0."""
+    return np.divide(1, values, out=np.zeros_like(values), where=values != 0)
+
+
+def scaled(
+    matrix: sparse.csr_array, rows: FloatArray, columns: FloatArray | None = None
+) -> sparse.csr_array:
+    """Multiply each row, and each column, by its factor."""
+    values = matrix.data * np.repeat(rows, np.diff(matrix.indptr))
+    if columns is not None:
+        values *= columns[matrix.indices]
+    return sparse.csr_array(
+        (values.astype(np.float32), matrix.indices.copy(), matrix.indptr.copy()), matrix.shape
+    )
+
+
+def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Scale each row that is not empty to a sum of 1."""
+    return scaled(matrix, reciprocal(matrix.sum(axis=1, dtype=np.float64)))
+
+
+class Walker:
+    """Estimates by random walks how much propagation gives a user of each other anchor's vector.
+
+    Row u of ``(1 - α) Σ αᵗ Sᵗ``, over t ≥ 1, is ``α √(d_u / d_v)`` times the chance that a walk
+    from u ends at v, if it takes one step and then each further one with the chance α.
+
+    Parameters
+    ----------
+    ties : scipy.sparse.csr_array
+        The symmetric weights. A step picks a tie in proportion to its weight.
+    anchors : ndarray of bool
+        The users who have vectors.
+    alpha : float
+        As in `propagate`.
+    """
+
+    def __init__(self, ties: sparse.csr_array, anchors: BoolArray, alpha: float) -> None:
+        self.ties, self.anchors, self.alpha = ties, anchors, alpha
+        self.degree = ties.sum(axis=1, dtype=np.float64)
+        self.cumulative = row_shares(ties).data.cumsum(dtype=np.float64)
+        self.before_row = np.r_[0, self.cumulative][ties.indptr]
+        # Where anchors are rare, more walks are needed to meet as many of them.
+        hit_rate = self.degree[anchors].sum() / self.degree.sum() if ties.nnz else 1
+        self.n_walks = round(_HITS_WANTED / max(hit_rate, 1 / 16))
+
+    def shares(self, users: IntArray, rng: np.random.Generator) -> sparse.csr_array:
+        """Return a row for each of `users`, over all users, with nothing for themselves."""
+        rows = np.repeat(np.flatnonzero(self.degree[users]), self.n_walks)
+        ends = self._walk(users[rows], rng)
+        hits = self.anchors[ends] & (ends != users[rows])
+        rows, ends = rows[hits], ends[hits]
+        values = self.alpha / self.n_walks * np.sqrt(self.degree[users[rows]] / self.degree[ends])
+        return sparse.csr_array((values, (rows, ends)), shape=(len(users), len(self.degree)))
+
+    def _walk(self, starts: IntArray, rng: np.random.Generator) -> IntArray:
+        ends, moving = starts.copy(), np.arange(len(starts))
+        while len(moving):
+            at = ends[moving]
+            chosen = np.searchsorted(self.cumulative, self.before_row[at] + rng.random(len(at)))
+            chosen = chosen.clip(self.ties.indptr[at], self.ties.indptr[at + 1] - 1)
+            ends[moving] = self.ties.indices[chosen]
+            moving = moving[rng.random(len(moving)) < self.alpha]
+        return ends
