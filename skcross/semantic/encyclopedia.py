@@ -12,8 +12,8 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .indexing import index_dump, index_texts, link_shares
-from .terms import count_terms
+from skcross.semantic.indexing import index_dump, index_texts, link_shares
+from skcross.semantic.terms import count_terms
 
 # A saved encyclopedia is this line and then eight .npy arrays, each at a multiple of 64 bytes.
 _SIGNATURE = b"skcross encyclopedia 1\n"

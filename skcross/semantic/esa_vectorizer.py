@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_scalar
 
-from .encyclopedia import Encyclopedia, check_encyclopedia
-from .pruning import keep_largest
+from skcross.semantic.encyclopedia import Encyclopedia, check_encyclopedia
+from skcross.semantic.pruning import keep_largest
 
 _BLOCK_ENTRIES = 2**24
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from .mediawiki import Page, canonical_title, read_pages, text_and_links
-from .terms import TERM, count_terms
+from skcross.semantic.mediawiki import Page, canonical_title, read_pages, text_and_links
+from skcross.semantic.terms import TERM, count_terms
 
 _BATCH_CHARACTERS = 8_000_000
 _LONGEST_REDIRECT_CHAIN = 8

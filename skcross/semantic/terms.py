@@ -9,7 +9,7 @@ import Stemmer
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..text.tokens import subwords, tokenize
+from skcross.text.tokens import subwords, tokenize
 
 # Terms are fixed-width UTF-8, so that a vocabulary can be searched where it lies on disk.
 TERM = np.dtype("S32")

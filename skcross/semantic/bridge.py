@@ -1,0 +1,65 @@
+"""The weighted edges that join the tags of users to the tags of items."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from skcross._typing import FloatArray, IntArray
+from skcross.semantic.alignment import Topics, align_topics
+from skcross.semantic.pruning import keep_largest
+from skcross.semantic.tags import Profiles
+
+#: Maps some user tags to their similarities with all item tags.
+Similarity: TypeAlias = Callable[[IntArray], FloatArray]
+
+_BLOCK_ENTRIES = 2**22
+_AGREEMENT_WEIGHT = 2.0
+_HUB_CORRECTION = 0.9
+
+
+def nearest_edges(
+    similarity: Similarity, shape: tuple[int, int], k: int | None
+) -> sparse.csr_array:
+    """Keep the positive similarities that are among the `k` largest of their row or column."""
+    by_row, by_column = [], sparse.csr_array((shape[1], 0), dtype=np.float32)
+    for rows in gen_batches(shape[0], max(1, _BLOCK_ENTRIES // shape[1])):
+        block = sparse.csr_array(similarity(np.arange(rows.start, rows.stop)).clip(min=0))
+        by_row.append(keep_largest(block, k))
+        by_column = keep_largest(sparse.hstack([by_column, block.T.tocsr()], format="csr"), k)
+    return sparse.vstack(by_row, format="csr").maximum(by_column.T).astype(np.float64)
+
+
+def aligned_edges(
+    similarity: Similarity, users: Profiles, items: Profiles, prior: FloatArray, k: int | None
+) -> sparse.csr_array:
+    """Do as `nearest_edges`, on similarities corrected by the way that the tags are used."""
+    shape = len(users.names), len(items.names)
+    # The alignment matters most for the items that are likely to be recommended.
+    left = Topics.of(users.weights, np.sqrt(users.weights.sum(axis=1)))
+    right = Topics.of(items.weights, prior**1.5)
+
+    # A tag that is like all others says little. With few tags, though, the mean is the signal.
+    core_rows = similarity(left.core)
+    user_mass, item_mass = (
+        (side.mass * _HUB_CORRECTION * len(side.core) / (len(side.core) + 2)).astype(np.float32)
+        for side in (left, right)
+    )
+    column_means = user_mass @ core_rows
+
+    def centred(block: FloatArray) -> FloatArray:
+        block = block - column_means
+        return block - (block[:, right.core] @ item_mass)[:, None]
+
+    core = centred(core_rows)[:, right.core]
+    spread = np.sqrt(np.mean(np.square(core)))
+    if not spread:
+        return nearest_edges(similarity, shape, k)
+    agreement = _AGREEMENT_WEIGHT * align_topics(core / spread, left, right) @ right.directions.T
+
+    def corrected(rows: IntArray) -> FloatArray:
+        return centred(similarity(rows)) / spread + left.directions[rows] @ agreement
+
+    return nearest_edges(corrected, shape, k)

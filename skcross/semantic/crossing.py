@@ -1,0 +1,121 @@
+"""What a tag model has learned about one domain."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.data.caching import CachesProperties
+from skcross.semantic.tag_graph import TagGraph
+from skcross.semantic.tags import Profiles
+
+#: What each user tag (row) gives to each item tag (column).
+Affinity: TypeAlias = FloatArray | sparse.csr_array | TagGraph
+
+_LEAST_TRUST = 0.1
+_SAMPLED_TAGS = 64
+
+
+@dataclass(frozen=True)
+class Prior:
+    """An item's popularity: its users, plus its tags counted as one user on average.
+
+    Both counts are shrunk to their mean by the share of their variance that chance alone would
+    produce, so items that differ by a tag or two are ranked by meaning.
+    """
+
+    mean_tags: float
+    tag_trust: float
+    mean_users: float
+    user_trust: float
+
+    @classmethod
+    def of(cls, items: Profiles, n_users: IntArray) -> Self:
+        """Estimate the shrinkage from the items' tags and numbers of users."""
+        totals = items.weights.sum(axis=1)
+        totals, one_tag = totals[totals > 0], np.median(items.weights.data)
+        return cls(
+            float(totals.mean()), _trust(totals / one_tag), float(n_users.mean()), _trust(n_users)
+        )
+
+    def __call__(self, items: Profiles, n_users: IntArray) -> FloatArray:
+        """Return the popularity of items; 1 is average where there are no interactions."""
+        by_tags = 1 + self.tag_trust * (items.weights.sum(axis=1) / self.mean_tags - 1)
+        return by_tags + self.mean_users + self.user_trust * (n_users - self.mean_users)
+
+
+def _trust(counts: FloatArray | IntArray) -> float:
+    mean, variance = float(counts.mean()), float(counts.var())
+    return max(1 - mean / variance if variance else 0, _LEAST_TRUST)
+
+
+@dataclass(frozen=True, eq=False)
+class Crossing(CachesProperties):
+    """The way from the tags of users to the items of one domain.
+
+    Attributes
+    ----------
+    items : Profiles
+        The items' tags.
+    item_scale : ndarray
+        What each item's sum over its tags is multiplied by, the prior included.
+    prior : Prior
+        The rule of popularity.
+    affinity : ndarray, sparse array or TagGraph
+        What each fitted user tag gives to each fitted item tag.
+    later_affinity : sparse array or None
+        The same for pairs with a tag that came after the fit; it spans all tags.
+    """
+
+    items: Profiles
+    item_scale: FloatArray
+    prior: Prior
+    affinity: Affinity
+    later_affinity: sparse.csr_array | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of user tags and of item tags that have an affinity."""
+        return (self.affinity if self.later_affinity is None else self.later_affinity).shape
+
+    @cached_property
+    def scaled_item_tags(self) -> sparse.csr_array:
+        """The items' tag weights times `item_scale`, in the precision of the affinity."""
+        weights = sparse.diags_array(self.item_scale) @ self.items.weights
+        return weights.astype(getattr(self.affinity, "dtype", np.float64))
+
+    @cached_property
+    def typical_peak(self) -> float:
+        """The affinity of a user tag to its best item tag, as the median of a sample."""
+        each_tag = sparse.eye_array(self.shape[0], format="csr")[: self.affinity.shape[0]]
+        peaks = self.spread(each_tag[:: 1 + each_tag.shape[0] // _SAMPLED_TAGS]).max(axis=1)
+        return float(np.median(peaks[peaks > 0])) if peaks.any() else 1.0
+
+    def spread(self, tags: sparse.csr_array) -> FloatArray:
+        """Return what each row of user tags gives to each item tag."""
+        n_user_tags, n_item_tags = self.affinity.shape
+        fitted = tags if tags.shape[1] == n_user_tags else tags[:, :n_user_tags]
+        if isinstance(self.affinity, TagGraph):
+            given = self.affinity.spread(fitted)
+        else:
+            given = fitted.astype(self.affinity.dtype) @ self.affinity
+            given = given.toarray() if sparse.issparse(given) else given
+        if self.later_affinity is None:
+            return given
+        total = (tags @ self.later_affinity).toarray()
+        total[:, :n_item_tags] += given
+        return total.astype(given.dtype)
+
+    def leads_somewhere(self) -> BoolArray:
+        """Tell which user tags give something to some item tag."""
+        if isinstance(self.affinity, TagGraph):
+            leads = self.affinity.connected()
+        else:
+            leads = self.affinity.sum(axis=1) > 0
+        if self.later_affinity is None:
+            return leads
+        later = self.later_affinity.sum(axis=1) > 0
+        return later | np.pad(leads, (0, len(later) - len(leads)))

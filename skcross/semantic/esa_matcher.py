@@ -1,0 +1,91 @@
+"""Match users to items by the encyclopedia articles that their tags call to mind."""
+
+import numpy as np
+from scipy import sparse
+
+from skcross._typing import Table
+from skcross.parameters import Count, NonNegative
+from skcross.semantic.encyclopedia import Encyclopedia
+from skcross.semantic.esa_vectorizer import ESAVectorizer
+from skcross.semantic.matcher import Matcher
+from skcross.semantic.tags import Names
+
+
+class ESAMatcher(Matcher):
+    """Relate tags by explicit semantic analysis: the cosine of their weights over articles.
+
+    Choose it when users and items are tagged in different words, and an encyclopedia in their
+    language is at hand; `explain` then names the article that links two tags. The fit compares
+    every user tag with every item tag, and needs no interactions.
+
+    Parameters
+    ----------
+    {tag_parameters}
+    encyclopedia : Encyclopedia
+        The articles. Clones share it.
+    n_concepts : int or None, default=1000
+        The strongest articles kept for each tag.
+    link_weight : float, default=0.0
+        The share of an article's weight added to the articles it links to; 0 is plain ESA.
+    {scoring_parameters}
+
+    Attributes
+    ----------
+    {tag_attributes}
+
+    References
+    ----------
+    Gabrilovich and Markovitch, "Computing Semantic Relatedness using Wikipedia-based Explicit
+    Semantic Analysis", IJCAI 2007.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> articles = {"title": ["Jazz", "Football"], "text": ["bebop, saxophone", "goal, striker"]}
+    >>> model = ESAMatcher(
+    ...     user_tags=pd.DataFrame({"user": ["ann", "bob"], "tag": ["bebop", "goals"]}),
+    ...     item_tags=pd.DataFrame({"item": ["Bird", "Pelé"], "tag": ["saxophone", "striker"]}),
+    ...     encyclopedia=Encyclopedia.from_frame(articles),
+    ... ).fit()
+    >>> model.explain("ann", "Bird")[["name", "item_tag", "concept"]]
+        name   item_tag concept
+    0  bebop  saxophone    Jazz
+    """
+
+    def __init__(
+        self,
+        user_tags: Table = None,
+        item_tags: Table = None,
+        encyclopedia: Encyclopedia | None = None,
+        *,
+        n_concepts: Count | None = 1000,
+        link_weight: NonNegative = 0.5,
+        n_neighbors: Count | None = 50,
+        popularity: NonNegative = 1.0,
+        literal: bool = False,
+    ) -> None:
+        self.user_tags = user_tags
+        self.item_tags = item_tags
+        self.encyclopedia = encyclopedia
+        self.n_concepts = n_concepts
+        self.link_weight = link_weight
+        self.n_neighbors = n_neighbors
+        self.popularity = popularity
+        self.literal = literal
+
+    def _vectorizer(self) -> ESAVectorizer:
+        return ESAVectorizer(
+            self.encyclopedia, n_concepts=self.n_concepts, link_weight=self.link_weight
+        )
+
+    def _vectors(self, tags: Names) -> sparse.csr_array:
+        return self._vectorizer().transform(tags)
+
+    def _shared_concepts(self, tags: Names, others: Names) -> Names:
+        left, right = np.indices((len(tags), len(others))).reshape(2, -1)
+        products = self._vectors(tags)[left] * self._vectors(others)[right]
+        concepts = np.full(len(left), None)
+        if len(shared := np.flatnonzero(products.sum(axis=1))):
+            strongest = products[shared].argmax(axis=1)
+            concepts[shared] = self._vectorizer().get_feature_names_out()[strongest]
+        return concepts.reshape(len(tags), len(others))

@@ -1,0 +1,215 @@
+"""What the matchers and graph propagation share: tags in, scores and explanations out."""
+
+import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from skcross._typing import BoolArray, FloatArray, IntArray, Table
+from skcross.base import Recommender
+from skcross.data import Interactions, SideTables
+from skcross.ranking import FactorScorer, ItemIndex, Scorer
+from skcross.semantic import tags
+from skcross.semantic.crossing import Affinity, Crossing, Prior
+from skcross.semantic.pruning import keep_largest
+from skcross.semantic.tag_graph import inverse
+from skcross.semantic.tags import Profiles
+
+if TYPE_CHECKING:
+    from skcross.semantic.matcher import Matcher
+
+_NEIGHBORS_OF_NEW_TAG = 10
+
+
+class TagRecommender(Recommender):
+    """Base class of models that score ``user's tags @ affinity @ item's tags``, rescaled.
+
+    Attributes
+    ----------
+    users_ : Profiles
+        The tags of every user.
+    user_scale_ : ndarray of shape (n_users,)
+        What each user's scores are multiplied by.
+    crossings_ : list of Crossing
+        The model of each domain, or None where no item has a tag.
+    """
+
+    _details: ClassVar[tuple[str, ...]] = ("review",)
+    _fits_without_interactions: ClassVar[bool] = True
+
+    def _matcher(self) -> "Matcher":
+        """Return what holds the tags and knows their meaning."""
+        raise NotImplementedError
+
+    def _is_literal(self) -> bool:
+        return self._matcher().literal
+
+    def _is_pairwise(self) -> bool:
+        """Tell whether the affinity of two tags is just their similarity."""
+        return False
+
+    def _affinity(self, users: Profiles, items: Profiles, popularity: FloatArray) -> Affinity:
+        """Return what each user tag gives to each item tag."""
+        raise NotImplementedError
+
+    def _lengths(self, profiles: Profiles) -> FloatArray:
+        """Return what the scores of each user or item are divided by."""
+        return profiles.weights.sum(axis=1)
+
+    def with_tags(self, user_tags: Table = None, item_tags: Table = None) -> Self:
+        """Return a copy that also knows these tags, of new or known users and items, unrefitted.
+
+        The scores of all other users and items stay as they are. A tag that the fit did not see is
+        placed by its meaning alone. The copy keeps the parameters, so a refit forgets these tags.
+
+        Parameters
+        ----------
+        user_tags, item_tags : table, optional
+            In the form of the parameters of those names.
+
+        Returns
+        -------
+        estimator
+        """
+        fitted, extended = self._fitted_data(), copy.copy(self)
+        extended.data_ = data = tags.add_tags(fitted, user_tags, item_tags)
+        extended._cache_ = {}
+        extended._fold_in_users()
+        for domain, crossing in enumerate(extended.crossings_):
+            items = tags.item_profiles(data, domain, crossing and crossing.items)
+            if crossing is not None:
+                crossing = self._widen(crossing, extended.users_, items)
+                popularity = crossing.prior(items, data.item_degree[data.span(domain)])
+                scale = self._item_scale(items, popularity)
+                extended.crossings_[domain] = replace(crossing, item_scale=scale)
+            elif items.weights.nnz:
+                name = data.catalogue.domains.values[domain]
+                raise ValueError(f"Domain {name!r} had no tags at the fit; refit with them.")
+        return extended
+
+    def _side_tables(self) -> SideTables:
+        matcher = self._matcher()
+        return tags.side_tables(matcher.user_tags, matcher.item_tags)
+
+    def _fit(self, data: Interactions) -> None:
+        if data.item_tags is None:
+            self.data_ = data = replace(self.data_, item_tags=tags.review_tags(data))
+        self._set_users(tags.user_profiles(data))
+        items = [tags.item_profiles(data, domain) for domain in range(data.n_domains)]
+        if not any(profiles.weights.nnz for profiles in items):
+            raise ValueError("No item has a tag: every weight in item_tags is 0.")
+        if not self.users_.weights.nnz:
+            raise ValueError("No user has a tag: give user_tags, or an X with tagged items.")
+        covered = self._matcher()._coverage(self.users_, [p for p in items if p.weights.nnz])
+        self.coverage_ = float(covered.mean())
+        self.uncovered_tags_ = covered.index[~covered].to_numpy(dtype=object)
+        self.crossings_ = [
+            self._cross(profiles, data.item_degree[data.span(domain)])
+            for domain, profiles in enumerate(items)
+        ]
+
+    def _set_users(self, users: Profiles) -> None:
+        self.users_ = users
+        self.user_scale_ = inverse(self._lengths(users))
+
+    def _cross(self, items: Profiles, n_users: IntArray) -> Crossing | None:
+        if not items.weights.nnz:
+            return None
+        prior = Prior.of(items, n_users)
+        popularity = prior(items, n_users)
+        affinity = self._affinity(self.users_, items, popularity)
+        return Crossing(items, self._item_scale(items, popularity), prior, affinity)
+
+    def _item_scale(self, items: Profiles, popularity: FloatArray) -> FloatArray:
+        power = 0 if self._is_literal() else self._matcher().popularity
+        return inverse(self._lengths(items)) * popularity**power
+
+    def _fold_in(self, users: IntArray) -> None:
+        self._fold_in_users()
+
+    def _fold_in_users(self) -> None:
+        self._set_users(tags.user_profiles(self.data_, self.users_))
+        self.crossings_ = [c and self._widen(c, self.users_, c.items) for c in self.crossings_]
+
+    def _widen(self, crossing: Crossing, users: Profiles, items: Profiles) -> Crossing:
+        """Give an affinity to the tags of `users` and `items` that `crossing` has not met."""
+        met_users, met_items = crossing.shape
+        if crossing.shape == (len(users.names), len(items.names)):
+            return crossing if items is crossing.items else replace(crossing, items=items)
+
+        def edges(new: Profiles, n_met: int, others: Profiles) -> sparse.csr_array:
+            names = new.names[n_met:]
+            similar = sparse.csr_array(self._matcher().similarity(names, others.names))
+            if self._is_pairwise() or not similar.nnz:
+                return similar
+            nearest = keep_largest(similar, _NEIGHBORS_OF_NEW_TAG)
+            return crossing.typical_peak * normalize(nearest, "max")
+
+        earlier = crossing.later_affinity
+        earlier = sparse.csr_array(crossing.shape) if earlier is None else earlier
+        upper = sparse.hstack([earlier, edges(items, met_items, users)[:, :met_users].T])
+        later = sparse.vstack([upper, edges(users, met_users, items)], format="csr")
+        return replace(crossing, items=items, later_affinity=later)
+
+    def _knows(self, domain: int) -> BoolArray:
+        crossing = self.crossings_[domain]
+        if crossing is None:
+            return np.zeros(self.data_.n_users, dtype=bool)
+        if self._is_literal():
+            return self.users_.weights.sum(axis=1) > 0
+        return self.users_.weights @ crossing.leads_somewhere() > 0
+
+    def _score(self, users: IntArray, domain: int) -> FloatArray:
+        crossing = self.crossings_[domain]
+        assert crossing is not None
+        given = crossing.spread(self.users_.weights[users])
+        given *= self.user_scale_[users, None]
+        return (crossing.scaled_item_tags @ given.T).T
+
+    def _popularity(self, domain: int) -> FloatArray:
+        trained = self.data_ if self.data_.trained is None else self.data_.trained
+        crossing, n_users = self.crossings_[domain], trained.item_degree[trained.span(domain)]
+        if crossing is None or n_users.any():
+            return n_users.astype(np.float64)
+        return crossing.items.weights.sum(axis=1)
+
+    def _fallback_scorer(self, domain: int) -> Scorer:
+        index = self._remember(
+            ("fallback", domain), lambda: ItemIndex(self._popularity(domain)[:, None])
+        )
+        ones = np.broadcast_to(np.float32(1), (self.data_.n_users + 1, 1))
+        return FactorScorer(ones, index, self._n_jobs)
+
+    def _tie_rank(self, domain: int) -> IntArray:
+        # Ties are common here, and catalogues are often sorted by popularity: were the smaller id
+        # to win, the literal methods would get a prior by accident.
+        popularity = self._popularity(domain)
+        shuffled = pd.util.hash_array(np.arange(len(popularity)))
+        keys = [shuffled] if self._is_literal() else [-popularity]
+        return np.argsort(np.lexsort(keys))
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        domain = int(self.data_.catalogue.item_domain[item])
+        crossing = self.crossings_[domain]
+        assert crossing is not None
+        mine = self.users_.weights[[user]]
+        its = crossing.scaled_item_tags[[item - self.data_.span(domain).start]]
+        each_tag = sparse.csr_array(
+            (mine.data, mine.indices, np.arange(mine.nnz + 1)), (mine.nnz, mine.shape[1])
+        )
+        parts = self.user_scale_[user] * crossing.spread(each_tag)[:, its.indices] * its.data
+        user_tags, item_tags = self.users_.names[mine.indices], crossing.items.names[its.indices]
+        return pd.DataFrame(
+            {
+                "kind": "tag",
+                "name": np.repeat(user_tags, len(item_tags)),
+                "domain": self.data_.catalogue.domains.decode(np.full(parts.size, domain)),
+                "contribution": parts.ravel(),
+                "item_tag": np.tile(item_tags, len(user_tags)),
+                "concept": self._matcher()._shared_concepts(user_tags, item_tags).ravel(),
+            }
+        )
