@@ -53,9 +53,13 @@ class Biases:
         domains = data.catalogue.item_domain
         return np.c_[self.mean[domains] + self.spread[domains] * self.item, self.spread[domains]]
 
+    def standardize(self, data: Interactions) -> FloatArray:
+        """Return the ratings of `data` in standard deviations from their domains' means."""
+        return _standardize(data, self.mean, self.spread)
+
     def refit_users(self, data: Interactions) -> Self:
         """Return these biases with the users of `data` in place of the fitted ones."""
-        residual = _standardize(data, self.mean, self.spread) - self.item[data.item]
+        residual = self.standardize(data) - self.item[data.item]
         weight = _relative_weight(data)
         user = _damped_mean(data.user, residual, weight, data.n_users, self.user_damping)
         return replace(self, user=user)

@@ -35,7 +35,7 @@ class Hooks:
         raise NotImplementedError
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
-        """Return the scores of a few hundred known users for the items of ``data_.span(domain)``."""
+        """Score a few hundred known users against the items of ``data_.span(domain)``."""
         raise NotImplementedError
 
     def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
@@ -47,7 +47,7 @@ class Hooks:
         return self.data_.reaches(domain)
 
     def _fold_in(self, users: IntArray) -> None:
-        """Learn the users of ``history=``. A model that scores straight from ``data_`` does nothing.
+        """Learn the users of ``history=``. A model that scores from ``data_`` does nothing.
 
         This runs on a shallow copy whose ``data_`` holds only those users, with their training
         rows and their fresh ones; ``data_.trained`` is the original. `users` are their codes in

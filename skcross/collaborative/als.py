@@ -1,26 +1,83 @@
 """Weighted matrix factorisation of implicit feedback, by alternating least squares."""
 
+from contextlib import suppress
+
 import numpy as np
+import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
+from implicit.recommender_base import ModelFitError
 from scipy import sparse
 from sklearn.utils import check_random_state
 
+from skcross._typing import FloatArray, IntArray
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.parallel import single_blas_thread, thread_count
-from skcross.parameters import Count, Jobs, Positive, Seed
+from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed
+
+_SHARE_OF_NOISE = 0.7
+_SHARE_OF_SIGNAL = 0.3
 
 
 class ALS(FactorRecommender):
-    """Factorise the users-by-items matrix of all domains, trusting seen pairs more than unseen."""
+    """Factorise the users-by-items matrix of all domains, with implicit as the solver.
+
+    A good first model where domains share users. It minimises::
+
+        Σ_ui c_ui (p_ui − x_u·y_i)² + regularization (Σ_u ‖x_u‖² + Σ_i ‖y_i‖²)
+
+    where p_ui is 1 for a user's items and otherwise 0, and the confidence
+    c_ui = 1 + alpha log₂(1 + weight_ui). An epoch takes time proportional to
+    ``rows * n_factors + (users + items) * n_factors**2``.
+
+    Parameters
+    ----------
+    n_factors : int, default=128
+        The length of a user's or an item's vector.
+    regularization : float, optional
+        The L2 penalty. By default it is set from the size and density of the data, to just under
+        the level that would remove all patterns as weak as those of random choices.
+    alpha : float, default=10
+        How much more a row of weight 1 counts than a pair that was never seen.
+    max_epochs : int, default=10
+        The number of passes over users and items.
+    n_jobs : int, optional
+        The number of threads; by default all. It does not change the result.
+    random_state : int, RandomState or None
+        Fixes the result.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    user_factors_ : ndarray of shape (n_users, n_factors)
+        The users' vectors.
+    item_factors_ : ndarray of shape (n_items, n_factors)
+        The items' vectors.
+    regularization_ : float
+        The penalty that was used.
+
+    References
+    ----------
+    Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback Datasets", ICDM 2008.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(random_state=0).interactions
+    >>> model = ALS(random_state=0).fit(X)
+    >>> newcomer = pd.DataFrame({"user": -1, "item": [3, 5], "domain": "book"})
+    >>> model.recommend(-1, k=3, domain="music", history=newcomer).shape
+    (3, 5)
+    """
 
     def __init__(
         self,
-        n_factors: Count = 64,
+        n_factors: Count = 128,
         *,
-        regularization: Positive | None = None,
-        alpha: Positive | None = None,
-        max_epochs: Count = 15,
+        regularization: NonNegative | None = None,
+        alpha: Positive = 10.0,
+        max_epochs: Count = 10,
         n_jobs: Jobs = None,
         random_state: Seed = None,
         verbose: bool = False,
@@ -34,18 +91,40 @@ class ALS(FactorRecommender):
         self.verbose = verbose
 
     def _fit(self, data: Interactions) -> None:
-        self.alpha_ = 5.0 if self.alpha is None else self.alpha
-        self.regularization_ = 30.0 if self.regularization is None else self.regularization
-        with single_blas_thread():
+        confidence = self._confidence()
+        penalty = (
+            _default_penalty(confidence) if self.regularization is None else self.regularization
+        )
+        # A trace of a penalty keeps the fold-in solvable with more factors than items.
+        self.regularization_ = max(float(penalty), 1e-3)
+        # The base class reports a divergence, with what to do about it.
+        with single_blas_thread(), suppress(ModelFitError):
             solver = self._solver(check_random_state(self.random_state).randint(2**31))
-            solver.fit(self._confidence(), show_progress=self.verbose)
+            solver.fit(confidence, show_progress=self.verbose)
         self.user_factors_, self.item_factors_ = solver.user_factors, solver.item_factors
+
+    def _fold_in(self, users: IntArray) -> None:
+        with single_blas_thread():
+            solver = self._remember_for_items("solver", self._fitted_solver)
+            self.user_factors_ = solver.recalculate_user(users, self._confidence())
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        """Split the score among the user's items, as in section 5 of the paper."""
+        rows = slice(*self.data_.matrix.indptr[user : user + 2])
+        own, confidence = self.data_.item[rows], self._confidence_of(self.data_.weight[rows])
+        vectors = self.item_factors_[own].astype(np.float64)
+        normal = self._remember_for_items("gram", lambda: self.item_factors_.T @ self.item_factors_)
+        normal = normal + (vectors.T * (confidence - 1)) @ vectors
+        normal += self.regularization_ * np.eye(len(normal))
+        likeness = vectors @ np.linalg.solve(normal, self.item_factors_[item])
+        return self._item_contributions(own, confidence * likeness)
+
+    def _confidence_of(self, weight: FloatArray) -> FloatArray:
+        return 1 + np.float32(self.alpha / np.log(2)) * np.log1p(weight)
 
     def _confidence(self) -> sparse.csr_matrix:
         # implicit takes only the older matrix class.
-        return sparse.csr_matrix(
-            self.data_.to_matrix(1 + np.float32(self.alpha_) * np.log2(1 + self.data_.weight))
-        )
+        return sparse.csr_matrix(self.data_.to_matrix(self._confidence_of(self.data_.weight)))
 
     def _solver(self, seed: int = 0) -> AlternatingLeastSquares:
         return AlternatingLeastSquares(
@@ -55,3 +134,24 @@ class ALS(FactorRecommender):
             num_threads=thread_count(self.n_jobs),
             random_state=seed,
         )
+
+    def _fitted_solver(self) -> AlternatingLeastSquares:
+        solver = self._solver()
+        solver.item_factors = np.array(self.item_factors_)  # it refuses a read-only array
+        return solver
+
+
+def _default_penalty(confidence: sparse.csr_matrix) -> float:
+    """Choose a penalty, which removes each direction whose singular value is below it.
+
+    Random entries would give singular values up to about √(rows per user) + √(rows per item), times
+    their size. On tiny data that is above the real ones too, so the largest of those is a cap.
+    """
+    n_users, n_items = confidence.shape
+    energy = np.square(confidence.data, dtype=np.float64).sum()
+    noise = np.sqrt(energy / n_users) + np.sqrt(energy / n_items)
+    direction = np.ones(n_items, dtype=np.float32)
+    for _ in range(3):
+        direction = confidence.T @ (confidence @ (direction / np.linalg.norm(direction)))
+    signal = np.sqrt(np.linalg.norm(direction))
+    return float(min(_SHARE_OF_NOISE * noise, _SHARE_OF_SIGNAL * signal))

@@ -9,6 +9,7 @@ from sklearn.base import clone, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+import skcross
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import Recommender
 from skcross.base.request import Audience, as_filter_table
@@ -158,6 +159,10 @@ class SingleDomain(Recommender):
             return given
         table = as_filter_table(given, name)
         return table[table["domain"].isin([domain])] if "domain" in table.columns else table
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"estimator": skcross.ALS(8, max_epochs=2)}
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(innermost(self.estimator))

@@ -58,6 +58,8 @@ def summarize(
         values = metric.finish(ratios[:, :, position])
         estimate, resampled = values[0], values[1:]
         low, high = np.quantile(resampled, [0.5 - confidence / 2, 0.5 + confidence / 2], axis=0)
+        if metric.kind == "coverage":
+            high = np.minimum(high, 1)  # resampled shares of the credit can add up to more
         differences = np.full((4, len(estimate)), np.nan)
         if (ran := ~np.isnan(estimate)).any():
             differences[:, ran] = _against_best(

@@ -22,7 +22,7 @@ from skcross.parameters import Count, ProperFraction, Seed, check_parameters
 
 @dataclass(frozen=True)
 class _Rows:
-    """A table with, for each row, its user, domain and (user, item) pair, and if it is a target row."""
+    """A table with the codes of each row's user, domain and (user, item) pair."""
 
     table: pd.DataFrame
     users: Ids
