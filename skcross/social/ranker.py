@@ -160,7 +160,7 @@ class SocialRanker(NeuralMixin, FactorRecommender):
 
     def _knows(self, domain: int) -> BoolArray:
         data = self.data_
-        if data.item_tags is not None:  # tags can link any two domains
+        if data.item_tags or data.user_tags:  # tags can link anyone to any domain
             return self.reached_
         _, circle = connected_components(self._ties(data), directed=False)
         return self.reached_ & np.isin(circle, circle[data.reaches(domain)])
