@@ -60,7 +60,7 @@ class Biases:
     def refit_users(self, data: Interactions) -> Self:
         """Return these biases with the users of `data` in place of the fitted ones."""
         residual = self.standardize(data) - self.item[data.item]
-        weight = _relative_weight(data)
+        weight = relative_weight(data)
         user = _damped_mean(data.user, residual, weight, data.n_users, self.user_damping)
         return replace(self, user=user)
 
@@ -74,7 +74,7 @@ def fit_biases(
     evidence updates). The best value differs tenfold between data sets.
     """
     assert data.rating is not None
-    domain, weight = data.domain, _relative_weight(data)
+    domain, weight = data.domain, relative_weight(data)
     overall = np.average(data.rating, weights=weight)
     mean = overall + _damped_mean(domain, data.rating - overall, weight, data.n_domains, 0)
     variance = _damped_mean(domain, (data.rating - mean[domain]) ** 2, weight, data.n_domains, 0)
@@ -127,7 +127,7 @@ class _Side:
         return np.maximum(self.count + self.damping, 1e-30)
 
 
-def _relative_weight(data: Interactions) -> FloatArray:
+def relative_weight(data: Interactions) -> FloatArray:
     """Scale the weights to a mean of 1 in training, so that damping counts ratings."""
     trained = data if data.trained is None else data.trained
     return data.weight / trained.weight.mean(dtype=np.float64)

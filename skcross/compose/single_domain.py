@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
@@ -14,7 +14,7 @@ from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import Recommender
 from skcross.base.request import Audience, as_filter_table
 from skcross.data import SideTables, as_table, encode
-from skcross.data.tables import is_table, rows_by_domain, with_ratings
+from skcross.data.tables import is_table, read_weights, rows_by_domain, with_ratings
 from skcross.nesting import innermost, recommend, unwrap
 
 
@@ -79,12 +79,7 @@ class SingleDomain(Recommender):
 
     def count_rivals(self, X: Table) -> pd.DataFrame:
         """Place rows in their users' full rankings; see :meth:`Recommender.count_rivals`."""
-        table = as_table(X)
-        parts = [
-            self._model(domain).count_rivals(table.iloc[rows]).set_index(rows)
-            for domain, rows in rows_by_domain(table, None)
-        ]
-        return pd.concat(parts).sort_index()
+        return self._by_row("count_rivals", X)
 
     @_if_inner_has("similar_items")
     def similar_items(
@@ -106,21 +101,47 @@ class SingleDomain(Recommender):
         """Explain a score by the domain's copy; see :meth:`Recommender.explain`."""
         return self._model(domain).explain(user, item, k=k)
 
+    @_if_inner_has("generate")
+    def generate(self, X: Table, **options: Any) -> np.ndarray:
+        """Write a review for each row by its domain's copy; see :meth:`DHCD.generate`."""
+        return self._by_row("generate", X, **options)[0].to_numpy(dtype=object)
+
+    @_if_inner_has("review_losses")
+    def review_losses(self, X: Table) -> pd.DataFrame:
+        """Score each row's review by its domain's copy; see :meth:`DHCD.review_losses`."""
+        return self._by_row("review_losses", X)
+
+    @_if_inner_has("review_losses")
+    def perplexity(self, X: Table) -> float:
+        """Return the perplexity of all the reviews of `X`, each under its domain's copy."""
+        from skcross.rating.writer import perplexity_of  # imports torch
+
+        return perplexity_of(self.review_losses(X))
+
+    def _by_row(self, method: str, X: Table, **options: Any) -> pd.DataFrame:
+        """Gather what a method of the copies answers for each row, in the order of `X`."""
+        table, parts = as_table(X), []
+        for domain, rows in rows_by_domain(table, None):
+            answer = getattr(self._model(domain), method)(table.iloc[rows], **options)
+            parts.append(pd.DataFrame(answer).set_index(rows))
+        return pd.concat(parts).sort_index()
+
     def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
         return with_ratings(as_table(X, name=name), y)
 
     def _fit_table(self, table: pd.DataFrame) -> None:
         model = innermost(self.estimator)
-        if not isinstance(model, Recommender):
-            raise TypeError(f"SingleDomain needs a recommender, not {self.estimator!r}.")
-        side = model._side_tables().checked(table, self._target())
+        if not isinstance(model, BaseEstimator):
+            raise TypeError(f"SingleDomain needs an estimator instance, not {self.estimator!r}.")
+        # The language models are plain estimators, with no side data or target.
+        side = getattr(model, "_side_tables", SideTables)().checked(table, self._target())
         self.data_ = encode(table, side)
         if self._target() is not None:
             self._find_domain(None)
         self.estimators_ = {}
         for domain, rows in rows_by_domain(table):
-            if self._target() in (None, domain):
-                own = table.iloc[rows]
+            own = table.iloc[rows]
+            if self._target() in (None, domain) and read_weights(own).any():
                 # A search's own scorers need the ratings as y.
                 ratings = own.get("rating") if is_regressor(self) else None
                 self.estimators_[domain] = self._copy_for(domain, side).fit(own, ratings)
@@ -141,7 +162,8 @@ class SingleDomain(Recommender):
         return scores, unknown
 
     def _target(self) -> Hashable | None:
-        return innermost(self.estimator)._target()
+        model = innermost(self.estimator)
+        return model._target() if isinstance(model, Recommender) else None
 
     def _domain_name(self, domain: Hashable | None) -> Hashable:
         name = self._fitted_data().catalogue.domains.values[self._find_domain(domain)]
@@ -149,9 +171,10 @@ class SingleDomain(Recommender):
             raise ValueError(f"No copy was fitted on {name!r}, only on {list(self.estimators_)}.")
         return name
 
-    def _model(self, domain: Hashable | None) -> Recommender:
+    def _model(self, domain: Hashable | None) -> Any:
         name = self._domain_name(domain)
-        return unwrap(self.estimators_[name])[1]
+        fitted = self.estimators_[name]
+        return fitted if innermost(fitted) is fitted else unwrap(fitted)[1]
 
     def _rows_in(self, domain: Hashable, given: Any, name: str) -> Any:
         """Drop the rows of other domains from a table; a list of items passes as it is."""

@@ -57,16 +57,15 @@ class Ids(CachesProperties):
         asked = as_index(ids)
         codes = self.find(asked)
         if (unknown := codes < 0).any():
-            for kind, example in _examples(asked[unknown]).items():
-                self._check_types({kind: example})
+            self._reject_foreign(asked[unknown])
         return codes
 
     def match(self, ids: Any) -> IntArray:
-        """Do as `find`, but raise :class:`IdTypeError` if the two sides share no type at all."""
+        """Do as `encode`, but check the types only if nothing at all is found."""
         asked = as_index(ids)
         codes = self.find(asked)
         if len(codes) and codes.max() < 0:
-            self._check_types(_examples(asked))
+            self._reject_foreign(asked)
         return codes
 
     def require(self, ids: Any) -> IntArray:
@@ -114,14 +113,20 @@ class Ids(CachesProperties):
             raise ValueError(f"A {self.name} id is null (NaN or None). Leave it out.")
         return asked.unique() if len(asked) > 1 else asked
 
-    def _check_types(self, examples: dict[type, Any]) -> None:
-        if len(self) and examples.keys().isdisjoint(self._types):
-            given, known = next(iter(examples.values())), next(iter(self._types.values()))
-            raise IdTypeError(
-                f"The {self.name} id {given!r} has type {type(given).__name__}, but the known "
-                f"{self.name} ids have type {type(known).__name__}, like {known!r}. "
-                "Convert one side, so that equal ids have one type."
-            )
+    def _reject_foreign(self, unknown: pd.Index) -> None:
+        foreign = [given for kind, given in _examples(unknown).items() if kind not in self._types]
+        if not foreign or not len(self):
+            return
+        # Two parts of one column of mixed ids may differ in type. Only "7" beside 7 is a mistake.
+        may_be_mixed = unknown.dtype == self.values.dtype == object
+        if may_be_mixed and set(map(str, unknown)).isdisjoint(map(str, self.values)):
+            return
+        given, known = foreign[0], next(iter(self._types.values()))
+        raise IdTypeError(
+            f"The {self.name} id {given!r} has type {type(given).__name__}, but the known "
+            f"{self.name} ids have type {type(known).__name__}, like {known!r}. "
+            "Convert one side, so that equal ids have one type."
+        )
 
     @cached_property
     def _plain(self) -> pd.Index:

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from skcross._typing import Table
 from skcross.data import as_table
+from skcross.data.tables import ONLY_DOMAIN
 from skcross.exceptions import UnknownUserWarning
 from skcross.metrics.names import ACCURACY, VARIETY, Metric, parse_metrics
 from skcross.metrics.tally import Tally
@@ -120,7 +121,7 @@ def measure(
                 sums |= truth.judge_rivals(model.count_rivals(pairs), of_rivals, n_negatives, rng)
             if of_ratings:
                 sums |= truth.judge_ratings(model.predict(truth.rows), of_ratings)
-            parts.append(Tally.of(truth.users, domain, sums))
+            parts.append(Tally.of(truth.users, ONLY_DOMAIN if domain is None else domain, sums))
     return Tally.concat(parts)
 
 

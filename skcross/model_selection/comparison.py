@@ -204,8 +204,8 @@ def _history(cases: pd.DataFrame, train: pd.DataFrame) -> pd.Categorical:
     """Label each case by its user's training pairs in its domain or, if none, in the others."""
     data = encode(train)
     user = data.users.find(cases["user"])
-    domain = data.catalogue.domains.find(cases["domain"]) if "domain" in train else 0 * user
-    here = np.where(user < 0, 0, data.activity[user, domain])
+    domain = data.catalogue.domains.find(cases["domain"])
+    here = np.where((user < 0) | (domain < 0), 0, data.activity[user, domain])
     anywhere = np.where(user < 0, 0, data.activity.sum(axis=1)[user])
     size = np.searchsorted(_HISTORY_EDGES, np.where(here > 0, here, anywhere), side="right")
     codes = size + len(_HISTORY_SIZES) * (here > 0)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from skcross.data.tables import ONLY_DOMAIN
 from skcross.metrics.names import Metric
 from skcross.metrics.tally import Tally
 from skcross.model_selection import presentation
@@ -86,7 +87,7 @@ class Report:
         """Break the table down by any of ``"domain"``, ``"history"`` and ``"split"``."""
         order = self.table.index.difference(list(self.errors), sort=False)
         parts = {}
-        for key, group in self._cases.groupby(list(columns), observed=True, dropna=False):
+        for key, group in self._cases.groupby(list(columns), observed=True):
             summary = self._summarize(group.index.to_numpy()).loc[order]
             parts[key] = summary.assign(users=group["user"].nunique())
         return pd.concat(parts, names=[*columns, "model"])
@@ -94,7 +95,7 @@ class Report:
     def describe(self) -> str:
         """Say in a sentence what was measured."""
         cases = self._cases
-        domains = ", ".join(map(str, cases["domain"].dropna().unique()))
+        domains = ", ".join(map(str, cases.loc[cases["domain"] != ONLY_DOMAIN, "domain"].unique()))
         n_splits = cases["split"].nunique()
         sampled = f", each row among {self._n_negatives} sampled items" if self._n_negatives else ""
         return (
