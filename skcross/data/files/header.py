@@ -1,9 +1,13 @@
 """Which column of a file plays which role."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+
+# The heading of a role, or its alternatives; or else the role of each column in turn.
+Columns = Mapping[str, str | Sequence[str | None] | None] | Sequence[str | None] | None
 
 # How far down a file its header is looked for.
 HEADER_ROWS = 100
@@ -57,13 +61,17 @@ class Request:
 
     required: tuple[str, ...]
     optional: tuple[str, ...]
-    columns: Mapping[str, str | None] | Sequence[str | None] | None = None
+    columns: Columns = None
     encoding: str = "utf-8"
     decimal: str | None = None
     time_format: str | None = None
     sheet: str | None = None
 
     def __post_init__(self) -> None:
+        try:
+            object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
+        except LookupError:
+            raise ValueError(f"There is no encoding {self.encoding!r}.") from None
         if self.decimal not in {None, ".", ","}:
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         named = [role for role in self.columns or () if role]
@@ -86,24 +94,26 @@ class Request:
 
     def locate(self, headings: Sequence[str]) -> dict[str, int]:
         """Return the position among `headings` of each role that is there."""
-        chosen = self.columns if isinstance(self.columns, Mapping) else {}
+        given = self.columns if isinstance(self.columns, Mapping) else {}
+        chosen = {
+            role: [names] if names is None or isinstance(names, str) else names
+            for role, names in given.items()
+        }
         simple = [_simplify(heading) for heading in headings]
-        taken = {_simplify(heading) for heading in chosen.values() if heading}
+        taken = {_simplify(heading) for names in chosen.values() for heading in names if heading}
         matches = {}
         for role in self.roles:
-            if role not in chosen:
-                groups = [set(group.split()) - taken for group in _HEADINGS[role]]
-            elif heading := chosen[role]:
-                groups = [{_simplify(heading)}]
+            if role in chosen:
+                groups = [{_simplify(heading)} for heading in chosen[role] if heading]
             else:
-                groups = []
+                groups = [set(group.split()) - taken for group in _HEADINGS[role]]
             found = ([i for i, name in enumerate(simple) if name in group] for group in groups)
             if positions := next(filter(None, found), None):
                 matches[role] = positions
-            elif role in self.required or chosen.get(role):
+            elif role in self.required or all(chosen.get(role, [None])):
+                wanted = chosen.get(role, [None])[0] or role
                 raise MissingColumnError(
-                    f"found no column {chosen.get(role) or role!r} among {_show(headings)}. "
-                    f"{_how_to_name(role)}"
+                    f"found no column {wanted!r} among {_show(headings)}. {_how_to_name(role)}"
                 )
         for role, positions in matches.items():
             if len(positions) > 1:

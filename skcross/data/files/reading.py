@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skcross.data.files.delimited import read_delimited
-from skcross.data.files.header import Request
+from skcross.data.files.header import Columns, Request
 from skcross.data.files.source import Source
 from skcross.data.files.structured import read_json, read_parquet, read_spreadsheet
 from skcross.data.files.times import to_times
@@ -38,10 +38,11 @@ _READERS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_spreadsheet),
 }
 # The roles that each kind of side table must have, and may have.
-_SIDE_DATA = {
+SIDE_DATA = {
     "friends": (("user", "friend"), ("weight",)),
     "user_tags": (("user", "tag"), ("weight",)),
     "item_tags": (("item", "tag"), ("weight", "domain")),
+    "users": (("user",), ()),
     "items": (("item",), ("user", "domain")),
     "articles": (("title", "text"), ()),
     "links": (("source", "target"), ()),
@@ -50,9 +51,9 @@ _DAMAGE = (OSError, EOFError, BadZipFile, csv.Error, lzma.LZMAError, zlib.error,
 
 
 def read_interactions(
-    path: AnyPath | Sequence[AnyPath] | Mapping[str, AnyPath],
+    path: AnyPath | Sequence[AnyPath | tuple[str | None, AnyPath]] | Mapping[str, AnyPath],
     *,
-    columns: Mapping[str, str | None] | Sequence[str | None] | None = None,
+    columns: Columns = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
     time_format: str | None = None,
@@ -67,12 +68,12 @@ def read_interactions(
     Parameters
     ----------
     path : path, list of paths, or dict from domain to path
-        A file with no domain column is the domain of its own name. In a dict, the key is the
-        domain of every row of its file.
+        A file with no domain column is the domain of its own name. A dict's key, or the first of
+        a (domain, path) pair in the list, is the domain of every row of its file.
     columns : dict or list, optional
         Headings that are not recognised, as in ``{"user": "Kunde"}``; ``{"time": None}`` leaves
-        a column out. For a file with no header, the role of each column in turn, with None for
-        one to skip.
+        a column out, and a list gives alternatives for files that differ. For a file with no
+        header, the role of each column in turn, with None for one to skip.
     encoding : str, default="utf-8"
         The encoding of text files.
     decimal : {".", ","}, optional
@@ -111,7 +112,8 @@ def read_interactions(
     if isinstance(path, Mapping):
         files = list(path.items())
     else:
-        files = [(None, file) for file in ([path] if isinstance(path, str | PathLike) else path)]
+        listed = [path] if isinstance(path, str | PathLike) else path
+        files = [file if isinstance(file, tuple) else (None, file) for file in listed]
     if not files:
         raise ValueError("There are no files to read.")
 
@@ -143,7 +145,7 @@ def read_side_data(path: AnyPath, kind: str, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     path : path
-    kind : {"friends", "user_tags", "item_tags", "items", "articles", "links"}
+    kind : {"friends", "user_tags", "item_tags", "users", "items", "articles", "links"}
         Which table this is. "items" is ``item[, user]``, for `candidates` and `exclude`;
         "articles" and "links" are those of an :class:`~skcross.Encyclopedia`.
     **options
@@ -153,9 +155,9 @@ def read_side_data(path: AnyPath, kind: str, **options: Any) -> pd.DataFrame:
     -------
     DataFrame
     """
-    if kind not in _SIDE_DATA:
-        raise ValueError(f"kind must be one of {list(_SIDE_DATA)}, not {kind!r}.")
-    _, table = _read(path, Request(*_SIDE_DATA[kind], **options))
+    if kind not in SIDE_DATA:
+        raise ValueError(f"kind must be one of {list(SIDE_DATA)}, not {kind!r}.")
+    _, table = _read(path, Request(*SIDE_DATA[kind], **options))
     return pa.table(table).to_pandas()
 
 

@@ -85,7 +85,10 @@ def read_spreadsheet(source: Source, request: Request) -> pa.Table:
             if request.sheet not in {None, *book.sheet_names}:
                 raise ValueError(f"there is no sheet {request.sheet!r} among {book.sheet_names}.")
             names = book.sheet_names if request.sheet is None else [request.sheet]
-            sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                for name in names
+            }
     except CalamineError as error:
         raise ValueError(f"this is not a readable workbook ({error}).") from None
 

@@ -1,0 +1,97 @@
+"""What is ambiguous or broken gets a message that names the cause."""
+
+import gzip
+
+import pandas as pd
+import pytest
+
+from skcross.datasets import read_interactions
+
+FAULTS = {
+    "": "the file is empty",
+    "user,item\n": "no rows",
+    "Report\nuser,title\n1,2\n": "no column 'item' among 'user', 'title'",
+    "1,2\n3,4\n": "If the file has no header",
+    "user,book_id,movie_id\n1,2,3\n": "'book_id', 'movie_id' could be the item",
+    "user,item,rating\n1,2,3\nTotal,,3\n": "item in data row 2 is ''",
+    "user,item,rating\n1,2,3\n1,3,good\n": "rating in data row 2 is 'good'",
+    "user,item,rating\n1,2,inf\n": "must be finite",
+    "user;item;rating\n1;2;4,5\n1;3;3.5\n": "not a number like the others",
+    "user,item,rating\n1,2,4,5\n": "line 2 has 4 fields where 3",
+    "Title\nuser,item,rating\n1,2,4\n\n1,3\n": "line 5 has 2 fields",
+    "user,item,weight\n1,2,\n": "weight in data row 1",
+    "user,item,weight\n1,2,-3\n": "from 0 up",
+    'user,item,weight\n1,2,"1,234"\n': "two ways",
+    "user;item;weight\n1;2;1.234\n": "two ways",
+    "user,item,time\n1,2,01/02/2024\n": "days or months",
+    "user,item,time\n1,2,13/02/2024\n1,3,02/13/2024\n": "not a date like the others",
+    "user,item,time\n1,2,2024-02-30\n": "'2024-02-30'",
+    "user,item,time\n1,2,12:30\n": "'12:30'",
+    "user,item\n1.23457E+15,2\n": "lost digits",
+    'user,item,note\n1,2,"great\n3,4,fine\n': "line 2 opens a quote",
+    'user,item,review\n1,2,"great\n3,4,fine\n5,6,"so" good\n': "line 2 opens a quote",
+}
+
+
+@pytest.mark.parametrize(("text", "cause"), FAULTS.items())
+def test_faults_are_named(tmp_path, text, cause):
+    (path := tmp_path / "shop.csv").write_text(text)
+    with pytest.raises(ValueError, match=r"shop\.csv") as error:
+        read_interactions(path)
+    assert cause in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "value"),
+    [
+        ("user;item;weight\n1;2;1.234", {"decimal": ","}, 1234),
+        ("user;item;weight\n1;2;1.234", {"decimal": "."}, 1.234),
+        ("user;item;weight\n1;2;1.234\n1;3;0,5", {}, 1234),
+        ("user,item,weight\n1,2,1.234", {}, 1.234),
+        ("user,item,time\n1,2,01/02/2024", {"time_format": "%d/%m/%Y"}, pd.Timestamp("2024-02-01")),
+        ("user,item,time\n1,2,01/02/2024", {"time_format": "%m/%d/%Y"}, pd.Timestamp("2024-01-02")),
+    ],
+)
+def test_an_option_or_another_row_settles_the_doubt(tmp_path, text, options, value):
+    (path := tmp_path / "shop.csv").write_text(text)
+    assert read_interactions(path, **options).iloc[0, -1] == value
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_an_encoding_is_given_not_guessed(tmp_path, encoding):
+    (path := tmp_path / "shop.csv").write_text("user,item\nJosé,1\n", encoding=encoding)
+    with pytest.raises(ValueError, match="not utf-8 text"):
+        read_interactions(path)
+    assert read_interactions(path, encoding=encoding)["user"].tolist() == ["José"]
+
+
+@pytest.mark.parametrize(
+    "name", ["a.parquet", "a.xlsx", "a.csv.gz", "a.zip", "a.csv.xz", "a.jsonl"]
+)
+def test_a_file_that_is_not_what_it_says(tmp_path, name):
+    (path := tmp_path / name).write_text("user,item\n1,2\n")
+    with pytest.raises(ValueError, match=r"damaged|not a readable workbook|not valid JSON"):
+        read_interactions(path)
+
+
+def test_a_truncated_download(tmp_path):
+    text = "user,item\n" + "".join(f"{n},{n * n}\n" for n in range(50_000))
+    (path := tmp_path / "a.csv.gz").write_bytes(gzip.compress(text.encode())[:-500])
+    with pytest.raises(ValueError, match="damaged"):
+        read_interactions(path)
+
+
+def test_two_files_of_one_name_are_not_merged(tmp_path):
+    paths = [tmp_path / folder / "ratings.csv" for folder in ("books", "music")]
+    for path in paths:
+        path.parent.mkdir()
+        path.write_text("user,item\n1,2\n")
+    with pytest.raises(ValueError, match="would both be the domain 'ratings'"):
+        read_interactions(paths)
+
+
+def test_a_missing_file_and_a_folder(tmp_path):
+    with pytest.raises(FileNotFoundError, match="There is no file"):
+        read_interactions(tmp_path / "a.csv")
+    with pytest.raises(IsADirectoryError, match="is a folder"):
+        read_interactions(tmp_path)
