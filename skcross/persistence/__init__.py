@@ -1,0 +1,89 @@
+"""Save a model to a file that is safe to open and that later versions can read.
+
+`archive` is the file, `graph` turns a model into JSON and arrays and back, `codecs` describes the
+values of other libraries, and `names` says which classes a file may refer to.
+"""
+
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+from skcross.data.files.atomic import replacing
+from skcross.persistence.archive import ArchiveReader, ArchiveWriter
+from skcross.persistence.graph import Decoder, Encoder
+from skcross.persistence.names import resolve_all
+
+__all__ = ["load", "load_metadata", "save"]
+
+
+def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:
+    """Write an estimator, pipeline or search to one file.
+
+    The file holds only JSON and arrays. It replaces an earlier file once it is complete, so a
+    failure leaves that file whole.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted or not, on any device.
+    path : path
+        By custom it ends in ``.skcross``.
+    metadata : dict, optional
+        Notes that JSON can hold, which :func:`load_metadata` reads without building the model.
+
+    Raises
+    ------
+    TypeError
+        If the model holds something that only code could rebuild, such as a lambda.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, skcross
+    >>> X = skcross.datasets.make_cross_domain(random_state=0).interactions
+    >>> model = skcross.Popularity().fit(X)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     skcross.save(model, pathlib.Path(folder, "model.skcross"))
+    ...     twin = skcross.load(pathlib.Path(folder, "model.skcross"))
+    >>> twin.recommend(domain="music").equals(model.recommend(domain="music"))
+    True
+    """
+    if isinstance(model, str | PathLike):
+        raise TypeError("The model comes first and the path second: save(model, path).")
+    with replacing(path) as stream, ArchiveWriter(stream) as archive:
+        encoder = Encoder(archive)
+        tree = encoder.encode(model, type(model).__name__)
+        archive.write_manifest(tree, sorted(encoder.names), metadata or {})
+
+
+def load(path: str | PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
+    """Read a model that :func:`save` wrote, in this version or any earlier one.
+
+    Nothing in the file is run. It can name only classes of skcross, scikit-learn and ``torch.nn``,
+    and those in `trusted`. No GPU and no training table are needed.
+
+    Parameters
+    ----------
+    path : path
+    trusted : list of classes and functions, optional
+        Your own estimators, scorers and the like, if the model holds any.
+
+    Returns
+    -------
+    estimator
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no saved model, comes from a newer version, or names something
+        that is not trusted.
+    """
+    with ArchiveReader(path) as archive:
+        named = resolve_all(archive.names, trusted, archive.description)
+        with archive.blaming_damage():
+            return Decoder(archive, named).decode(archive.tree)
+
+
+def load_metadata(path: str | PathLike[str]) -> dict[str, Any]:
+    """Return the `metadata` that a model was saved with."""
+    with ArchiveReader(path) as archive:
+        return archive.metadata

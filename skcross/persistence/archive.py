@@ -1,0 +1,128 @@
+"""The saved file: an uncompressed zip of a JSON manifest, NumPy arrays and Arrow tables."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any, Self
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib import format as npy
+
+import skcross
+
+# Raise this whenever an earlier skcross would misread a file, and keep a sample in tests/.
+FORMAT_VERSION = 1
+
+_MANIFEST = "model.json"
+# The first member, so that a truncated model can be told from a file that never was one.
+_MARK = "skcross-model"
+_NAME_OFFSET = 30  # where a zip file has its first member's name
+
+
+class ArchiveWriter:
+    """Writes each array as it comes, and the manifest last."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._zip = ZipFile(stream, "w")
+        # A bare ZipInfo has a fixed date, so equal models give equal files.
+        self._zip.writestr(ZipInfo(_MARK), str(FORMAT_VERSION))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._zip.close()
+
+    def write(self, values: np.ndarray | pa.Table) -> str:
+        """Store an array or table, and return its member's name."""
+        name = f"{len(self._zip.filelist)}.{'arrow' if isinstance(values, pa.Table) else 'npy'}"
+        with self._zip.open(ZipInfo(name), "w", force_zip64=True) as member:
+            if isinstance(values, pa.Table):
+                with pa.ipc.new_stream(member, values.schema) as writer:
+                    writer.write_table(values)
+            else:
+                npy.write_array(member, values, allow_pickle=False)
+        return name
+
+    def write_manifest(self, tree: Any, names: list[str], metadata: dict[str, Any]) -> None:
+        """Store the model's structure, and the classes and functions that it names."""
+        manifest = {
+            "written_by": skcross.__version__,
+            "metadata": metadata,
+            "names": names,
+            "model": tree,
+        }
+        self._zip.writestr(ZipInfo(_MANIFEST), json.dumps(manifest, separators=(",", ":")))
+
+
+class ArchiveReader:
+    """Opens a saved file, or says what is wrong with it."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self._path = path
+        with ExitStack() as stack:
+            stream = stack.enter_context(Path(path).expanduser().open("rb"))
+            self._check_mark(stream.read(_NAME_OFFSET + len(_MARK)))
+            with self.blaming_damage():
+                self._zip = stack.enter_context(ZipFile(stream))
+                # Stored members cannot swell beyond the size of the file.
+                if any(member.compress_type != ZIP_STORED for member in self._zip.filelist):
+                    raise ValueError("it has been compressed anew")
+                version = int(self._zip.read(_MARK))
+            if version > FORMAT_VERSION:
+                raise ValueError(
+                    f"{path} has format version {version}, and skcross {skcross.__version__} reads "
+                    f"up to {FORMAT_VERSION}: a newer skcross saved it. Upgrade skcross."
+                )
+            with self.blaming_damage():
+                manifest = json.loads(self._zip.read(_MANIFEST))
+                self.tree, self.names = manifest["model"], list(map(str, manifest["names"]))
+                self.metadata = dict(manifest["metadata"])
+                self.description = f"{path} (saved by skcross {manifest['written_by']})"
+            self._files = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._files.close()
+
+    def _check_mark(self, start: bytes) -> None:
+        if start[_NAME_OFFSET:] == _MARK.encode():
+            return
+        if start.startswith(b"\x80"):
+            advice = "It looks like a pickle: if you trust it, open it with joblib.load."
+        else:
+            advice = "It is empty, cut short or a file of another kind."
+        raise ValueError(f"{self._path} is not a model saved by skcross. {advice}")
+
+    @contextmanager
+    def blaming_damage(self) -> Iterator[None]:
+        """Report whatever goes wrong as damage, which libraries answer with errors of any type."""
+        try:
+            yield
+        except ImportError:
+            raise
+        except MemoryError as error:
+            raise MemoryError(f"{self._path} does not fit in memory: {error}") from error
+        except Exception as error:
+            raise ValueError(
+                f"{self._path} is truncated or damaged ({error}). Copy it again, or save the model "
+                "again."
+            ) from error
+
+    def read(self, name: str) -> np.ndarray | pa.Table:
+        """Return a stored array or table. Zip's checksum of it is verified on the way."""
+        with self._zip.open(name) as member:
+            if name.endswith(".arrow"):
+                table = pa.ipc.open_stream(member.read()).read_all()
+                table.validate(full=True)
+                return table
+            array = npy.read_array(member, allow_pickle=False)
+            if member.read(1):
+                raise ValueError(f"{name} is longer than its header says")
+            return array

@@ -1,0 +1,85 @@
+"""Which classes and functions a saved file may refer to, and by what names."""
+
+import inspect
+import re
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+# No module outside these is ever imported on a file's say-so.
+_MODULES = re.compile(
+    r"skcross(?!\.(cli|data\.files|datasets|persistence|testing)\b)(\.[a-z]\w*)*"
+    r"|sklearn(?!.*\.(conftest|datasets|experimental|externals|tests|utils)\b)\.[a-z][\w.]*"
+    r"|torch\.nn(\.functional|\.modules\.\w+)?"
+)
+# Scores and activations. No other function of those libraries has a place in a model.
+_FUNCTION_MODULES = ("skcross.metrics", "sklearn.metrics", "torch.nn.functional")
+
+
+def full_name(thing: Any) -> str:
+    """Name a class or function by where it is defined."""
+    return f"{thing.__module__}.{getattr(thing, '__qualname__', thing.__name__)}"
+
+
+def public_name(thing: Any) -> str:
+    """Name a class or function by the outermost package that exports it.
+
+    Private modules get renamed from one version to the next, and public names do not.
+    """
+    if not _is_allowed(thing):
+        return full_name(thing)
+    path = thing.__module__.split(".")
+    for depth in range(1, len(path) + 1):
+        module = ".".join(path[:depth])
+        if _may_import(module) and getattr(sys.modules.get(module), thing.__name__, None) is thing:
+            return f"{module}.{thing.__name__}"
+    return full_name(thing)
+
+
+def resolve_all(names: list[str], trusted: Iterable[Any], file: str) -> dict[str, Any]:
+    """Look up every name of a file, before anything is built from it."""
+    own = {full_name(thing): thing for thing in trusted}
+    found = {name: own[name] if name in own else _look_up(name) for name in names}
+    missing = [name for name, thing in found.items() if thing is None]
+    if foreign := [name for name in missing if not _may_import(name.rpartition(".")[0])]:
+        raise ValueError(
+            f"{file} refers to {', '.join(foreign)}, which skcross does not trust. If that is your "
+            "own code, import it and pass it: skcross.load(path, trusted=[...])."
+        )
+    if missing:
+        raise ValueError(
+            f"{file} refers to {', '.join(missing)}, which is no part of a model in the installed "
+            "libraries. If a newer version saved the file, upgrade."
+        )
+    return found
+
+
+def _may_import(module: str) -> bool:
+    return module == "numpy" or bool(_MODULES.fullmatch(module))
+
+
+def _is_allowed(thing: Any) -> bool:
+    if isinstance(thing, np.ufunc) or (inspect.isclass(thing) and issubclass(thing, np.generic)):
+        return True
+    module = getattr(thing, "__module__", None) or ""
+    if inspect.isclass(thing):
+        return bool(_MODULES.fullmatch(module))
+    return inspect.isfunction(thing) and module.startswith(_FUNCTION_MODULES)
+
+
+def _look_up(name: str) -> Any:
+    module, _, attribute = name.rpartition(".")
+    if not _may_import(module):
+        return None
+    try:
+        thing = getattr(import_module(module), attribute, None)
+    except ModuleNotFoundError as error:
+        if str(error.name).partition(".")[0] in {"torch", "skorch"}:
+            raise ModuleNotFoundError(
+                "This model needs torch and skorch: pip install 'skcross[neural]'.", name=error.name
+            ) from error
+        return None
+    return thing if _is_allowed(thing) else None
