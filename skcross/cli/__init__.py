@@ -1,0 +1,58 @@
+"""The ``skcross`` command. Only `arguments` is imported before there is work to do."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from skcross.cli.arguments import make_parser
+
+# The shell's codes for a program ended by Ctrl-C and by a closed pipe.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+# Their messages are written for users. Any other error is shown with its type.
+_EXPLAINED = (ValueError, TypeError, OSError, MemoryError, ImportError, FloatingPointError)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code: 0, 1 for a failure, or 2 for wrong usage."""
+    try:
+        code = _run(argv)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes stdout once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        print("skcross: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    return code
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    try:
+        options = make_parser().parse_args(argv)
+    except SystemExit as done:
+        return int(done.code or 0)
+    try:
+        from skcross.cli import commands
+
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            getattr(commands, options.command)(options)
+    except Exception as error:
+        if options.traceback or isinstance(error, BrokenPipeError):
+            raise
+        print(f"skcross: error: {_describe(error)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, _EXPLAINED) and str(error):
+        return str(error)
+    return f"{type(error).__name__}: {error} (--traceback shows where)"
+
+
+def _show_warning(message: Any, *details: Any, **more: Any) -> None:
+    print(f"skcross: warning: {message}", file=sys.stderr)
