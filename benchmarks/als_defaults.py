@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
 from scipy import sparse
+from tqdm import tqdm
 
-from benchmarks.tasks import DEVELOPMENT, REPORTING
+from benchmarks.tasks import REPORTING
 from benchmarks.timing import show
 from skcross import ALS, BPR, Popularity
 from skcross.base import FactorRecommender
@@ -47,8 +48,7 @@ def measure(train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    for title, tasks in {"Reporting tasks": REPORTING, "Development tasks": DEVELOPMENT}.items():
-        table = pd.DataFrame({task.name: measure(*task.split()) for task in tasks}).T
-        shares = np.exp(np.log(table.div(table["implicit, tuned"], axis=0)).mean())
-        table.loc["share of tuned, geometric mean"] = shares
-        show(title, table)
+    table = pd.DataFrame({task.name: measure(*task.split()) for task in tqdm(REPORTING)}).T
+    shares = np.exp(np.log(table.div(table["implicit, tuned"], axis=0)).mean())
+    table.loc["share of tuned, geometric mean"] = shares
+    show("NDCG@10 on tasks that chose no default", table)

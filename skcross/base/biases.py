@@ -120,7 +120,7 @@ class _Side:
 
     def adapt(self, noise: float) -> None:
         if self.is_learned:
-            variance = self.bias @ self.bias / self.freedom()
+            variance = float(self.bias @ self.bias) / self.freedom()
             self.damping = float(np.clip(noise / max(variance, 1e-12), *_DAMPING_RANGE))
 
     def _shrinkage(self) -> FloatArray:
@@ -134,6 +134,7 @@ def relative_weight(data: Interactions) -> FloatArray:
 
 
 def _standardize(data: Interactions, mean: FloatArray, spread: FloatArray) -> FloatArray:
+    assert data.rating is not None
     domain = data.domain
     return (data.rating - mean[domain]) / spread[domain]
 

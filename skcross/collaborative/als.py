@@ -37,7 +37,7 @@ class ALS(FactorRecommender):
     regularization : float, optional
         The L2 penalty. By default it is set from the size and density of the data, to just under
         the level that would remove all patterns as weak as those of random choices.
-    alpha : float, default=10
+    alpha : float, default=20
         How much more a row of weight 1 counts than a pair that was never seen.
     max_epochs : int, default=10
         The number of passes over users and items.
@@ -76,7 +76,7 @@ class ALS(FactorRecommender):
         n_factors: Count = 128,
         *,
         regularization: NonNegative | None = None,
-        alpha: Positive = 10.0,
+        alpha: Positive = 20.0,
         max_epochs: Count = 10,
         n_jobs: Jobs = None,
         random_state: Seed = None,

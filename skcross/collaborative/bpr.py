@@ -35,7 +35,7 @@ class BPR(FactorRecommender):
         The L2 penalty on the vectors of each step.
     popularity_weight : float, default=1.0
         The weight of an item's log popularity in its score. 0 gives the solver's own scores.
-    max_epochs : int, default=100
+    max_epochs : int, default=50
         The number of passes over the rows.
     n_jobs : int, optional
         The number of threads; by default all. The solver repeats itself only on one thread, so a
@@ -72,7 +72,7 @@ class BPR(FactorRecommender):
         learning_rate: Positive = 0.05,
         regularization: NonNegative = 0.01,
         popularity_weight: NonNegative = 1.0,
-        max_epochs: Count = 100,
+        max_epochs: Count = 50,
         n_jobs: Jobs = None,
         random_state: Seed = None,
         verbose: bool = False,

@@ -175,9 +175,10 @@ class Interactions(CachesProperties):
 
     def take(self, rows: BoolArray | IntArray) -> Self:
         """Return some of the rows, chosen by a mask or by positions, under the same codes."""
-        rows = np.asarray(rows) if np.asarray(rows).dtype == bool else np.unique(rows)
+        kept = np.zeros(len(self), dtype=bool)
+        kept[rows] = True
         columns = {name: getattr(self, name) for name in ("user", "item", "weight", *DETAILS)}
-        taken = {name: values[rows] for name, values in columns.items() if values is not None}
+        taken = {name: values[kept] for name, values in columns.items() if values is not None}
         return replace(self, **taken)
 
     def to_frame(self) -> pd.DataFrame:

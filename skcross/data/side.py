@@ -92,12 +92,12 @@ def _with_domain(tags: pd.DataFrame, X: pd.DataFrame, target: Hashable | None) -
         return tags
     if not len(X):
         return tags.assign(domain=ONLY_DOMAIN if target is None else target)
-    holds = {name: tags["item"].isin(X["item"].iloc[rows]) for name, rows in domains.items()}
-    holders = [name for name, found in holds.items() if found.any()]
-    if len(holders) > 1 and (sum(holds.values()) == 1).all():
+    holds = np.array([tags["item"].isin(X["item"].iloc[rows]) for rows in domains.values()])
+    holders = [name for name, found in zip(domains, holds, strict=True) if found.any()]
+    if (holds.sum(axis=0) == 1).all():
         # Each id belongs to exactly one domain.
-        holder = np.argmax([found.to_numpy() for found in holds.values()], axis=0)
-        return tags.assign(domain=pd.Index(list(holds), tupleize_cols=False).take(holder))
+        names = pd.Index(list(domains), tupleize_cols=False)
+        return tags.assign(domain=names.take(holds.argmax(axis=0)))
     if len(holders) != 1:
         holders = list(domains) if target is None else [target]
     if len(holders) > 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
+import numpy as np
 import pandas as pd
 
 from skcross._typing import Table
@@ -74,7 +75,7 @@ def evaluate(
 
     parts = []
     for domain, held_out in truths_by_domain(tables["truth"], default):
-        rows = lists_in.get(domain, [])
+        rows = lists_in.get(domain, np.arange(0))
         lists = tables["recommendations"]
         lists = lists if len(rows) == len(lists) else lists.iloc[rows]
         trained = tables["train"].iloc[trained_in[domain]] if domain in trained_in else None

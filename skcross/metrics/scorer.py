@@ -15,7 +15,7 @@ from skcross.data.tables import ONLY_DOMAIN
 from skcross.exceptions import UnknownUserWarning
 from skcross.metrics.names import ACCURACY, VARIETY, Metric, parse_metrics
 from skcross.metrics.tally import Tally
-from skcross.metrics.truth import truths_by_domain
+from skcross.metrics.truth import Sums, truths_by_domain
 from skcross.nesting import unwrap
 from skcross.parameters import Count, Seed, check_value
 
@@ -111,7 +111,7 @@ def measure(
         # The fallback for new users is part of what is being measured.
         warnings.simplefilter("ignore", UnknownUserWarning)
         for domain, truth in truths_by_domain(test, default=None):
-            sums = {}
+            sums: Sums = {}
             if of_lists:
                 k = max(metric.k for metric in of_lists)
                 lists = model.recommend(truth.users.values, k, domain=domain)

@@ -73,4 +73,5 @@ def per_list(values: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def per_row(values: FloatArray, owner: IntArray, n_users: int) -> tuple[FloatArray, FloatArray]:
     """Return the sums of a metric that has one value per row."""
-    return np.bincount(owner, values, n_users), np.bincount(owner, minlength=n_users).astype(float)
+    totals, counts = np.bincount(owner, values, n_users), np.bincount(owner, minlength=n_users)
+    return totals.astype(float), counts.astype(float)

@@ -53,7 +53,7 @@ def summarize(
     if len(sums) < 2:
         ratios[1:] = np.nan  # one user shows nothing of the spread
 
-    columns = {}
+    columns: dict[str, FloatArray] = {}
     for position, metric in enumerate(metrics):
         values = metric.finish(ratios[:, :, position])
         estimate, resampled = values[0], values[1:]

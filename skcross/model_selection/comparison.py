@@ -103,7 +103,7 @@ def compare(
 
     seed = int(check_random_state(random_state).randint(2**31))
     if cv is None or isinstance(cv, Integral):
-        cv = WarmSplit(n_splits=cv or 1, random_state=seed)
+        cv = WarmSplit(n_splits=1 if cv is None else int(cv), random_state=seed)
     splits = list(check_cv(cv).split(table))
     if not splits or not all(len(test) for _, test in splits):
         raise ValueError("cv leaves no test user: every split needs held-out rows.")

@@ -13,7 +13,7 @@ from skcross.data.tables import FILTERED, read_weights, rows_by_domain, with_rat
 from skcross.parameters import Number, Whole, check_parameters
 
 
-class MinInteractions(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class MinInteractions(TransformerMixin, BaseEstimator):
     """Give weight 0 to the rows of users and items that have too few interactions.
 
     Interactions are distinct pairs of positive weight, and a user's are counted over all domains.
@@ -78,7 +78,7 @@ class MinInteractions(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         return _mute(table, is_rare)
 
 
-class MinRating(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class MinRating(TransformerMixin, BaseEstimator):
     """Give weight 0 to the rows that are rated below a threshold.
 
     A ranking model then learns only from what users liked, and never offers what they disliked.

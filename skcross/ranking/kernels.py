@@ -77,7 +77,7 @@ def _sort_heaps(scores: FloatArray, items: IntArray, tie_rank: IntArray) -> None
 
 
 @njit(nogil=True, cache=True, inline="always")
-def _any_reaches(values: FloatArray, start: int, floor: float) -> bool:
+def _any_reaches(values: FloatArray, start: int, floor: float | np.floating) -> bool:
     if start + _CHUNK > len(values):
         return True
     found = False

@@ -221,7 +221,7 @@ class ItemIndex:
         The item factors.
     """
 
-    def __init__(self, factors: FloatArray) -> None:
+    def __init__(self, factors: np.ndarray) -> None:
         factors = _finite(np.asarray(factors, dtype=np.float32))
         lengths = np.sqrt(np.einsum("if,if->i", factors, factors, dtype=np.float64))
         self.items = np.argsort(-lengths, kind="stable").astype(np.int32)

@@ -24,7 +24,7 @@ _SIDE_DATA = ("friends", "user_tags", "item_tags")
 def all_estimators() -> list[type[Recommender]]:
     """Return every recommender that skcross exports and whose dependencies are installed."""
     found = []
-    for name in skcross.__all__:
+    for name in dir(skcross):
         try:
             exported = getattr(skcross, name)
         except ModuleNotFoundError as error:
@@ -53,12 +53,12 @@ def make_estimator(estimator: Any, data: Bunch) -> Any:
         A seeded, unfitted instance.
     """
     planted = {name: data[name] for name in _SIDE_DATA} | {"target": TARGET}
-    if inspect.isclass(estimator):
+    if isinstance(estimator, type) and issubclass(estimator, Recommender):
         accepted = inspect.signature(estimator).parameters
         usual = {name: v for name, v in (planted | {"max_epochs": 2}).items() if name in accepted}
         estimator = estimator(**usual | estimator._test_parameters(data))
         planted = {}
-    changes = {}
+    changes: dict[str, Any] = {}
     for path, value in estimator.get_params().items():
         name = path.rpartition("__")[2]
         if name == "random_state":

@@ -28,8 +28,8 @@ def _fit_and_list(model: Any, X: pd.DataFrame, users: list[int]) -> pd.DataFrame
     return model.fit(X).recommend(users, 1000, domain=TARGET)
 
 
-def _load_and_list(path: Path, users: list[int]) -> pd.DataFrame:
-    return skcross.load(path).recommend(users, 1000, domain=TARGET)
+def _load_and_list(path: Path, kind: type, users: list[int]) -> pd.DataFrame:
+    return skcross.load(path, trusted=[kind]).recommend(users, 1000, domain=TARGET)
 
 
 def check_seed_fixes_the_result(case: Case) -> None:
@@ -90,4 +90,5 @@ def check_survives_saving(case: Case) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.skcross")
         skcross.save(case.model, path)
-        assert_same_lists(_in_another_process(_load_and_list, path, case.users), case.lists())
+        lists = _in_another_process(_load_and_list, path, type(case.model), case.users)
+    assert_same_lists(lists, case.lists())

@@ -77,7 +77,7 @@ def parametrize_with_checks(estimators: Iterable[Any]) -> Any:
 def _checks(estimator: Any) -> Iterator[tuple[str, Callable[[], None]]]:
     case = Case(estimator)
     for module in (list_checks, input_checks, lifecycle_checks):
-        for name, check in vars(module).items():
+        for name, check in list(vars(module).items()):
             if name.startswith("check_"):
                 yield name, partial(_quietly, check, case)
 
