@@ -16,7 +16,7 @@ from skcross.semantic.tags import Profiles
 Similarity: TypeAlias = Callable[[IntArray], FloatArray]
 
 _BLOCK_ENTRIES = 2**22
-_AGREEMENT_WEIGHT = 2.0
+_AGREEMENT_WEIGHT = 3.0
 _HUB_CORRECTION = 0.9
 
 
@@ -57,9 +57,14 @@ def aligned_edges(
     spread = np.sqrt(np.mean(np.square(core)))
     if not spread:
         return nearest_edges(similarity, shape, k)
+    related_columns = (core_rows > 0).any(axis=0)
     agreement = _AGREEMENT_WEIGHT * align_topics(core / spread, left, right) @ right.directions.T
 
     def corrected(rows: IntArray) -> FloatArray:
-        return centred(similarity(rows)) / spread + left.directions[rows] @ agreement
+        block = similarity(rows)
+        # The correction must not invent a meaning for a tag that is related to nothing.
+        related = block > 0
+        allowed = related | (related.any(axis=1, keepdims=True) & related_columns)
+        return allowed * (centred(block) / spread + left.directions[rows] @ agreement)
 
     return nearest_edges(corrected, shape, k)

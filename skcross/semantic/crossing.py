@@ -62,6 +62,10 @@ class Crossing(CachesProperties):
         The items' tags.
     item_scale : ndarray
         What each item's sum over its tags is multiplied by, the prior included.
+    typical_item : ndarray
+        The mean tags of the fitted items, weighted by popularity.
+    typical_share : ndarray
+        How much of the typical item's score each item gets besides its own, the prior included.
     prior : Prior
         The rule of popularity.
     affinity : ndarray, sparse array or TagGraph
@@ -72,6 +76,8 @@ class Crossing(CachesProperties):
 
     items: Profiles
     item_scale: FloatArray
+    typical_item: FloatArray
+    typical_share: FloatArray
     prior: Prior
     affinity: Affinity
     later_affinity: sparse.csr_array | None = None
@@ -82,24 +88,32 @@ class Crossing(CachesProperties):
         return (self.affinity if self.later_affinity is None else self.later_affinity).shape
 
     @cached_property
-    def scaled_item_tags(self) -> sparse.csr_array:
-        """The items' tag weights times `item_scale`, in the precision of the affinity."""
-        weights = sparse.diags_array(self.item_scale) @ self.items.weights
+    def item_features(self) -> sparse.csr_array:
+        """The items' scaled tags, and a last column for their share of the typical item."""
+        own = sparse.diags_array(self.item_scale) @ self.items.weights
+        weights = sparse.hstack([own, sparse.csr_array(self.typical_share[:, None])], format="csr")
         return weights.astype(getattr(self.affinity, "dtype", np.float64))
 
     @cached_property
     def typical_peak(self) -> float:
         """The affinity of a user tag to its best item tag, as the median of a sample."""
         each_tag = sparse.eye_array(self.shape[0], format="csr")[: self.affinity.shape[0]]
-        peaks = self.spread(each_tag[:: 1 + each_tag.shape[0] // _SAMPLED_TAGS]).max(axis=1)
+        peaks = self._spread(each_tag[:: 1 + each_tag.shape[0] // _SAMPLED_TAGS]).max(axis=1)
         return float(np.median(peaks[peaks > 0])) if peaks.any() else 1.0
 
-    def spread(self, tags: sparse.csr_array) -> FloatArray:
+    def user_features(self, tags: sparse.csr_array) -> FloatArray:
+        """Return the rows whose products with `item_features` are the scores of rows of tags."""
+        given = self._spread(tags)
+        # Unlike BLAS, this sum rounds the same way in any batch.
+        typical = (given[:, : len(self.typical_item)] * self.typical_item).sum(axis=1)
+        return np.c_[given, typical.astype(given.dtype)]
+
+    def _spread(self, tags: sparse.csr_array) -> FloatArray:
         """Return what each row of user tags gives to each item tag."""
         n_user_tags, n_item_tags = self.affinity.shape
         fitted = tags if tags.shape[1] == n_user_tags else tags[:, :n_user_tags]
         if isinstance(self.affinity, TagGraph):
-            given = self.affinity.spread(fitted)
+            given = np.ascontiguousarray(self.affinity.spread(fitted))
         else:
             given = fitted.astype(self.affinity.dtype) @ self.affinity
             given = given.toarray() if sparse.issparse(given) else given

@@ -59,7 +59,7 @@ class EmbeddingMatcher(Matcher):
         *,
         word_vectors: Any = None,
         encoder: Any = None,
-        n_neighbors: Count | None = 50,
+        n_neighbors: Count | None = 100,
         popularity: NonNegative = 1.0,
         literal: bool = False,
     ) -> None:
@@ -84,6 +84,11 @@ class EmbeddingMatcher(Matcher):
                 f"shape {vectors.shape}."
             )
         return normalize(vectors.astype(np.float32))
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        tokens = tokenize(data.articles["text"])
+        return {"word_vectors": WordVectors(tokens.words, tokens.counts().T.toarray())}
 
     def __sklearn_clone__(self) -> Self:
         bare = copy.copy(self)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 from scipy import sparse
 
+from skcross.data.files.atomic import replacing
 from skcross.semantic.indexing import index_dump, index_texts, link_shares
 from skcross.semantic.terms import count_terms
 
@@ -115,18 +115,14 @@ class Encyclopedia:
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the index to one file, which replaces an earlier one only when it is complete."""
-        path = Path(path)
         arrays = [self.packed_titles_, self.terms_]
         for matrix in (self.weights_, self.links_):
             arrays += [matrix.data, matrix.indices, matrix.indptr]
-        with TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            with draft.open("wb") as file:
-                file.write(_SIGNATURE)
-                for array in arrays:
-                    file.write(bytes(-file.tell() % npy.ARRAY_ALIGN))
-                    npy.write_array(file, array, version=(1, 0), allow_pickle=False)
-            draft.replace(path)
+        with replacing(path) as file:
+            file.write(_SIGNATURE)
+            for array in arrays:
+                file.write(bytes(-file.tell() % npy.ARRAY_ALIGN))
+                npy.write_array(file, array, version=(1, 0), allow_pickle=False)
 
     @classmethod
     def load(cls, path: str | os.PathLike) -> Self:

@@ -1,5 +1,7 @@
 """Match users to items by the encyclopedia articles that their tags call to mind."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -25,7 +27,7 @@ class ESAMatcher(Matcher):
         The articles. Clones share it.
     n_concepts : int or None, default=1000
         The strongest articles kept for each tag.
-    link_weight : float, default=0.0
+    link_weight : float, default=0.5
         The share of an article's weight added to the articles it links to; 0 is plain ESA.
     {scoring_parameters}
 
@@ -47,7 +49,7 @@ class ESAMatcher(Matcher):
     ...     item_tags=pd.DataFrame({"item": ["Bird", "Pelé"], "tag": ["saxophone", "striker"]}),
     ...     encyclopedia=Encyclopedia.from_frame(articles),
     ... ).fit()
-    >>> model.explain("ann", "Bird")[["name", "item_tag", "concept"]]
+    >>> model.explain("ann", "Bird", k=1)[["name", "item_tag", "concept"]]
         name   item_tag concept
     0  bebop  saxophone    Jazz
     """
@@ -60,7 +62,7 @@ class ESAMatcher(Matcher):
         *,
         n_concepts: Count | None = 1000,
         link_weight: NonNegative = 0.5,
-        n_neighbors: Count | None = 50,
+        n_neighbors: Count | None = 100,
         popularity: NonNegative = 1.0,
         literal: bool = False,
     ) -> None:
@@ -89,3 +91,7 @@ class ESAMatcher(Matcher):
             strongest = products[shared].argmax(axis=1)
             concepts[shared] = self._vectorizer().get_feature_names_out()[strongest]
         return concepts.reshape(len(tags), len(others))
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"encyclopedia": Encyclopedia.from_frame(data.articles, data.links)}

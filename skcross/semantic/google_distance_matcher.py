@@ -1,5 +1,7 @@
 """Match users to items by how often their tags occur in one article."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
@@ -50,7 +52,7 @@ class GoogleDistanceMatcher(Matcher):
         item_tags: Table = None,
         encyclopedia: Encyclopedia | None = None,
         *,
-        n_neighbors: Count | None = 50,
+        n_neighbors: Count | None = 100,
         popularity: NonNegative = 1.0,
         literal: bool = False,
     ) -> None:
@@ -92,3 +94,7 @@ class GoogleDistanceMatcher(Matcher):
 
     def _lengths(self, profiles: Profiles) -> FloatArray:
         return profiles.weights.sum(axis=1)
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"encyclopedia": Encyclopedia.from_frame(data.articles, data.links)}

@@ -1,5 +1,7 @@
 """Propagate from users to items over their tags and a bridge of related tags."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -7,6 +9,7 @@ from skcross._typing import FloatArray
 from skcross.parameters import Positive, ProperFraction, check_parameters
 from skcross.semantic.bridge import aligned_edges, nearest_edges
 from skcross.semantic.crossing import Affinity
+from skcross.semantic.esa_matcher import ESAMatcher
 from skcross.semantic.lexical_matcher import LexicalMatcher
 from skcross.semantic.matcher import Matcher
 from skcross.semantic.tag_graph import TagGraph, scaled
@@ -104,6 +107,11 @@ class GraphPropagation(TagRecommender):
         # the drift of a walk towards well-connected items, which the prior then replaces.
         degree = profiles.weights.sum(axis=1)
         return np.sqrt(degree) if self._is_literal() else degree
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        parameters = ESAMatcher._test_parameters(data)
+        return {"matcher": ESAMatcher(data.user_tags, data.item_tags, **parameters)}
 
 
 def _balanced(

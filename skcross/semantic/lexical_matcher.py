@@ -23,7 +23,7 @@ class LexicalMatcher(Matcher):
     Parameters
     ----------
     {tag_parameters}
-    n_neighbors : int or None, default=50
+    n_neighbors : int or None, default=100
         Used by `GraphPropagation` only: the edges kept for each tag.
     popularity : float, default=0.5
         The power of an item's popularity by which its score is multiplied.
@@ -46,9 +46,8 @@ class LexicalMatcher(Matcher):
     --------
     >>> users = pd.DataFrame({"user": ["ann"], "tag": ["Hip Hop"]})
     >>> items = pd.DataFrame({"item": ["Aida", "Illmatic"], "tag": ["opera", "hip-hop"]})
-    >>> LexicalMatcher(users, items).fit().recommend("ann", k=1)
-      user      item   domain  score  rank
-    0  ann  Illmatic  default    1.0     1
+    >>> LexicalMatcher(users, items).fit().recommend("ann")["item"].tolist()
+    ['Illmatic', 'Aida']
     """
 
     def __init__(
@@ -56,7 +55,7 @@ class LexicalMatcher(Matcher):
         user_tags: Table = None,
         item_tags: Table = None,
         *,
-        n_neighbors: Count | None = 50,
+        n_neighbors: Count | None = 100,
         popularity: NonNegative = 0.5,
         literal: bool = False,
     ) -> None:

@@ -25,7 +25,7 @@ _SHARED_DOCS = {
     item_tags : table, optional
         ``item, tag[, weight][, domain]``, or with ``text`` for ``tag``. By default, the most
         telling words of each item's reviews in `X`.""",
-    "scoring_parameters": """n_neighbors : int or None, default=50
+    "scoring_parameters": """n_neighbors : int or None, default=100
         The edges kept for each tag, to its most related tags of the other side; None keeps all.
     popularity : float, default=1.0
         The power of an item's popularity by which its score is multiplied; 0 is no prior.
@@ -53,6 +53,7 @@ class Matcher(TagRecommender):
 
     #: What knows the meaning of tags, for messages.
     _source = "The encyclopedia"
+    _smoothing = 0.3
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -41,6 +41,9 @@ class TagRecommender(Recommender):
     _details: ClassVar[tuple[str, ...]] = ("review",)
     _fits_without_interactions: ClassVar[bool] = True
 
+    #: How much of the typical item's score every item gets, since its tags tell only part of it.
+    _smoothing: ClassVar[float] = 0.0
+
     def _matcher(self) -> "Matcher":
         """Return what holds the tags and knows their meaning."""
         raise NotImplementedError
@@ -84,8 +87,9 @@ class TagRecommender(Recommender):
             if crossing is not None:
                 crossing = self._widen(crossing, extended.users_, items)
                 popularity = crossing.prior(items, data.item_degree[data.span(domain)])
-                scale = self._item_scale(items, popularity)
-                extended.crossings_[domain] = replace(crossing, item_scale=scale)
+                scale, share = self._item_weights(items, popularity)
+                crossing = replace(crossing, item_scale=scale, typical_share=share)
+                extended.crossings_[domain] = crossing
             elif items.weights.nnz:
                 name = data.catalogue.domains.values[domain]
                 raise ValueError(f"Domain {name!r} had no tags at the fit; refit with them.")
@@ -122,11 +126,21 @@ class TagRecommender(Recommender):
         prior = Prior.of(items, n_users)
         popularity = prior(items, n_users)
         affinity = self._affinity(self.users_, items, popularity)
-        return Crossing(items, self._item_scale(items, popularity), prior, affinity)
+        scale, share = self._item_weights(items, popularity)
+        typical = scale @ items.weights / (popularity[scale > 0] ** self._prior_power()).sum()
+        return Crossing(items, scale, typical, share, prior, affinity)
 
-    def _item_scale(self, items: Profiles, popularity: FloatArray) -> FloatArray:
-        power = 0 if self._is_literal() else self._matcher().popularity
-        return inverse(self._lengths(items)) * popularity**power
+    def _prior_power(self) -> float:
+        return 0 if self._is_literal() else self._matcher().popularity
+
+    def _item_weights(
+        self, items: Profiles, popularity: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return the factors of each item's own tags, and of the typical item's."""
+        lengths, prior = self._lengths(items), popularity ** self._prior_power()
+        # An untagged item is taken to be typical.
+        share = 0 if self._is_literal() else self._smoothing + (lengths == 0)
+        return prior * inverse(lengths), prior * share
 
     def _fold_in(self, users: IntArray) -> None:
         self._fold_in_users()
@@ -166,9 +180,9 @@ class TagRecommender(Recommender):
     def _score(self, users: IntArray, domain: int) -> FloatArray:
         crossing = self.crossings_[domain]
         assert crossing is not None
-        given = crossing.spread(self.users_.weights[users])
-        given *= self.user_scale_[users, None]
-        return (crossing.scaled_item_tags @ given.T).T
+        features = crossing.user_features(self.users_.weights[users])
+        features *= self.user_scale_[users, None]
+        return (crossing.item_features @ features.T).T
 
     def _popularity(self, domain: int) -> FloatArray:
         trained = self.data_ if self.data_.trained is None else self.data_.trained
@@ -197,19 +211,21 @@ class TagRecommender(Recommender):
         crossing = self.crossings_[domain]
         assert crossing is not None
         mine = self.users_.weights[[user]]
-        its = crossing.scaled_item_tags[[item - self.data_.span(domain).start]]
-        each_tag = sparse.csr_array(
-            (mine.data, mine.indices, np.arange(mine.nnz + 1)), (mine.nnz, mine.shape[1])
-        )
-        parts = self.user_scale_[user] * crossing.spread(each_tag)[:, its.indices] * its.data
-        user_tags, item_tags = self.users_.names[mine.indices], crossing.items.names[its.indices]
+        each_tag = sparse.diags_array(mine.toarray()[0], format="csr")[mine.indices]
+        its = crossing.item_features[[item - self.data_.span(domain).start]].toarray()[0]
+        parts = self.user_scale_[user] * crossing.user_features(each_tag) * its
+
+        tagged = np.flatnonzero(its[:-1])
+        user_tags, item_tags = self.users_.names[mine.indices], crossing.items.names[tagged]
+        concepts = self._matcher()._shared_concepts(user_tags, item_tags) if len(tagged) else []
+        pairs = parts[:, tagged].ravel()
         return pd.DataFrame(
             {
-                "kind": "tag",
-                "name": np.repeat(user_tags, len(item_tags)),
-                "domain": self.data_.catalogue.domains.decode(np.full(parts.size, domain)),
-                "contribution": parts.ravel(),
-                "item_tag": np.tile(item_tags, len(user_tags)),
-                "concept": self._matcher()._shared_concepts(user_tags, item_tags).ravel(),
+                "kind": ["tag"] * len(pairs) + ["popularity"],
+                "name": [*np.repeat(user_tags, len(item_tags)), None],
+                "domain": self.data_.catalogue.domains.decode(np.full(len(pairs) + 1, domain)),
+                "contribution": [*pairs, parts[:, -1].sum()],
+                "item_tag": [*np.tile(item_tags, len(user_tags)), None],
+                "concept": [*np.ravel(concepts), None],
             }
         )

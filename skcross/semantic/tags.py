@@ -141,8 +141,10 @@ def _as_tag_table(table: Table, owner: str) -> Table:
 def _extract_tags(texts: Any, owners: IntArray, n_owners: int, source: str) -> Tags:
     """Return the words of highest tf-idf in the texts of each owner."""
     tokenized = tokens.tokenize(texts)
-    counts = sparse.csr_array(_membership(owners, n_owners).T @ tokenized.counts())
-    words = pd.Series(tokenized.words, dtype="string")
+    codes, distinct = pd.Series(tokenized.words, dtype="string").str.removesuffix("'s").factorize()
+    words = pd.Series(distinct)
+    counts = _membership(owners, n_owners).T.tocsr() @ tokenized.counts()
+    counts = counts @ _membership(codes, len(words))
     telling = (words.str.len() > 1) & ~words.isin(ENGLISH_STOP_WORDS) & ~words.str.contains("'")
     if not telling.any():
         raise ValueError(f"No tag can be extracted from {source}: the texts hold no content words.")

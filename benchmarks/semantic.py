@@ -1,0 +1,140 @@
+"""The tag models' accuracy, speed and memory.
+
+    python -m benchmarks.semantic [relatedness] [accuracy] [solve] [indexing] [scale]
+
+SKCROSS_DATA names the folder of the data. Run `scale` alone: it reports the process's peak memory.
+"""
+
+import os
+import resource
+import sys
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from benchmarks.timing import race, show, timed
+from examples.tag_graph import baselines, judge, lastfm_task, tag_models
+from skcross import Encyclopedia, ESAMatcher, ESAVectorizer, GraphPropagation
+from skcross.datasets import load_table
+from skcross.semantic.bridge import nearest_edges
+from skcross.semantic.tag_graph import TagGraph
+
+DATA = Path(os.environ.get("SKCROSS_DATA", "."))
+REPORTING_SEEDS = range(100, 105)  # the defaults were chosen on others
+
+
+def leads() -> Encyclopedia:
+    return Encyclopedia.from_frame(load_table("enwiki-leads"))
+
+
+def relatedness() -> None:
+    pairs, esa = pd.read_csv(DATA / "wordsim353.csv"), ESAVectorizer(leads())
+    cosines = (esa.transform(pairs["word1"]) * esa.transform(pairs["word2"])).sum(axis=1)
+    print(f"\nWordSim-353, Spearman: {stats.spearmanr(cosines, pairs['score']).statistic:.3f}")
+
+
+def accuracy() -> None:
+    wiki, pretrained = leads(), find_spec("sentence_transformers") is not None
+    tables = {}
+    for seed in REPORTING_SEEDS:
+        task = lastfm_task(seed)
+        table = judge(baselines(task) | tag_models(task, wiki, pretrained), task).table
+        baseline = table.loc[["most tagged", "most distinct tags"], "ndcg@10"].max()
+        tables[seed] = table.assign(ratio=table["ndcg@10"] / baseline)
+    runs = pd.concat(tables).groupby(level=1)
+    means = runs[["ndcg@10", "precision@10", "map@10", "ratio"]].mean()
+    means = means.assign(lowest=runs["ratio"].min(), highest=runs["ratio"].max())
+    show("Last.fm, and the ratio to the better most-tagged list", means.sort_values("ratio"))
+
+
+def solve() -> None:
+    """Go from the same three blocks of edges to every user's top 10."""
+    task = lastfm_task()
+    model = GraphPropagation(
+        ESAMatcher(task.user_tags, task.item_tags, leads()), literal=True
+    ).fit()
+    users, items = model.users_, model.crossings_[0].items
+    similar = model.matcher.similarity(users.names, items.names)
+    A, B = users.weights, items.weights
+    M = nearest_edges(similar.__getitem__, similar.shape, model.matcher.n_neighbors)
+    n_users, n_items = A.shape[0], B.shape[0]
+
+    def top(scores: np.ndarray) -> np.ndarray:
+        best = np.argpartition(-scores, 10)[:, :10]
+        return np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1)), 1)
+
+    def over_tags() -> np.ndarray:
+        affinity = TagGraph.of(A, M, B, model.alpha).solved()
+        return (B @ (A @ affinity).T).T / np.sqrt(B.sum(axis=1))
+
+    def iterated(steps: int) -> np.ndarray:
+        edges = sparse.block_diag([A, M, B.T], format="coo")
+        size = edges.shape[0] + n_items
+        W = sparse.csr_array((edges.data, (edges.row, edges.col + n_users)), (size, size))
+        scale = sparse.diags_array((W + W.T).sum(axis=1) ** -0.5)
+        step, blocks = (model.alpha * scale @ (W + W.T) @ scale).tocsr(), []
+        for first in range(0, n_users, 64):
+            mass = start = np.eye(size, min(64, n_users - first), -first)
+            for _ in range(steps):
+                mass = start + step @ mass
+            blocks.append(mass[-n_items:].T)
+        return np.vstack(blocks)
+
+    def is_exact(lists: np.ndarray) -> bool:
+        """Compare lists by their exact scores, since items with the same tags may swap."""
+        found, expected = (np.take_along_axis(exact, each, 1) for each in (lists, top(exact)))
+        return np.allclose(found, expected, rtol=1e-9, atol=0)
+
+    exact = over_tags()
+    steps = next(steps for steps in count(5, 4) if is_exact(top(iterated(steps))))
+    rivals = {
+        "solve over tags": lambda: top(over_tags()),
+        f"{steps} steps over the whole graph": lambda: top(iterated(steps)),
+        "whole fit and recommend, ESA included": lambda: model.fit().recommend(),
+    }
+    show(f"{n_users:,} users, {M.shape} tags, {n_items:,} items", race(rivals, repeats=2))
+
+
+def indexing() -> None:
+    from gensim.corpora import WikiCorpus
+    from gensim.matutils import corpus2csc
+    from gensim.models import TfidfModel
+
+    dump = next((DATA / "mediawiki").glob("enwiki*.bz2"))
+
+    def gensim_index() -> object:
+        corpus = WikiCorpus(dump, processes=2)
+        return corpus2csc(TfidfModel(dictionary=corpus.dictionary)[corpus])
+
+    rivals = {
+        "Encyclopedia.from_dump": lambda: Encyclopedia.from_dump(dump, verbose=False),
+        "gensim, to tf-idf vectors": gensim_index,
+        "gensim, to idf only": lambda: TfidfModel(dictionary=WikiCorpus(dump, 2).dictionary),
+    }
+    show("Indexing a dump; gensim has two processes, skcross one", race(rivals))
+
+
+def scale(n_owners: int = 100_000, n_tags: int = 10_000) -> None:
+    rng, articles = np.random.default_rng(0), load_table("enwiki-leads")
+    words = articles["text"].str.findall(r"\b[a-z]{4,}\b").explode().value_counts().index
+
+    def table(owner: str, vocabulary: pd.Index) -> pd.DataFrame:
+        chance = 1 / (np.arange(n_tags) + 100)
+        tags = rng.choice(n_tags, 10 * n_owners, p=chance / chance.sum())
+        return pd.DataFrame({owner: np.arange(len(tags)) // 10, "tag": vocabulary[tags]})
+
+    tags = table("user", words[0::2]), table("item", words[1::2])
+    model = GraphPropagation(ESAMatcher(*tags, Encyclopedia.from_frame(articles)))
+    fit, (lists, serve) = timed(model.fit)[1], timed(model.recommend)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"\n{model.crossings_[0].shape} tags: fit {fit:.0f} s, ", end="")
+    print(f"{len(lists):,} rows in {serve:.0f} s, peak {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["relatedness", "accuracy", "solve", "indexing"]:
+        globals()[name]()

@@ -1,0 +1,178 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from skcross import ESAMatcher, GoogleDistanceMatcher, GraphPropagation, LexicalMatcher
+from skcross.exceptions import UnknownUserWarning
+
+MODELS = {
+    "esa": ESAMatcher,
+    "literal esa": lambda *data: ESAMatcher(*data, literal=True),
+    "google": GoogleDistanceMatcher,
+    "graph": lambda *data: GraphPropagation(ESAMatcher(*data)),
+    "literal graph": lambda *data: GraphPropagation(ESAMatcher(*data), literal=True),
+}
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(params=MODELS)
+def make(request, wiki):
+    return lambda users=None, items=None: MODELS[request.param](users, items, wiki)
+
+
+@pytest.fixture
+def users(tags):
+    return tags("user", ann="bebop, swing", bob="goal", cat="oven")
+
+
+@pytest.fixture
+def items(tags):
+    return tags("item", bird="saxophone", final="striker, referee, stadium", lasagne="pasta")
+
+
+def best(model, users=None, **options):
+    return model.recommend(users, k=1, **options)["item"].tolist()
+
+
+def test_meaning_outweighs_a_tag_or_two(make, users, items):
+    assert best(make(users, items).fit()) == ["bird", "final", "lasagne"]
+
+
+def test_one_user_or_one_item_is_enough(make, users, items):
+    assert best(make(users.head(1), items).fit()) == ["bird"]
+    assert make(users.head(1), items.head(1)).fit().recommend()["score"].item() > 0
+
+
+def test_chinese_in_either_spelling(make, tags):
+    users, items = tags("user", ann="钢琴", bob="宇宙飛船"), tags("item", a="外星人", b="即興")
+    assert best(make(users, items).fit()) == ["b", "a"]
+
+
+def test_prior_prefers_the_popular_of_equal_meaning(wiki, users, tags):
+    items = tags("item", a="trumpet", b="trumpet", c="pasta").assign(weight=[1, 20, 1])
+    X = pd.DataFrame({"user": list("uvwxyz"), "item": "a"})
+    for model in (
+        ESAMatcher(users, items, wiki),
+        GraphPropagation(ESAMatcher(users, items, wiki)),
+    ):
+        assert best(model.fit(), "ann") == ["b"]
+        assert best(model.fit(X), "ann") == ["a"]
+    scores = ESAMatcher(users, items, wiki, popularity=0).fit().recommend("ann", k=2)["score"]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+def test_an_untagged_item_is_ranked_by_its_popularity(wiki, users, items):
+    X = pd.DataFrame({"user": list(map(str, range(30))), "item": "hit"})
+    model = ESAMatcher(users, items, wiki).fit(X)
+    assert model.recommend("ann", k=2)["item"].tolist() == ["hit", "bird"]
+    assert model.explain("ann", "hit")["kind"].tolist() == ["popularity"]
+
+
+def test_tags_come_from_history_in_another_domain(make, tags, items):
+    books = tags("item", bio="bebop", rules="goal").assign(domain="book")
+    X = pd.DataFrame({"user": ["ann", "bob"], "item": ["bio", "rules"], "domain": "book"})
+    model = make(None, pd.concat([books, items.assign(domain="shop")])).fit(X)
+    assert best(model, domain="shop") == ["bird", "final"]
+    history = X.tail(1).assign(user="new")
+    assert best(model, "new", domain="shop", history=history) == ["final"]
+
+
+def test_history_serves_a_model_that_had_no_interactions(make, users, items):
+    model = make(users, items).fit()
+    history = pd.DataFrame({"user": ["new"], "item": ["lasagne"]})
+    assert best(model, "new", history=history, exclude_seen=False) == ["lasagne"]
+
+
+def test_tags_come_from_free_text(make):
+    posts = pd.DataFrame({"user": [1, 2, 1], "text": ["I love bebop!", "What a goal.", None]})
+    blurbs = pd.DataFrame({"item": ["a", "b"], "text": ["The striker's year", "For the trumpet"]})
+    assert best(make(posts, blurbs).fit()) == ["b", "a"]
+
+
+def test_tags_come_from_reviews(make):
+    X = pd.DataFrame(
+        [
+            (1, "a", "book", "all about bebop"),
+            (2, "b", "book", "a goal on every page"),
+            (3, "c", "film", "a great striker"),
+            (4, "d", "film", "a great trumpet"),
+        ],
+        columns=["user", "item", "domain", "review"],
+    )
+    assert best(make().fit(X), [1, 2], domain="film") == ["d", "c"]
+
+
+def test_new_users_and_items_need_no_refit(make, users, items, tags):
+    model = make(users, items).fit()
+    before = model.recommend()
+    extended = model.with_tags(tags("user", abe="bebop, swing", zoe="recipe"))
+    assert best(extended, "zoe") == ["lasagne"]
+    assert_allclose(extended.recommend("abe")["score"], model.recommend("ann")["score"])
+
+    extended = extended.with_tags(item_tags=tags("item", cake="baking", alto="saxophone"))
+    assert set(extended.recommend("cat", k=2)["item"]) == {"cake", "lasagne"}
+    assert set(extended.recommend("zoe", k=2)["item"]) == {"cake", "lasagne"}
+    assert set(extended.recommend("ann", k=2)["item"]) == {"alto", "bird"}
+    assert_allclose(extended.predict(before), before["score"], rtol=1e-6)
+    pd.testing.assert_frame_equal(model.recommend(), before)
+
+
+def test_new_tags_keep_what_was_seen(planted):
+    X = planted.interactions.assign(weight=np.arange(len(planted.interactions)) % 3)
+    model = ESAMatcher(planted.user_tags, planted.item_tags, planted.wiki).fit(X)
+    extended = model.with_tags(planted.user_tags.head(1).assign(user=-1))
+    pd.testing.assert_frame_equal(extended.recommend(range(200)), model.recommend())
+    with pytest.raises(TypeError, match="str"):
+        model.with_tags(planted.user_tags.astype(str))
+    with pytest.raises(ValueError, match="Unknown domain"):
+        model.with_tags(item_tags=planted.item_tags.assign(domain="opera"))
+
+
+def test_lexical_matches_a_new_tag_exactly(tags):
+    model = LexicalMatcher(tags("user", ann="a"), tags("item", x="a", y="b"), literal=True).fit()
+    lists = model.with_tags(tags("user", bob="B")).recommend("bob")
+    assert lists[["item", "score"]].to_numpy().tolist() == [["y", 1], ["x", 0]]
+
+
+def test_explanation_names_the_tags_and_adds_up(make, users, items):
+    model = make(users, items).fit()
+    parts = model.explain("ann", "bird", k=None)
+    assert parts["contribution"].sum() == pytest.approx(model.recommend("ann", k=1)["score"].item())
+    pairs = parts[parts["kind"] == "tag"]
+    assert set(pairs["name"]) == {"bebop", "swing"}
+    assert set(pairs["item_tag"]) == {"saxophone"}
+    if not isinstance(model, GoogleDistanceMatcher):
+        assert set(pairs["concept"]) == {"Jazz"}
+
+
+def test_reports_coverage(make, tags):
+    model = make(tags("user", ann="bebop, zzz"), tags("item", a="Bebop, goal, oven")).fit()
+    assert model.coverage_ == 3 / 4
+    assert model.uncovered_tags_.tolist() == ["zzz"]
+
+
+def test_a_domain_without_tags_falls_back(make, users, items):
+    X = pd.DataFrame({"user": ["bob", "cat", "cat"], "item": list("yxy"), "domain": "book"})
+    model = make(users, items.assign(domain="shop")).fit(X)
+    with pytest.warns(UnknownUserWarning):
+        assert best(model, "ann", domain="book") == ["y"]
+    with pytest.raises(ValueError, match="had no tags"):
+        model.with_tags(item_tags=items.assign(domain="book"))
+
+
+def test_bad_tags_are_named(make, users, items):
+    for model, cause in [
+        (make(users.assign(tag=["bebop", " ", "goal", "oven"]), items), "empty tag"),
+        (make(users.assign(tag="zzz"), items), "covers none of the users' tags"),
+        (make(users, items.assign(tag="zzz")), "covers none of the items' tags"),
+        (make(users.assign(tag="zzz"), items.assign(tag="zzz")), "covers none"),
+        (make(None, items), "No user has a tag"),
+        (make(users, items.assign(weight=0)), "No item has a tag"),
+        (make(pd.DataFrame({"user": [1], "text": ["of the"]}), items), "no content words"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            model.fit()
+    with pytest.raises(ValueError, match="give item_tags"):
+        make(users).fit(pd.DataFrame({"user": ["ann"], "item": ["a"]}))
