@@ -178,8 +178,9 @@ def test_one_user_across_formats_and_separate_calls(tmp_path):
     (tmp_path / "c.jsonl").write_text('{"user": 7, "item": 1}\n{"user": "bo", "item": 1.0}\n')
     pd.DataFrame({"user": [7.0], "item": [1]}).to_parquet(tmp_path / "d.parquet")
     write_workbook(tmp_path / "e.xlsx", {"Sheet": [["user", "item"], [7, 1]]})
+    (tmp_path / "f.csv").write_text("user,item\n7.0,1.0\n8.0,1.0\n")
     table = pd.concat(map(read_interactions, sorted(tmp_path.iterdir())))
-    assert table.loc[table["user"] == "7", "domain"].tolist() == list("abcde")
+    assert table.loc[table["user"] == "7", "domain"].tolist() == list("abcdef")
     assert set(table["item"]) == {"1"}
 
 
@@ -187,6 +188,11 @@ def test_one_user_across_formats_and_separate_calls(tmp_path):
 def test_json_ids_that_arrow_would_change(tmp_path, user):
     (path := tmp_path / "a.jsonl").write_text(json.dumps({"user": user, "item": 1}))
     assert read_interactions(path)["user"].tolist() == [str(user)]
+
+
+def test_ids_that_only_look_like_floats(tmp_path):
+    (path := tmp_path / "a.csv").write_text("user,item\n7.0,1.0\n7,1.00\n")
+    assert read_interactions(path).to_numpy().tolist() == [["7.0", "1.0", "a"], ["7", "1.00", "a"]]
 
 
 def test_files_with_different_columns(tmp_path):

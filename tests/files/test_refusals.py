@@ -90,6 +90,12 @@ def test_two_files_of_one_name_are_not_merged(tmp_path):
         read_interactions(paths)
 
 
+def test_two_spellings_of_one_domain(tmp_path):
+    (path := tmp_path / "shop.csv").write_text("user,item,domain\n1,2,book\n1,3,Book\n")
+    with pytest.raises(ValueError, match="'book' and 'Book' look like one"):
+        read_interactions(path)
+
+
 def test_a_missing_file_and_a_folder(tmp_path):
     with pytest.raises(FileNotFoundError, match="There is no file"):
         read_interactions(tmp_path / "a.csv")

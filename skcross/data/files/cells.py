@@ -1,7 +1,7 @@
 """Loose cells, as spreadsheets and JSON hold them, into Arrow columns of text."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -35,11 +35,20 @@ def tabulate(rows: Iterable[Sequence[str]], positions: Mapping[str, int]) -> pa.
     return pa.Table.from_batches(batches, schema)
 
 
+def _bytes(column: pa.ChunkedArray) -> Iterator[np.ndarray]:
+    buffers = (chunk.buffers()[2] for chunk in column.chunks)
+    return (np.frombuffer(data, np.uint8) for data in buffers if data)
+
+
 def lowest_byte(column: pa.ChunkedArray) -> int:
     """Return the smallest byte of a text column.
 
-    Line breaks, spaces and most punctuation sort below digits and letters, so this one pass at
-    memory speed spares a clean column the searches for them.
+    Line breaks and spaces sort below all visible characters, so this one pass at memory speed
+    spares a clean column the searches for them.
     """
-    buffers = (chunk.buffers()[2] for chunk in column.chunks)
-    return min((int(np.frombuffer(data, np.uint8).min()) for data in buffers if data), default=255)
+    return min((int(data.min()) for data in _bytes(column)), default=255)
+
+
+def may_hold(column: pa.ChunkedArray, character: str) -> bool:
+    """Tell, as quickly, whether a search of a text column for an ASCII character is worthwhile."""
+    return any(ord(character) in data for data in _bytes(column))

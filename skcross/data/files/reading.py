@@ -23,11 +23,13 @@ from skcross.data.files.values import (
     ID_ROLES,
     NUMBER_ROLES,
     check,
+    check_domains,
     check_ids,
     is_blank,
     to_numbers,
     to_text,
     trim,
+    without_float_suffix,
 )
 
 AnyPath = str | PathLike[str]
@@ -117,7 +119,7 @@ def read_interactions(
     if not files:
         raise ValueError("There are no files to read.")
 
-    tables, named_after = [], dict[str, AnyPath]()
+    tables, domains, named_after = [], [], dict[str, AnyPath]()
     for domain, file in files:
         stem, table = _read(file, request)
         if domain is None and "domain" not in table:
@@ -127,9 +129,13 @@ def read_interactions(
                     "domains: a dict from domain to path, or DOMAIN=FILE on the command line."
                 )
             domain, named_after[stem] = stem, file
-        if domain is not None:
+        if domain is None:
+            domains += table["domain"].unique().to_pylist()
+        else:
+            domains.append(str(domain))
             table["domain"] = _constant(str(domain), len(table["user"]))
         tables.append(table)
+    check_domains(domains)
 
     roles = [role for role in request.roles if any(role in table for table in tables)]
     if "weight" in roles:
@@ -172,8 +178,8 @@ def _read(path: AnyPath, request: Request) -> tuple[str, dict[str, pa.ChunkedArr
     try:
         source = Source.from_path(Path(path).expanduser())
         reader = _READERS.get(source.suffix, read_delimited)
-        typed_by_hand = reader in {read_delimited, read_spreadsheet}
-        return source.stem, _interpret(reader(source, request), request, typed_by_hand)
+        untyped = reader in {read_delimited, read_spreadsheet}
+        return source.stem, _interpret(reader(source, request), request, untyped)
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         raise
     except UnicodeError as error:
@@ -189,7 +195,7 @@ def _read(path: AnyPath, request: Request) -> tuple[str, dict[str, pa.ChunkedArr
         raise ValueError(f"{path}: {error}") from None
 
 
-def _interpret(table: pa.Table, request: Request, padded: bool) -> dict[str, pa.ChunkedArray]:
+def _interpret(table: pa.Table, request: Request, untyped: bool) -> dict[str, pa.ChunkedArray]:
     columns = {}
     for role, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_dictionary(column.type):
@@ -198,7 +204,7 @@ def _interpret(table: pa.Table, request: Request, padded: bool) -> dict[str, pa.
             if pa.types.is_nested(column.type):
                 raise ValueError(f"each {role} must be one value, but they are {column.type}.")
             column = to_text(column)
-        columns[role] = trim(column) if padded else column
+        columns[role] = trim(column) if untyped else column
 
     columns = _without_empty_rows(columns)
     if not len(columns[request.required[0]]):
@@ -208,6 +214,7 @@ def _interpret(table: pa.Table, request: Request, padded: bool) -> dict[str, pa.
     for role, column in columns.items():
         if role in ID_ROLES:
             check_ids(column, role)
+            columns[role] = without_float_suffix(column) if untyped else column
         elif role in NUMBER_ROLES:
             columns[role] = to_numbers(column, role, request.decimal, doubt_points)
         elif role == "time":

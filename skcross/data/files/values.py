@@ -1,11 +1,13 @@
 """Cells into ids and numbers."""
 
+import unicodedata
+from collections.abc import Iterable
 from typing import NoReturn
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skcross.data.files.cells import as_text, lowest_byte
+from skcross.data.files.cells import as_text, lowest_byte, may_hold
 
 ID_ROLES = frozenset({"user", "item", "domain", "friend", "tag", "title", "source", "target"})
 NUMBER_ROLES = frozenset({"rating", "weight"})
@@ -63,13 +65,39 @@ def present_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def check_ids(ids: pa.ChunkedArray, role: str) -> None:
     """Refuse ids that were rounded on their way here, which would merge people or items."""
-    if lowest_byte(ids) <= ord("+"):
+    if may_hold(ids, "+"):
         check(
             ids,
             pc.match_substring_regex(ids, r"^\d[.,]\d+[Ee]\+\d\d$"),
             role,
             "a long number that has lost digits. Export the ids again, as text.",
         )
+
+
+def without_float_suffix(ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Restore a column of whole numbers that an export wrote as 7.0, 8.0 and so on.
+
+    Only a column that is so throughout is changed, so no two ids become one.
+    """
+    spelled_as_float = r"^(0|-?[1-9]\d{0,14})\.0$"
+    for cells in (ids[:1], ids):
+        if not pc.all(pc.match_substring_regex(cells, spelled_as_float)).as_py():
+            return ids
+    return pc.utf8_slice_codeunits(ids, 0, -2)
+
+
+def check_domains(names: Iterable[str]) -> None:
+    """Refuse two spellings of one domain, which would split its items and users in two."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        first = spellings.setdefault(
+            unicodedata.normalize("NFKC", name).casefold().strip(" ."), name
+        )
+        if first != name:
+            raise ValueError(
+                f"The domains {first!r} and {name!r} look like one. Spell them alike, or give them "
+                "clearly different names."
+            )
 
 
 def _number_pattern(decimal: str) -> str:
