@@ -1,0 +1,154 @@
+"""Collaborative deep learning: item factors tied to an autoencoder of their reviews."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from sklearn.preprocessing import normalize
+from torch import Tensor, nn
+
+from skcross._typing import BoolArray
+from skcross.data import Interactions
+from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.rating.descriptors import bags_of_words
+from skcross.rating.network import Product, RatingNetwork
+from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
+from skcross.rating.reviews import NO_TEXT
+from skcross.text.tokens import tokenize
+from skcross.text.vocabulary import build_vocabulary, encode
+
+
+class ContentNetwork(RatingNetwork):
+    """Matrix factorisation whose item vectors are drawn to the code of a denoising autoencoder."""
+
+    def __init__(self, data: Interactions, n_words: int, model: "CDL") -> None:
+        super().__init__(data, model.n_factors, Product(), model.regularization)
+        hidden, width = model.hidden_size, model.n_factors
+        self.encoder = nn.Sequential(
+            nn.Linear(n_words, hidden), nn.Tanh(), nn.Linear(hidden, width)
+        )
+        self.decoder = nn.Sequential(
+            nn.Linear(width, hidden), nn.Tanh(), nn.Linear(hidden, n_words)
+        )
+        self.corruption = model.corruption
+        self.content_weight = model.content_weight
+        self.reconstruction_weight = model.reconstruction_weight
+
+    def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
+        """Penalise only the users: items are drawn to their content, not to 0."""
+        return shares[:, 0] @ users.square().sum(1)
+
+    def side_loss(
+        self, described: Tensor, bags: Tensor, scale: float
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return how far some items are from their codes, and their words from the decoding."""
+        codes = self.encoder(bags * (torch.rand_like(bags) >= self.corruption))
+        content = scale * (self.items(described) - codes).square().sum()
+        reconstruction = scale * (self.decoder(codes) - bags).square().sum()
+        loss = self.content_weight * content + self.reconstruction_weight * reconstruction
+        return loss, {"content": content, "reconstruction": reconstruction}
+
+
+class CDL(NeuralRating):
+    """Factorise ratings, with each item's factors drawn to an encoding of its reviews' words.
+
+    A baseline that reads reviews as bags of words, and writes none. It can help where items have
+    few ratings and telling text. Each step also encodes `batch_size` items, at a cost proportional
+    to ``vocabulary_size * hidden_size``.
+
+    Parameters
+    ----------
+    n_factors : int, default=32
+        The length of a user's vector, and of an item's.
+    hidden_size : int, default=200
+        The width of the encoder's hidden layer, and of the decoder's.
+    vocabulary_size : int, default=2000
+        How many of the commonest words to read.
+    corruption : float, default=0.3
+        The share of an item's words that are hidden from the encoder in each step.
+    content_weight : float, default=10
+        The penalty on the squared distance from an item's factors to their encoding.
+    reconstruction_weight : float, default=1
+        The penalty on the squared error of the decoded words.
+    {rating_parameters}
+    {training_parameters}
+
+    Attributes
+    ----------
+    {rating_attributes}
+    {training_attributes}
+
+    References
+    ----------
+    Wang, Wang and Yeung, "Collaborative Deep Learning for Recommender Systems", KDD 2015.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(n_users=60, n_items=30, random_state=0).interactions
+    >>> CDL(max_epochs=1, random_state=0).fit(X).predict(X[:3]).shape
+    (3,)
+    """
+
+    _details: ClassVar[tuple[str, ...]] = ("rating", "time", "review")
+
+    def __init__(
+        self,
+        *,
+        n_factors: Count = 32,
+        hidden_size: Count = 200,
+        vocabulary_size: Count = 2000,
+        corruption: Fraction = 0.3,
+        content_weight: NonNegative = 10.0,
+        reconstruction_weight: NonNegative = 1.0,
+        regularization: NonNegative = 3.0,
+        baseline: BaselineKind = "bias",
+        max_batches: Count | None = 200,
+        max_epochs: Count = 10,
+        batch_size: Count = 32,
+        learning_rate: Positive = 0.01,
+        validation_fraction: Fraction = 0.1,
+        patience: Count | None = 2,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.hidden_size = hidden_size
+        self.vocabulary_size = vocabulary_size
+        self.corruption = corruption
+        self.content_weight = content_weight
+        self.reconstruction_weight = reconstruction_weight
+        self.regularization = regularization
+        self.baseline = baseline
+        self.max_batches = max_batches
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
+        if data.review is None:
+            raise ValueError("CDL needs a 'review' column; without text, use MatrixFactorization.")
+        words = tokenize(data.review[~held])
+        if not len(words.codes):
+            raise ValueError(NO_TEXT)
+        words = encode(words, build_vocabulary(words, max_size=self.vocabulary_size))
+        # Unit length keeps the entries in [0, 1], and the much-reviewed items from dominating.
+        bags = normalize(bags_of_words(data.item[~held], data.n_items, words))
+        n_drawn = min(self.batch_size, data.n_items)
+        scale = data.n_items / n_drawn / len(words)
+
+        def batches(n_steps: int) -> Iterator[dict[str, Any]]:
+            for _ in range(n_steps):
+                items = rng.choice(data.n_items, n_drawn, replace=False)
+                yield {"described": items, "bags": bags[items].toarray(), "scale": scale}
+
+        return Plan(ContentNetwork(data.take(~held), len(words.words), self), batches)

@@ -1,0 +1,97 @@
+"""The cross-domain network: DHCD without its reviews."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from skcross._typing import BoolArray
+from skcross.data import Interactions
+from skcross.neural.pairs import PairMLP
+from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.rating.network import RatingNetwork
+from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
+
+
+class DomainLayers(nn.Module):
+    """The rating head of CDN and DHCD: each domain has layers of its own."""
+
+    def __init__(self, n_domains: int, width: int, sizes: Sequence[int]) -> None:
+        super().__init__()
+        self.domains = nn.ModuleList(PairMLP(width, sizes) for _ in range(n_domains))
+
+    def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
+        """Rate vectors that broadcast against each other."""
+        return self.domains[domain](user, item)
+
+
+class CDN(NeuralRating):
+    """Predict ratings from one vector per user, through separate layers for each domain.
+
+    This is `DHCD` with ``review_weight=0``: choose it when there are no reviews, or none need
+    writing. An epoch takes time linear in the rows; ranking runs the layers on every pair.
+
+    Parameters
+    ----------
+    n_factors : int, default=32
+        The length of a user's vector, and of an item's.
+    hidden_layers : sequence of int, default=(64, 32)
+        The widths of each domain's ReLU layers.
+    {rating_parameters}
+    {training_parameters}
+
+    Attributes
+    ----------
+    {rating_attributes}
+    {training_attributes}
+
+    References
+    ----------
+    Doan and Sahebi, "Review-Based Cross-Domain Collaborative Filtering: A Neural Framework",
+    ComplexRec 2019.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(n_users=60, n_items=30, random_state=0).interactions
+    >>> CDN(max_epochs=1, random_state=0).fit(X).predict(X[:3]).shape
+    (3,)
+    """
+
+    def __init__(
+        self,
+        *,
+        n_factors: Count = 32,
+        hidden_layers: Sequence[int] = (64, 32),
+        regularization: NonNegative = 0.5,
+        baseline: BaselineKind = "blend",
+        max_batches: Count | None = 500,
+        max_epochs: Count = 10,
+        batch_size: Count = 32,
+        learning_rate: Positive = 0.01,
+        validation_fraction: Fraction = 0.1,
+        patience: Count | None = 2,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.hidden_layers = hidden_layers
+        self.regularization = regularization
+        self.baseline = baseline
+        self.max_batches = max_batches
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
+        head = DomainLayers(data.n_domains, self.n_factors, self.hidden_layers)
+        return Plan(RatingNetwork(data.take(~held), self.n_factors, head, self.regularization))

@@ -1,0 +1,108 @@
+"""Biased matrix factorisation of observed ratings."""
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from skcross._typing import FloatArray, IntArray
+from skcross.base import FactorRecommender, RatingRecommender
+from skcross.base.biases import Biases, fit_biases, relative_weight
+from skcross.data import Interactions
+from skcross.parameters import Count, Positive, Seed
+from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, factorize, ridge_rows
+
+_FOLD_IN_STEPS = 50
+
+
+class MatrixFactorization(RatingRecommender, FactorRecommender):
+    """Predict ``mean + user bias + item bias + user factors · item factors``.
+
+    The rating model to try first: it needs no torch and no tuning, since it learns its own
+    penalties and shrinks away the factors that the data do not support. Users are shared by all
+    domains, and ratings are measured in their domain's standard deviations. An epoch takes time
+    proportional to rows times factors.
+
+    Parameters
+    ----------
+    n_factors : int, default=14
+        The most factors to use. With the two biases, the default fills a vector register.
+    regularization : float or None, default=None
+        The penalty on the squared biases and factors, against the summed squared error. ``None``
+        learns one for each factor by variational Bayes.
+    max_epochs : int, default=20
+        How often the users and the items are each updated.
+    random_state : int, RandomState or None
+        Fixes the starting factors.
+
+    Attributes
+    ----------
+    user_factors_, item_factors_ : ndarray of shape (n, n_factors + 2)
+        Their product is the rating. The first two columns carry the biases and the mean.
+    user_penalty_ : ndarray of shape (n_factors + 2,)
+        The penalty on each column of `user_factors_`.
+
+    References
+    ----------
+    Koren, Bell and Volinsky, "Matrix Factorization Techniques for Recommender Systems", 2009.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(random_state=0).interactions
+    >>> MatrixFactorization(random_state=0).fit(X).score(X) > 0.2
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        n_factors: Count = 14,
+        regularization: Positive | None = None,
+        max_epochs: Count = 20,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.regularization = regularization
+        self.max_epochs = max_epochs
+        self.random_state = random_state
+
+    def _fit_biases(self, data: Interactions) -> Biases:
+        """Fit only the domains' means and spreads: biases are learned with the factors."""
+        return fit_biases(data, np.inf, np.inf)
+
+    def _fit(self, data: Interactions) -> None:
+        users, items, self.user_penalty_ = factorize(
+            data.to_matrix(self.biases_.standardize(data)),
+            relative_weight(data),
+            self.n_factors,
+            self.regularization,
+            self.max_epochs,
+            check_random_state(self.random_state),
+        )
+        self.biases_ = replace(
+            self.biases_, user=users[:, USER_BIAS].copy(), item=items[:, ITEM_BIAS].copy()
+        )
+        domains = data.catalogue.item_domain
+        self.user_factors_, self.item_factors_ = users, items * self.biases_.spread[domains, None]
+        self.item_factors_[:, ITEM_BIAS] += self.biases_.mean[domains]
+
+    def _item_vectors(self) -> FloatArray:
+        """Leave out the mean, which would make all items alike."""
+        return np.c_[self.biases_.item, self._standard_item_factors()[:, 2:]]
+
+    def _standard_item_factors(self) -> FloatArray:
+        return self.item_factors_ / self.item_factors_[:, [USER_BIAS]]
+
+    def _fold_in(self, users: IntArray) -> None:
+        data = self.data_
+        features = self._standard_item_factors()
+        features[:, ITEM_BIAS] = 0
+        self.user_factors_ = ridge_rows(
+            data.to_matrix(self.biases_.standardize(data) - self.biases_.item[data.item]),
+            relative_weight(data),
+            features,
+            self.user_penalty_,
+            _FOLD_IN_STEPS,
+        )
+        self.user_factors_[:, ITEM_BIAS] = 1

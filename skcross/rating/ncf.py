@@ -1,0 +1,103 @@
+"""Neural collaborative filtering for explicit ratings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skcross._typing import BoolArray
+from skcross.data import Interactions
+from skcross.neural.pairs import PairMLP
+from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.rating.network import RatingNetwork
+from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
+
+
+class Fusion(nn.Module):
+    """Weighs the product of the vectors' first halves, and adds layers on their second halves."""
+
+    def __init__(self, width: int, sizes: Sequence[int]) -> None:
+        super().__init__()
+        self.product_weights = nn.Parameter(torch.ones(width))
+        self.layers = PairMLP(width, sizes)
+
+    def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
+        """Rate vectors that broadcast against each other, alike in every domain."""
+        (user_factors, user_input), (item_factors, item_input) = (
+            user.chunk(2, -1),
+            item.chunk(2, -1),
+        )
+        product = (user_factors * item_factors) @ self.product_weights
+        return product + self.layers(user_input, item_input)
+
+
+class NCF(NeuralRating):
+    """Predict ratings from a weighted product of factors plus a multi-layer perceptron.
+
+    A baseline: `NeuMF` with a linear output and squared error. It pools the domains and has no
+    input that tells them apart. An epoch takes time linear in the rows.
+
+    Parameters
+    ----------
+    n_factors : int, default=16
+        The length of the vectors that are multiplied, and of the separate ones for the layers.
+    hidden_layers : sequence of int, default=(64, 32)
+        The widths of the ReLU layers.
+    {rating_parameters}
+    {training_parameters}
+
+    Attributes
+    ----------
+    {rating_attributes}
+    {training_attributes}
+
+    References
+    ----------
+    He, Liao, Zhang, Nie, Hu and Chua, "Neural Collaborative Filtering", WWW 2017.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(n_users=60, n_items=30, random_state=0).interactions
+    >>> NCF(max_epochs=1, random_state=0).fit(X).predict(X[:3]).shape
+    (3,)
+    """
+
+    def __init__(
+        self,
+        *,
+        n_factors: Count = 16,
+        hidden_layers: Sequence[int] = (64, 32),
+        regularization: NonNegative = 3.0,
+        baseline: BaselineKind = "bias",
+        max_batches: Count | None = 500,
+        max_epochs: Count = 10,
+        batch_size: Count = 32,
+        learning_rate: Positive = 0.01,
+        validation_fraction: Fraction = 0.1,
+        patience: Count | None = 2,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.hidden_layers = hidden_layers
+        self.regularization = regularization
+        self.baseline = baseline
+        self.max_batches = max_batches
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
+        head = Fusion(self.n_factors, self.hidden_layers)
+        return Plan(RatingNetwork(data.take(~held), 2 * self.n_factors, head, self.regularization))

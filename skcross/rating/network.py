@@ -1,0 +1,131 @@
+"""User and item vectors under a rating head, and the batches that train them."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from skcross._typing import IntArray
+from skcross.base.biases import relative_weight
+from skcross.data import Interactions
+from skcross.neural.layers import embedding
+
+#: Given the number of steps in an epoch, returns at most that many batches for a second loss.
+SideBatches = Callable[[int], Iterable[dict[str, Any]]]
+
+
+class Product(nn.Module):
+    """The rating head of matrix factorisation: a dot product."""
+
+    def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
+        """Rate vectors that broadcast against each other."""
+        return (user * item).sum(-1)
+
+
+class RatingNetwork(nn.Module):
+    """One vector for each user, whatever the domain, and one for each item.
+
+    Parameters
+    ----------
+    data : Interactions
+        The training rows. Whoever has none gets a vector of zeros rather than a random one.
+    width : int
+        The length of a vector.
+    head : torch.nn.Module
+        ``head(user_vectors, item_vectors, domain)`` corrects the baseline.
+    regularization : float
+        The penalty on the vectors' squared norms, against the summed squared error.
+    """
+
+    rating_weight = 1.0
+
+    def __init__(
+        self, data: Interactions, width: int, head: nn.Module, regularization: float
+    ) -> None:
+        super().__init__()
+        self.users, self.items = embedding(data.n_users, width), embedding(data.n_items, width)
+        for table, codes in ((self.users, data.user), (self.items, data.item)):
+            table.weight.data[np.bincount(codes, minlength=len(table.weight)) == 0] = 0
+        self.head = head
+        self.domain_offsets = data.catalogue.offsets.tolist()
+        self.regularization = regularization
+
+    def forward(self, user: Tensor, item: Tensor) -> Tensor:
+        """Return the corrections for codes that broadcast, with items of one domain."""
+        return self.head(self.users(user), self.items(item), self._domain(item))
+
+    def loss(
+        self,
+        user: Tensor,
+        item: Tensor,
+        error: Tensor,
+        weight: Tensor,
+        shares: Tensor,
+        **side: Any,
+    ) -> dict[str, Tensor]:
+        """Return a batch's part of each loss; see `RatingBatches`."""
+        users, items = self.users(user), self.items(item)
+        rating = weight @ (self.head(users, items, self._domain(item)) - error) ** 2
+        penalty = self.penalty(users, items, shares)
+        total = self.rating_weight * rating + self.regularization * penalty
+        if not side:
+            return {"loss": total, "rating": rating}
+        weighted, logged = self.side_loss(**side)
+        return {"loss": total + weighted, "rating": rating, **logged}
+
+    def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
+        """Return a batch's share of the vectors' squared norms."""
+        return shares[:, 0] @ users.square().sum(1) + shares[:, 1] @ items.square().sum(1)
+
+    def side_loss(self, *args: Any, **batch: Any) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return what a side batch adds to the loss, and the values to log."""
+        raise NotImplementedError
+
+    def _domain(self, item: Tensor) -> int:
+        return bisect_right(self.domain_offsets, int(item.flatten()[0])) - 1
+
+
+@dataclass
+class RatingBatches:
+    """Every row once an epoch, in shuffled batches of one domain each.
+
+    A batch's ``weight`` and ``shares`` (of its users' and items' penalties) are scaled so that the
+    mean loss over an epoch's batches is the whole loss divided by the number of rows.
+    """
+
+    data: Interactions
+    errors: np.ndarray
+    batch_size: int
+    rng: np.random.Generator
+    side_batches: SideBatches | None
+
+    def __iter__(self) -> Iterator[Mapping[str, Any]]:
+        data = self.data
+        batches = [
+            rows
+            for group in group_rows(data.domain, self.rng.permutation(len(data)))
+            for rows in np.array_split(group, -(-len(group) // self.batch_size))
+        ]
+        scale = len(batches) / len(data)
+        weight = scale * relative_weight(data)
+        shares = scale / np.c_[np.bincount(data.user)[data.user], data.item_degree[data.item]]
+        sides = iter(self.side_batches(len(batches)) if self.side_batches else [])
+        for step in self.rng.permutation(len(batches)):
+            rows = batches[step]
+            yield {
+                "user": data.user[rows],
+                "item": data.item[rows],
+                "error": self.errors[rows],
+                "weight": weight[rows],
+                "shares": shares[rows],
+                **next(sides, {}),
+            }
+
+
+def group_rows(labels: IntArray, rows: IntArray) -> list[IntArray]:
+    """Split `rows` by their label, keeping their order."""
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1) if len(rows) else []

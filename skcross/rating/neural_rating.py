@@ -1,0 +1,141 @@
+"""What the neural rating models share: a baseline, a network that corrects it, and validation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, TypeAlias
+
+import numpy as np
+from torch import nn
+
+from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.base import RatingRecommender
+from skcross.base.biases import relative_weight
+from skcross.data import Interactions
+from skcross.neural.estimator import NeuralMixin
+from skcross.neural.layers import infer
+from skcross.neural.loop import Update
+from skcross.neural.pairs import score_all_pairs
+from skcross.neural.validation import hold_out
+from skcross.rating.baseline import Baseline, fit_baseline, trusted_share
+from skcross.rating.descriptors import describe_by_users
+from skcross.rating.network import RatingBatches, RatingNetwork, SideBatches, group_rows
+from skcross.rating.schedule import decaying
+
+BaselineKind: TypeAlias = Literal["blend", "bias", "mean"]
+
+_MAX_VALIDATION_USERS = 5000
+_DESCRIPTOR_WIDTH = 24
+
+
+@dataclass
+class Plan:
+    """A network, with what it learns from besides ratings."""
+
+    network: RatingNetwork
+    side_batches: SideBatches | None = None
+    #: Returns a loss to add to the validation score, and values to log.
+    side_validation: Callable[[], tuple[float, dict[str, float]]] | None = None
+    #: Unit vectors of the items, for a blended baseline.
+    descriptors: list[FloatArray] = field(default_factory=list)
+
+
+class NeuralRating(NeuralMixin, RatingRecommender):
+    """Base class of the models that predict ``baseline + trust * network``.
+
+    A subclass stores the parameters annotated here and fills `_plan`.
+    """
+
+    _details: ClassVar[tuple[str, ...]] = ("rating", "time")
+    _docstring_slots: ClassVar[dict[str, str]] = NeuralMixin._docstring_slots | {
+        "{rating_parameters}": """regularization : float
+        The penalty on all squared weights, against the squared error summed over the rows.
+    baseline : {"blend", "bias", "mean"}
+        What the network corrects: the biases blended with other cheap signals, the biases alone,
+        or, as in the papers, only each domain's mean rating.
+    max_batches : int or None
+        The most steps in an epoch. On a larger table, each step takes more ratings.""",
+        "{rating_attributes}": """module_ : torch.nn.Module
+        The network, with its vectors in ``users`` and ``items``.
+    baseline_ : Baseline
+        What it corrects.
+    trust_ : float
+        The share of the correction that is applied: as much as the validation rows support. It is
+        1 with ``baseline="mean"`` and without validation.""",
+    }
+
+    regularization: float
+    baseline: BaselineKind
+    max_batches: int | None
+
+    module_: RatingNetwork
+    baseline_: Baseline
+    trust_: float
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"n_factors": 4, "max_epochs": 1, "max_batches": 3}
+
+    def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
+        """Build the network. It must not learn from the rows that `held` marks."""
+        raise NotImplementedError
+
+    def _fit(self, data: Interactions) -> None:
+        with self._training() as rng:
+            held = hold_out(data.user, self.validation_fraction, rng, _MAX_VALIDATION_USERS)
+            plan = self._plan(data, held, rng)
+            self.module_ = plan.network
+            if self.baseline == "blend":
+                plan.descriptors.append(describe_by_users(data, _DESCRIPTOR_WIDTH, rng))
+            self.baseline_, expected = fit_baseline(
+                self.baseline, data, self.biases_, plan.descriptors, rng
+            )
+            errors = self.biases_.standardize(data) - expected
+            train, valid = data.take(~held), data.take(held)
+
+            def validate() -> dict[str, float]:
+                _, squared_error = self._judge(valid, errors[held])
+                loss, logged = plan.side_validation() if plan.side_validation else (0.0, {})
+                loss += self.module_.rating_weight * squared_error
+                return {"score": -loss, "rating": squared_error, **logged}
+
+            batch_size = max(self.batch_size, -(-len(train) // (self.max_batches or len(train))))
+            self.history_ = self._train(
+                self.module_,
+                RatingBatches(train, errors[~held], batch_size, rng, plan.side_batches),
+                self._updates(len(train)),
+                validate=validate if held.any() else None,
+                callbacks=decaying(self.callbacks, self.max_epochs),
+            )
+            self.trust_ = self._judge(valid, errors[held])[0] if held.any() else 1.0
+
+    def _updates(self, n_rows: int) -> list[Update]:
+        """Leave the tables to the network's own penalty, and let the other weights decay."""
+        tables = [each.weight for each in self.module_.modules() if isinstance(each, nn.Embedding)]
+        rest = [each for each in self.module_.parameters() if all(each is not t for t in tables)]
+        decay = 2 * self.regularization / n_rows
+        return [Update(tables, self.learning_rate), Update(rest, self.learning_rate, "adam", decay)]
+
+    def _judge(self, valid: Interactions, errors: FloatArray) -> tuple[float, float]:
+        """Return the trust that held-out rows give the network, and the squared error then left."""
+        corrections, root = np.empty(len(valid)), np.sqrt(relative_weight(valid))
+        for rows in group_rows(valid.domain, np.arange(len(valid))):
+            corrections[rows] = infer(self.module_, user=valid.user[rows], item=valid.item[rows])
+        corrections, errors = root * corrections, root * errors
+        trust = 1.0 if self.baseline == "mean" else trusted_share(corrections, errors)
+        return trust, float(np.mean((errors - trust * corrections) ** 2))
+
+    def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
+        scores = self.baseline_.pairs(users, items)
+        scores += self.trust_ * infer(self.module_, user=users, item=items)
+        return self._in_rating_units(scores, self.data_.catalogue.item_domain[items[0]])
+
+    def _score(self, users: IntArray, domain: int) -> FloatArray:
+        span = self.data_.span(domain)
+        scores = self.baseline_.block(users, span)
+        if self.trust_:
+            items = np.arange(span.start, span.stop)
+            scores += self.trust_ * score_all_pairs(self.module_, users, items)
+        return self._in_rating_units(scores, domain)
+
+    def _in_rating_units(self, scores: FloatArray, domain: int) -> FloatArray:
+        return float(self.biases_.mean[domain]) + float(self.biases_.spread[domain]) * scores
