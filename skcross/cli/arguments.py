@@ -5,7 +5,6 @@ import textwrap
 from argparse import Action, ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from typing import Any, NamedTuple
 
-import skcross
 from skcross.cli.model_names import MODEL_NAMES, model_name
 
 _EXAMPLES = """\
@@ -41,7 +40,9 @@ class _ShowVersion(Action):
     """Looks the version up only when asked, which takes longer than all the rest of --help."""
 
     def __call__(self, parser: ArgumentParser, *given: Any, **more: Any) -> None:
-        print(f"skcross {skcross.__version__}")
+        from importlib.metadata import version
+
+        print("skcross", version("skcross"))
         parser.exit()
 
 

@@ -119,7 +119,7 @@ def read_history(data: Interactions, options: Namespace) -> pd.DataFrame | None:
         return None
     history = read_files(options.history, options)
     if data.n_domains == 1:  # Then it does not matter what a file is called.
-        stems = {Path(file).name.partition(".")[0] for file in options.history}
-        only = str(data.catalogue.domains.values[0])
-        history["domain"] = history["domain"].mask(history["domain"].isin(stems), only)
+        files = [Path(file).name for file in options.history]
+        stems = [d for d in history["domain"].unique() if any(f.startswith(d) for f in files)]
+        history["domain"] = history["domain"].replace(stems, str(data.catalogue.domains.values[0]))
     return _with_known_ids(history, data)

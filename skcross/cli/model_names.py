@@ -6,9 +6,11 @@ from difflib import get_close_matches
 
 import skcross
 
-_NOT_MODELS = {"Encyclopedia", "ESAVectorizer"}
+_NOT_RECOMMENDERS = {"Encyclopedia", "ESAVectorizer", "CharLSTM", "WordLSTM"}
 _CLASSES = {
-    name.lower(): name for name in skcross.__all__ if name[0].isupper() and name not in _NOT_MODELS
+    name.lower(): name
+    for name in dir(skcross)
+    if name[0].isupper() and name not in _NOT_RECOMMENDERS
 }
 _SHORT = {"auto": "autocross", "alone": "singledomain"}
 

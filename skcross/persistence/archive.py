@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import metadata
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, Self
@@ -12,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
 
-import skcross
-
 # Raise this whenever an earlier skcross would misread a file, and keep a sample in tests/.
 FORMAT_VERSION = 1
 
+_RELEASE = metadata.version("skcross")
 _MANIFEST = "model.json"
 # The first member, so that a truncated model can be told from a file that never was one.
 _MARK = "skcross-model"
@@ -51,7 +51,7 @@ class ArchiveWriter:
     def write_manifest(self, tree: Any, names: list[str], metadata: dict[str, Any]) -> None:
         """Store the model's structure, and the classes and functions that it names."""
         manifest = {
-            "written_by": skcross.__version__,
+            "written_by": _RELEASE,
             "metadata": metadata,
             "names": names,
             "model": tree,
@@ -75,7 +75,7 @@ class ArchiveReader:
                 version = int(self._zip.read(_MARK))
             if version > FORMAT_VERSION:
                 raise ValueError(
-                    f"{path} has format version {version}, and skcross {skcross.__version__} reads "
+                    f"{path} has format version {version}, and skcross {_RELEASE} reads "
                     f"up to {FORMAT_VERSION}: a newer skcross saved it. Upgrade skcross."
                 )
             with self.blaming_damage():

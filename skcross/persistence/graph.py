@@ -52,7 +52,7 @@ class Encoder:
         return node
 
     def _describe(self, value: Any, where: str) -> dict[str, Any]:
-        cls = type(value)
+        cls: type = type(value)
         if cls is pa.Table or (cls in {np.ndarray, np.memmap} and not value.dtype.hasobject):
             return {"member": self._archive.write(value)}
         if kind := kind_of(cls):

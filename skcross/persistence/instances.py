@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-from functools import cache
 from typing import Any
 
 import sklearn
@@ -40,7 +39,7 @@ def state_of(instance: Any) -> dict[str, Any] | None:
 
 def restore(instance: Any, state: dict[str, Any]) -> None:
     """Give a blank instance its saved attributes, and defaults for those added since."""
-    cls = type(instance)
+    cls: type = type(instance)
     if name := _shadowed_method(cls, state):
         raise ValueError(f"an attribute would replace {cls.__name__}.{name}")
     if _is_torch_module(instance):
@@ -80,7 +79,6 @@ def _is_search(instance: Any) -> bool:
     )
 
 
-@cache
 def _parameter_defaults(cls: type) -> dict[str, Any]:
     parameters = inspect.signature(cls).parameters.values()
     return {each.name: each.default for each in parameters if each.default is not each.empty}

@@ -31,11 +31,12 @@ def public_name(thing: Any) -> str:
     """
     if not _is_allowed(thing):
         return full_name(thing)
-    path = thing.__module__.split(".")
+    path, name = thing.__module__.split("."), thing.__name__
     for depth in range(1, len(path) + 1):
         module = ".".join(path[:depth])
-        if _may_import(module) and getattr(sys.modules.get(module), thing.__name__, None) is thing:
-            return f"{module}.{thing.__name__}"
+        exported = getattr(sys.modules.get(module), name, None)
+        if _may_import(module) and exported is thing:
+            return f"{module}.{name}"
     return full_name(thing)
 
 

@@ -212,6 +212,11 @@ def test_a_file_with_no_header(tmp_path):
     assert table.to_numpy().tolist() == [["1", "a", "toys"], ["2", "b", "toys"]]
 
 
+def test_a_header_is_not_taken_for_a_row_when_columns_are_listed(tmp_path):
+    (path := tmp_path / "a.csv").write_text("userId,movieId\n1,2\n")
+    assert read_interactions(path, columns=["user", "item"])["user"].tolist() == ["1"]
+
+
 def test_bare_quotes_between_tabs(tmp_path):
     (path := tmp_path / "a.tsv").write_text('user\titem\n1\t"Weird Al" Yankovic\n2\t"12\n3\tx\n')
     assert read_interactions(path)["item"].tolist() == ['"Weird Al" Yankovic', '"12', "x"]

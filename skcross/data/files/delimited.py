@@ -61,7 +61,7 @@ def read_delimited(source: Source, request: Request) -> pa.Table:
 
 
 def _split(lines: Iterable[str], separator: str, quoted: bool = True, strict: bool = False) -> Any:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(
         lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
     )
@@ -71,8 +71,10 @@ def _find_layout(head: list[str], request: Request) -> _Layout:
     first = next((line.strip("\r\n") for line in head if line.strip()), "")
     if order := request.order:
         for separator in _SEPARATORS:
-            if len(next(_split([first], separator))) == len(order):
-                return _Layout(separator, 0, len(order), request.locate(order))
+            if len(row := next(_split([first], separator))) == len(order):
+                return _Layout(
+                    separator, int(request.is_header(row)), len(row), request.locate(order)
+                )
         raise ValueError(f"{len(order)} columns were listed, but the first line is {first[:80]!r}.")
     for pattern, (separator, roles) in _HEADERLESS.items():
         if re.fullmatch(pattern, first.strip()):

@@ -121,6 +121,11 @@ class Request:
                 raise ValueError(f"each of {rivals} could be the {role}. {_how_to_name(role)}")
         return {role: positions[0] for role, positions in matches.items()}
 
+    def is_header(self, row: Sequence[str]) -> bool:
+        """Tell whether a row holds the usual headings, in a file that was said to have none."""
+        usual = [" ".join(_HEADINGS[role]).split() for role in self.required]
+        return all(any(_simplify(cell) in headings for cell in row) for headings in usual)
+
     def find_header(self, rows: Iterable[Sequence[str]]) -> tuple[int, dict[str, int]]:
         """Return the index of the first of `rows` that is a header, and its roles' positions."""
         complaint, widest = MissingColumnError("the file is empty."), 0

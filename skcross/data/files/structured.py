@@ -113,6 +113,6 @@ def _read_sheet(cells: list[list[Any]], request: Request) -> pa.Table:
     if order := request.order:
         if not rows or len(rows[0]) != len(order):
             raise MissingColumnError(f"no sheet has the {len(order)} columns that were listed.")
-        return tabulate(rows, request.locate(order))
+        return tabulate(rows[request.is_header(rows[0]) :], request.locate(order))
     header, positions = request.find_header(rows[:HEADER_ROWS])
     return tabulate(rows[header + 1 :], positions)
