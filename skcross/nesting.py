@@ -77,5 +77,7 @@ def recommend(estimator: Any, users: Any = None, k: int = 10, **options: Any) ->
     steps, model = unwrap(estimator)
     if options.get("history") is not None:
         for step in steps:
-            options["history"] = step.transform(options["history"])
+            options["history"] = getattr(step, "transform_history", step.transform)(
+                options["history"]
+            )
     return model.recommend(users, k, **options)

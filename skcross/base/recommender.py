@@ -15,11 +15,13 @@ from sklearn.utils.metaestimators import available_if
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import serving
 from skcross.base.hooks import Hooks
-from skcross.base.request import Audience, find_eligible
+from skcross.base.request import Audience, as_history, find_eligible
 from skcross.data import Ids, Interactions, as_table, encode
-from skcross.data.tables import FILTERED, read_ratings, rows_by_domain, with_ratings
+from skcross.data.tables import read_ratings, rows_by_domain, unmute, with_ratings
+from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.metrics import ranking_scorer
+from skcross.metrics.variety import Shelf
 from skcross.parameters import Count, check_parameters, check_value
 
 
@@ -106,7 +108,7 @@ class Recommender(Hooks, BaseEstimator):
         self._fitted_data()
         table = as_table(X, allow_empty=True)
         scores, unknown = self._predict_table(table)
-        serving.warn_of_unknown(table["user"][unknown].nunique(), self._fallback_answer)
+        warn_of_unknown_users(table["user"][unknown].nunique(), self._fallback_answer)
         return scores
 
     def recommend(
@@ -158,10 +160,13 @@ class Recommender(Hooks, BaseEstimator):
             exclude=exclude,
             history=history,
         )
+        if eligible.only is not None:
+            offered = np.flatnonzero(np.diff(eligible.only.indptr))
+            audience, eligible = audience.take(offered), eligible.take(offered)
         fresh = None if history is None else serving.fold_in(self, history, audience)
         routes = serving.Routes(self, code, audience.codes, fresh)
         lists = routes.top_k(eligible, k)
-        serving.warn_of_unknown(int(routes.unknown.sum()), self._fallback_answer)
+        warn_of_unknown_users(int(routes.unknown.sum()), self._fallback_answer)
         lists = lists._replace(scores=self._to_scale(lists.scores, code))
         return serving.to_table(self, audience.ids, lists, code, ("user", "item"))
 
@@ -185,10 +190,8 @@ class Recommender(Hooks, BaseEstimator):
             ratings = read_ratings(table)
             is_rated = np.isfinite(ratings)
             return float(r2_score(ratings[is_rated], self.predict(table[is_rated])))
-        if table.attrs.get(FILTERED):
-            # A pipeline's filters choose what to learn from, not what to be judged on.
-            table = table.drop(columns="weight")
-        return ranking_scorer("ndcg@10")(self, table)
+        # A pipeline's filters choose what to learn from, not what to be judged on.
+        return ranking_scorer("ndcg@10")(self, unmute(table))
 
     def count_rivals(self, X: Table) -> pd.DataFrame:
         """Place held-out rows in their users' full rankings, as AUC and sampled metrics need.
@@ -296,7 +299,7 @@ class Recommender(Hooks, BaseEstimator):
                 f"{type(self).__name__} cannot use history=. Refit it with those rows, or use a "
                 "model that folds users in, such as ALS or EASE."
             )
-        return self._check_table(history, name="history")
+        return as_history(self._check_table(history, name="history"), self.data_)
 
     def _fit_table(self, table: pd.DataFrame) -> None:
         data = encode(table, self._side_tables(), details=self._details, target=self._target())
@@ -333,6 +336,10 @@ class Recommender(Hooks, BaseEstimator):
             scores[rows] = self._to_scale(scores[rows], domain)
             unknown[known] = routes.unknown
         return scores, unknown
+
+    def _shelf(self, domain: Hashable | None) -> Shelf:
+        """Return what the scorer holds coverage and novelty against."""
+        return Shelf.of(self.data_, self._target() if domain is None else domain)
 
     def _fitted_data(self) -> Interactions:
         if not self.__sklearn_is_fitted__():

@@ -47,6 +47,10 @@ class Audience:
             ids = everyone.decode(rows) if (rows >= 0).all() else everyone.conform(ids)
         return cls(ids, rows if data.muted is None else data.users.find(ids), rows)
 
+    def take(self, rows: IntArray) -> Self:
+        """Return some of the users."""
+        return type(self)(self.ids.take(rows), self.codes[rows], self.seen_rows[rows])
+
     def __len__(self) -> int:
         return len(self.ids)
 
@@ -86,6 +90,18 @@ def find_eligible(
         blocked.sort_indices()
         rows = np.arange(len(audience))
     return Eligible(allowed, tie_rank, blocked, rows, span.start, only)
+
+
+def as_history(history: Any, data: Interactions) -> pd.DataFrame:
+    """Check a table of fresh rows, which may well be of another domain than the one asked for."""
+    table = as_table(history, name="history", allow_empty=True)
+    if "domain" not in table.columns and data.n_domains > 1:
+        raise ValueError(
+            "history needs a 'domain' column, as its items could belong to any of "
+            f"{data.catalogue.domains.values.tolist()}."
+        )
+    data.everyone.encode(table["user"])  # raises for ids of the wrong type
+    return table
 
 
 def as_filter_table(table: Any, name: str) -> pd.DataFrame:

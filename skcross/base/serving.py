@@ -1,7 +1,6 @@
 """Answer coded requests, sending each user to the model, to its fold-in or to the fallback."""
 
 import copy
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,7 +13,6 @@ from skcross.base.request import Audience
 from skcross.data import Ids, encode_history
 from skcross.data.ids import as_column
 from skcross.data.interactions import pair_matrix
-from skcross.exceptions import UnknownUserWarning
 from skcross.limits import require_memory
 from skcross.ranking import Eligible, Lists, Scorer
 
@@ -109,7 +107,6 @@ def fold_in(
     model: Hooks, history: pd.DataFrame, audience: Audience
 ) -> tuple[Hooks, IntArray] | None:
     """Return a copy of `model` that has learned the audience's `history`, and their codes in it."""
-    model.data_.everyone.encode(history["user"])  # raises for ids of the wrong type
     history = history[Ids("user", audience.ids).find(history["user"]) >= 0]
     data = encode_history(history, model.data_, model._details)
     if not len(data):
@@ -159,11 +156,3 @@ def to_table(
         "rank": places + 1,
     }
     return pd.DataFrame(columns, copy=False)
-
-
-def warn_of_unknown(n_users: int, answer: str) -> None:
-    """Give the one warning of a call that used the fallback."""
-    if n_users:
-        who = "1 user is" if n_users == 1 else f"{n_users} users are"
-        message = f"{who} unknown to the model, or unconnected to the domain, and got {answer}."
-        warnings.warn(message, UnknownUserWarning, stacklevel=3)

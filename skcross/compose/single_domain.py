@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 import skcross
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import Recommender
-from skcross.base.request import Audience, as_filter_table
+from skcross.base.request import Audience, as_filter_table, as_history
 from skcross.data import SideTables, as_table, encode
 from skcross.data.tables import is_table, read_weights, rows_by_domain, with_ratings
 from skcross.nesting import innermost, recommend, unwrap
@@ -64,9 +64,7 @@ class SingleDomain(Recommender):
     ) -> pd.DataFrame:
         """List the best items by the domain's copy; see :meth:`Recommender.recommend`."""
         name = self._domain_name(domain)
-        if history is not None:
-            history = as_table(history, name="history", allow_empty=True)
-            self.data_.catalogue.encode(history)  # raises if its domain is unclear
+        history = None if history is None else as_history(history, self.data_)
         return recommend(
             self.estimators_[name],
             Audience.of(users, self.data_, history).ids,
@@ -144,7 +142,11 @@ class SingleDomain(Recommender):
             if self._target() in (None, domain) and read_weights(own).any():
                 # A search's own scorers need the ratings as y.
                 ratings = own.get("rating") if is_regressor(self) else None
-                self.estimators_[domain] = self._copy_for(domain, side).fit(own, ratings)
+                try:
+                    self.estimators_[domain] = self._copy_for(domain, side).fit(own, ratings)
+                except ValueError as error:
+                    error.args = (f"On the domain {domain!r} alone: {error}",)
+                    raise
 
     def _copy_for(self, domain: Hashable, side: SideTables) -> Any:
         """Clone the estimator, with only the item tags of `domain`."""

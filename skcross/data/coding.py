@@ -1,6 +1,6 @@
 """Turn a table of the caller's ids into coded interactions."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,11 @@ def encode(
     if len(rows) < len(X):
         muted = X[~teaches]
         everyone, codes = Ids.factorize("user", X["user"], users.values)
-        extras["muted"] = Muted(everyone, codes[~teaches], catalogue.encode(muted)[0])
+        muted_item, domain = catalogue.encode(muted)
+        pairs = pd.DataFrame({"item": pd.factorize(muted["item"])[0], "domain": domain})
+        lost = pairs[muted_item < 0].drop_duplicates()["domain"]
+        n_lost = np.bincount(lost, minlength=len(catalogue.domains))
+        extras["muted"] = Muted(everyone, codes[~teaches], muted_item, n_lost)
     if side.friends is not None:
         extras["friends"] = encode_friends(side.friends, users)
     if side.user_tags is not None:
@@ -71,7 +75,7 @@ def encode(
         extras["item_tags"] = encode_tags(side.item_tags, owners, len(catalogue))
 
     columns = _read_details(rows, details)
-    merged = _merge_repeats(user, item, weight[teaches], columns, _recency(rows, columns))
+    merged = _merge_repeats(user, item, weight[teaches], columns, lambda: _recency(rows))
     return Interactions(users, catalogue, **merged, **extras)
 
 
@@ -105,7 +109,7 @@ def encode_history(
         np.r_[trained.item[old], item[teaches]],
         np.r_[trained.weight[old], weight[teaches]],
         columns,
-        np.r_[np.arange(len(old)), len(old) + _recency(rows, fresh)],
+        lambda: np.r_[np.arange(len(old)), len(old) + _recency(rows)],
     )
     tags = trained.user_tags
     return Interactions(
@@ -150,10 +154,10 @@ def _read_details(X: pd.DataFrame, details: Collection[str]) -> dict[str, np.nda
     return {name: readers[name]() for name in details if name in X.columns}
 
 
-def _recency(X: pd.DataFrame, columns: dict[str, np.ndarray]) -> IntArray:
-    """Rank the rows from oldest to latest: by time, if that matters, and then by position."""
+def _recency(X: pd.DataFrame) -> IntArray:
+    """Rank the rows from oldest to latest: by time, and then by position."""
     recency = np.arange(len(X))
-    if columns and "time" in X.columns:
+    if "time" in X.columns:
         times = np.nan_to_num(read_times(X), nan=-np.inf)
         recency[np.argsort(times, kind="stable")] = np.arange(len(X))
     return recency
@@ -164,7 +168,7 @@ def _merge_repeats(
     item: IntArray,
     weight: FloatArray,
     columns: dict[str, np.ndarray],
-    recency: IntArray,
+    rank_by_recency: Callable[[], IntArray],
 ) -> dict[str, Any]:
     """Sort the rows and keep one per pair: weights add up, and the latest value given counts."""
     pair = user.astype(np.int64) << 32 | item
@@ -176,9 +180,12 @@ def _merge_repeats(
         "item": item[first],
         "weight": np.add.reduceat(weight[order], starts).astype(np.float32),
     }
+    if not columns or len(first) == len(pair):
+        return merged | {name: values[first] for name, values in columns.items()}
+    recency = rank_by_recency()
     for name, values in columns.items():
         is_given = values != "" if name == "review" else ~np.isnan(values)
         # Any value outranks a missing one.
         latest = np.maximum.reduceat((recency + len(pair) * is_given)[order], starts)
-        merged[name] = values[np.argsort(recency)[latest % max(len(pair), 1)]]
+        merged[name] = values[np.argsort(recency)[latest % len(pair)]]
     return merged

@@ -1,6 +1,6 @@
 """The two-way map between the caller's ids and the codes 0, 1, 2, ... that models work with."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
@@ -10,6 +10,7 @@ import pandas as pd
 
 from skcross._typing import IntArray
 from skcross.data.caching import CachesProperties
+from skcross.data.tables import is_table
 from skcross.exceptions import IdTypeError
 
 
@@ -35,6 +36,7 @@ class Ids(CachesProperties):
         ids = cls(name, distinct)
         for other in others:
             ids = cls(name, ids.extended(other))
+        ids._reject_twins()
         order = _sorting_order(ids._plain)
         new_code = np.empty(len(order), dtype=np.int32)
         new_code[order] = np.arange(len(order))
@@ -96,8 +98,9 @@ class Ids(CachesProperties):
         dtype, plain = self.values.dtype, _plain(ids)
         if isinstance(dtype, pd.CategoricalDtype):
             new = plain[dtype.categories.get_indexer(plain) < 0].unique()
-            categories = dtype.categories.append(new) if len(new) else dtype.categories
-            return pd.CategoricalIndex(plain, categories=categories, ordered=dtype.ordered)
+            if len(new):
+                dtype = pd.CategoricalDtype(dtype.categories.append(new), dtype.ordered)
+            return pd.CategoricalIndex(plain, dtype=dtype)
         try:
             converted = plain.astype(dtype)
         except (TypeError, ValueError, OverflowError, NotImplementedError):
@@ -106,12 +109,27 @@ class Ids(CachesProperties):
 
     def select(self, ids: Any) -> pd.Index:
         """Read an argument that is one id or several as distinct ids, in the order given."""
+        if isinstance(ids, Mapping) or is_table(ids):
+            raise TypeError(
+                f"Expected a {self.name} id or a list of them, not a {type(ids).__name__}. Items "
+                "for each user go in a table with the columns user and item."
+            )
         is_one = isinstance(ids, tuple) and tuple in self._types
         is_one |= isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
         asked = as_index([ids] if is_one else ids)
         if asked.hasnans:
             raise ValueError(f"A {self.name} id is null (NaN or None). Leave it out.")
         return asked.unique() if len(asked) > 1 else asked
+
+    def _reject_twins(self) -> None:
+        """Refuse ``7`` beside ``"7"``, which is what joining two exports of one user gives."""
+        if len(self._types) > 1 and (repeated := self._plain.map(str).duplicated(False)).any():
+            twins = sorted(self._plain[repeated], key=str)[:2]
+            raise IdTypeError(
+                f"The {self.name} ids hold both {twins[0]!r} and {twins[1]!r}, of types "
+                f"{type(twins[0]).__name__} and {type(twins[1]).__name__}. Convert the column to "
+                "one type, so that equal ids are equal."
+            )
 
     def _reject_foreign(self, unknown: pd.Index) -> None:
         foreign = [given for kind, given in _examples(unknown).items() if kind not in self._types]
@@ -170,10 +188,12 @@ def _factorize(ids: pd.Index) -> tuple[IntArray, pd.Index]:
 
 def _plain(ids: pd.Index) -> pd.Index:
     """Strip categorical, nullable and Arrow dtypes, so that ids compare by value alone."""
-    if isinstance(ids.dtype, np.dtype):
-        return ids
-    values = np.asarray(ids)
-    return pd.Index(values, dtype=values.dtype, copy=False, tupleize_cols=False)
+    if not isinstance(ids.dtype, np.dtype):
+        values = np.asarray(ids)
+        ids = pd.Index(values, dtype=values.dtype, copy=False, tupleize_cols=False)
+    # Between unequal widths, pandas converts the whole index for every look-up.
+    is_narrow = ids.dtype.kind in "iu" and ids.dtype.itemsize < 8
+    return ids.astype(np.int64) if is_narrow else ids
 
 
 def _examples(ids: pd.Index) -> dict[type, Any]:

@@ -44,11 +44,14 @@ class Muted:
         All users, with those who have only such rows.
     user, item : ndarray
         The rows, by codes of `everyone` and of the catalogue.
+    n_lost_items : ndarray of shape (n_domains,)
+        How many items have only such rows, and so are not in the catalogue.
     """
 
     everyone: Ids
     user: IntArray
     item: IntArray
+    n_lost_items: IntArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,9 +172,13 @@ class Interactions(CachesProperties):
 
     def reaches(self, domain: int) -> BoolArray:
         """Tell which users have a row in `domain`, or in one that shared users link to it."""
-        activity = (self if self.trained is None else self.trained).activity.astype(bool)
-        _, group = connected_components(activity.T @ activity, directed=False)
+        group = (self if self.trained is None else self.trained)._domain_groups
         return self.activity @ (group == group[domain]) > 0
+
+    @cached_property
+    def _domain_groups(self) -> IntArray:
+        is_active = self.activity.astype(bool)
+        return connected_components(is_active.T @ is_active, directed=False)[1]
 
     def take(self, rows: BoolArray | IntArray) -> Self:
         """Return some of the rows, chosen by a mask or by positions, under the same codes."""

@@ -93,16 +93,19 @@ def _with_domain(tags: pd.DataFrame, X: pd.DataFrame, target: Hashable | None) -
     if not len(X):
         return tags.assign(domain=ONLY_DOMAIN if target is None else target)
     holds = np.array([tags["item"].isin(X["item"].iloc[rows]) for rows in domains.values()])
-    holders = [name for name, found in zip(domains, holds, strict=True) if found.any()]
-    if (holds.sum(axis=0) == 1).all():
-        # Each id belongs to exactly one domain.
-        names = pd.Index(list(domains), tupleize_cols=False)
-        return tags.assign(domain=names.take(holds.argmax(axis=0)))
-    if len(holders) != 1:
-        holders = list(domains) if target is None else [target]
-    if len(holders) > 1:
+    names = pd.Index(list(domains), tupleize_cols=False)
+    holders = np.flatnonzero(holds.any(axis=1))
+    n_holders, place = holds.sum(axis=0), holds.argmax(axis=0)
+    # Where domains share some ids, an id that only one holds may just lack a row in the other.
+    is_open = (n_holders == 0) | (n_holders.max() > 1)
+    if len(holders) == 1 or len(names) == 1:
+        place[:] = holders[0] if len(holders) else 0
+    elif is_open.any() and target is None:
         raise ValueError(
-            f"item_tags has no 'domain' column, and its items could belong to any of {holders}. "
-            "Add the column."
+            f"item_tags has no 'domain' column, and the item {tags['item'][is_open].tolist()[0]!r} "
+            f"could belong to any of {list(domains)}. Add the column."
         )
-    return tags.assign(domain=pd.Index(holders, tupleize_cols=False).repeat(len(tags)))
+    elif is_open.any():
+        names = names if target in domains else names.append(pd.Index([target]))
+        place[is_open] = names.get_loc(target)
+    return tags.assign(domain=names.take(place))

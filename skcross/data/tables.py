@@ -12,8 +12,7 @@ from skcross._typing import BoolArray, FloatArray, IntArray, Table
 #: The domain of a table that has no ``domain`` column.
 ONLY_DOMAIN = "default"
 
-#: The key in ``DataFrame.attrs`` by which a pipeline step says that it has set weights to 0.
-FILTERED = "skcross.filtered"
+_WEIGHTED_BEFORE = "skcross.weighted_before_filters"
 
 
 def is_table(candidate: Any) -> bool:
@@ -125,6 +124,31 @@ def read_weights(frame: pd.DataFrame, name: str = "X") -> FloatArray:
     return np.where(weight < 1e-30, 0.0, weight)
 
 
+def mute(frame: pd.DataFrame, rows: BoolArray, *, reversibly: bool = False) -> pd.DataFrame:
+    """Return `frame` with weight 0 in `rows`; if `reversibly`, :func:`unmute` can tell which."""
+    weight = read_weights(frame)
+    muted = frame.assign(weight=np.where(rows, 0.0, weight))
+    if reversibly:
+        # As text, the note is cheap for pandas to copy, and fit to be written with the table.
+        note = [len(frame), np.packbits(weight > 0).tobytes().hex()]
+        muted.attrs[_WEIGHTED_BEFORE] = _note_of(frame) or note
+    return muted
+
+
+def unmute(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give weight 1 to the rows that had any before a pipeline's filters, and 0 to the rest."""
+    if (note := _note_of(frame)) is None:
+        return frame
+    bits = np.frombuffer(bytes.fromhex(note[1]), dtype=np.uint8)
+    return frame.assign(weight=np.unpackbits(bits, count=len(frame)))
+
+
+def _note_of(frame: pd.DataFrame) -> list[Any] | None:
+    note = frame.attrs.get(_WEIGHTED_BEFORE)
+    # pandas hands a table's notes on to its parts, for which this one does not hold.
+    return note if note and note[0] == len(frame) else None
+
+
 def read_ratings(frame: pd.DataFrame, name: str = "X") -> FloatArray:
     """Return the ``rating`` column, which must be a number in every row of positive weight."""
     if "rating" not in frame.columns:
@@ -158,7 +182,8 @@ def read_times(frame: pd.DataFrame, name: str = "X") -> FloatArray:
     times = frame["time"].infer_objects()
     if pd.api.types.is_numeric_dtype(times) or times.isna().all():
         return read_numbers(frame, "time", name)
-    dates = pd.to_datetime(times.astype(object), utc=True, format="ISO8601", errors="coerce")
+    given = times if isinstance(times.array, pd.arrays.DatetimeArray) else times.astype(object)
+    dates = pd.to_datetime(given, utc=True, format="ISO8601", errors="coerce")
     reject_rows(
         (dates.isna() & times.notna()).to_numpy(),
         f"The 'time' column of {name} is neither a number nor an ISO 8601 date",

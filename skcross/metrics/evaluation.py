@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from skcross._typing import Table
-from skcross.data import as_table
+from skcross.data import as_table, encode
 from skcross.data.tables import ONLY_DOMAIN, rows_by_domain
 from skcross.metrics.names import parse_metrics
 from skcross.metrics.tally import Tally
 from skcross.metrics.truth import truths_by_domain
+from skcross.metrics.variety import Shelf
 
 
 def evaluate(
@@ -71,15 +72,18 @@ def evaluate(
         tables["train"] = as_table(train, name="train")
     default = _default_domain(tables)
     lists_in = dict(rows_by_domain(tables["recommendations"], default))
-    trained_in = dict(rows_by_domain(tables["train"], default)) if train is not None else {}
+    trained = None
+    if train is not None:
+        rows_of = tables["train"]
+        trained = encode(rows_of if "domain" in rows_of else rows_of.assign(domain=default))
 
     parts = []
     for domain, held_out in truths_by_domain(tables["truth"], default):
         rows = lists_in.get(domain, np.arange(0))
         lists = tables["recommendations"]
         lists = lists if len(rows) == len(lists) else lists.iloc[rows]
-        trained = tables["train"].iloc[trained_in[domain]] if domain in trained_in else None
-        sums = held_out.judge_lists(lists, of_lists, trained) if of_lists else {}
+        shelf = None if trained is None else Shelf.of(trained, domain)
+        sums = held_out.judge_lists(lists, of_lists, shelf) if of_lists else {}
         if of_ratings:
             sums |= held_out.judge_ratings(held_out.look_up_scores(lists), of_ratings)
         parts.append(Tally.of(held_out.users, domain, sums))

@@ -1,6 +1,5 @@
 """Judge a fitted model on held-out rows."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from sklearn.utils import check_random_state
 from skcross._typing import Table
 from skcross.data import as_table
 from skcross.data.tables import ONLY_DOMAIN
-from skcross.exceptions import UnknownUserWarning
+from skcross.exceptions import expecting_unknown_users
 from skcross.metrics.names import ACCURACY, VARIETY, Metric, parse_metrics
 from skcross.metrics.tally import Tally
 from skcross.metrics.truth import Sums, truths_by_domain
@@ -94,7 +93,6 @@ def measure(
     metrics: Sequence[Metric],
     n_negatives: int | None = None,
     random_state: Seed = 0,
-    train: pd.DataFrame | None = None,
 ) -> Tally:
     """Ask `estimator` once per domain for each kind of answer that `metrics` need, and judge it."""
     model = unwrap(estimator)[1]
@@ -102,20 +100,19 @@ def measure(
     of_lists = [metric for metric in metrics if metric.kind in listed]
     of_ratings = [metric for metric in metrics if metric.is_error]
     of_rivals = [metric for metric in metrics if metric not in of_lists + of_ratings]
-    if train is None and any(metric.kind in VARIETY for metric in metrics):
-        train = model.data_.to_frame()
+    needs_shelf = any(metric.kind in VARIETY for metric in metrics)
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
 
     parts = []
-    with warnings.catch_warnings():
-        # The fallback for new users is part of what is being measured.
-        warnings.simplefilter("ignore", UnknownUserWarning)
+    # The fallback for new users is part of what is being measured.
+    with expecting_unknown_users():
         for domain, truth in truths_by_domain(test, default=None):
             sums: Sums = {}
             if of_lists:
                 k = max(metric.k for metric in of_lists)
                 lists = model.recommend(truth.users.values, k, domain=domain)
-                sums |= truth.judge_lists(lists, of_lists, _in_domain(train, lists))
+                shelf = model._shelf(domain) if needs_shelf else None
+                sums |= truth.judge_lists(lists, of_lists, shelf)
             if of_rivals:
                 pairs = truth.pairs() if domain is None else truth.pairs().assign(domain=domain)
                 sums |= truth.judge_rivals(model.count_rivals(pairs), of_rivals, n_negatives, rng)
@@ -123,9 +120,3 @@ def measure(
                 sums |= truth.judge_ratings(model.predict(truth.rows), of_ratings)
             parts.append(Tally.of(truth.users, ONLY_DOMAIN if domain is None else domain, sums))
     return Tally.concat(parts)
-
-
-def _in_domain(train: pd.DataFrame | None, lists: pd.DataFrame) -> pd.DataFrame | None:
-    if train is None or "domain" not in train.columns or lists.empty:
-        return train
-    return train[train["domain"].isin(lists["domain"].iloc[:1])]

@@ -20,6 +20,7 @@ from skcross.data.tables import (
 from skcross.metrics.accuracy import Hits, accuracy
 from skcross.metrics.names import ACCURACY, Metric
 from skcross.metrics.tally import per_list, per_row
+from skcross.metrics.variety import Shelf, variety
 
 Sums = dict[str, tuple[FloatArray, FloatArray]]
 
@@ -62,18 +63,21 @@ class Truth:
         return pd.DataFrame({"user": as_column(users), "item": as_column(items)})
 
     def judge_lists(
-        self, lists: pd.DataFrame, metrics: Sequence[Metric], train: pd.DataFrame | None
+        self, lists: pd.DataFrame, metrics: Sequence[Metric], shelf: Shelf | None
     ) -> Sums:
-        """Measure ``user, item, rank`` lists; `train` holds the domain's training rows."""
+        """Measure ``user, item, rank`` lists; coverage and novelty need the `shelf`."""
         owner, rank = self.users.match(lists["user"]), _read_ranks(lists)
         hits, ideal = self._hits(owner, self.items.match(lists["item"]), rank), self._ideal()
         sums = {}
         for metric in metrics:
             if metric.kind in ACCURACY:
                 sums[metric.name] = per_list(accuracy(metric, hits, ideal, self._n_relevant))
+            elif shelf is None:
+                raise ValueError(f"{metric.name} needs the domain's training rows: pass train=.")
             else:
                 shown = (owner >= 0) & (rank <= metric.k)
-                sums[metric.name] = self._variety(metric, owner[shown], lists["item"][shown], train)
+                values = variety(metric, owner[shown], lists["item"][shown], len(self.users), shelf)
+                sums[metric.name] = per_list(values)
         return sums
 
     def judge_rivals(
@@ -142,24 +146,6 @@ class Truth:
             gain = gain[np.lexsort((-gain, self._owner))]
         rank = np.arange(1, len(gain) + 1) - self._relevance.indptr[self._owner]
         return Hits(self._owner, rank, gain)
-
-    def _variety(
-        self, metric: Metric, owner: IntArray, shown: pd.Series, train: pd.DataFrame | None
-    ) -> tuple[FloatArray, FloatArray]:
-        if train is None or train.empty:
-            raise ValueError(f"{metric.name} needs the domain's training rows: pass train=.")
-        pairs = train[["user", "item"]].drop_duplicates()
-        catalogue, trained = Ids.factorize("item", pairs["item"])
-        item = catalogue.match(shown)
-        if metric.kind == "novelty":
-            # An item that nobody had counts as if one user had it.
-            share = np.append(np.bincount(trained), 1)[item] / pairs["user"].nunique()
-            total, count = per_row(-np.log2(share), owner, len(self.users))
-            return per_list(total / np.maximum(count, 1))
-        # Each covered item's credit is shared among the users who were shown it.
-        owner, item = owner[item >= 0], item[item >= 0]
-        credit = np.bincount(owner, 1 / np.bincount(item)[item], len(self.users))
-        return per_list(credit * len(self.users) / len(catalogue))
 
 
 def truths_by_domain(table: pd.DataFrame, default: Hashable) -> Iterator[tuple[Hashable, Truth]]:

@@ -117,7 +117,7 @@ def compare(
     disable = None if verbose is None else not verbose
     with tqdm(total=len(jobs), unit="fit", leave=False, disable=disable) as progress:
         for name, _ in jobs:
-            progress.set_description(name)
+            progress.set_description(str(name))
             runs[name].append(next(running))
             progress.update()
     return _report(runs, table, splits, parsed, confidence, seed, n_negatives)
@@ -151,9 +151,9 @@ def _run(
         model = clone(estimator).fit(train, train.get("rating") if is_rating else None)
         fit_seconds = perf_counter() - start
         # The first call of a process loads compiled code, which is no model's fault.
-        measure(model, test[read_weights(test) > 0].iloc[:1], metrics, n_negatives, seed, train)
+        measure(model, test[read_weights(test) > 0].iloc[:1], metrics, n_negatives, seed)
         start = perf_counter()
-        tally = measure(model, test, metrics, n_negatives, seed, train)
+        tally = measure(model, test, metrics, n_negatives, seed)
         return _Run(tally, fit_seconds, perf_counter() - start)
     except Exception as error:
         return _Run(error=f"{type(error).__name__}: {str(error).strip()}")

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcross._typing import BoolArray, Table
 from skcross.data import Ids, as_table, encode
-from skcross.data.tables import FILTERED, read_weights, rows_by_domain, with_ratings
+from skcross.data.tables import mute, rows_by_domain, with_ratings
 from skcross.parameters import Number, Whole, check_parameters
 
 
@@ -69,13 +69,25 @@ class MinInteractions(TransformerMixin, BaseEstimator):
         """Return `X` with weight 0 in the rows of the users and items that `fit` found rare."""
         check_is_fitted(self)
         table = as_table(X, allow_empty=True)
+        return mute(table, self._is_rare(table), reversibly=True)
+
+    def fit_transform(self, X: Table, y: Any = None) -> pd.DataFrame:
+        """Fit and transform."""
+        table = as_table(X)
+        return mute(table, self.fit(table)._is_rare(table))
+
+    def transform_history(self, history: Table) -> Table:
+        """Let fresh rows pass: they are what a user who had too few was missing."""
+        return history
+
+    def _is_rare(self, table: pd.DataFrame) -> BoolArray:
         is_rare = Ids("user", self.rare_users_).find(table["user"]) >= 0
         rare_in = dict(rows_by_domain(self.rare_items_))
         for domain, rows in rows_by_domain(table):
             if domain in rare_in:
                 rare = Ids.factorize("item", self.rare_items_["item"].iloc[rare_in[domain]])[0]
                 is_rare[rows] |= rare.find(table["item"].iloc[rows]) >= 0
-        return _mute(table, is_rare)
+        return is_rare
 
 
 class MinRating(TransformerMixin, BaseEstimator):
@@ -116,12 +128,12 @@ class MinRating(TransformerMixin, BaseEstimator):
         """Return `X` with weight 0 in the low-rated rows."""
         check_is_fitted(self)
         table = as_table(X, allow_empty=True)
-        return _mute(table, self._is_low(table))
+        return mute(table, self._is_low(table), reversibly=True)
 
     def fit_transform(self, X: Table, y: Any = None) -> pd.DataFrame:
         """Fit and transform, reading the ratings from `y` if it is given."""
         table = as_table(X)
-        return _mute(table, self.fit(table, y)._is_low(with_ratings(table, y)))
+        return mute(table, self.fit(table, y)._is_low(with_ratings(table, y)))
 
     def _is_low(self, table: pd.DataFrame) -> BoolArray:
         if "rating" not in table.columns or table.empty:
@@ -130,9 +142,3 @@ class MinRating(TransformerMixin, BaseEstimator):
         pairs = data.users.encode(table["user"]), data.catalogue.encode(table)[0]
         assert data.rating is not None
         return data.to_matrix(data.rating)[pairs] < self.threshold_
-
-
-def _mute(table: pd.DataFrame, rows: BoolArray) -> pd.DataFrame:
-    muted = table.assign(weight=np.where(rows, 0.0, read_weights(table)))
-    muted.attrs[FILTERED] = True
-    return muted

@@ -267,17 +267,15 @@ class FactorScorer(Scorer):
         return scores
 
     def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
-        index = self._index
+        arrays = self._index.vectors, self._index.lengths, self._index.items
+        if 2 * np.count_nonzero(eligible.allowed) < self.n_items:
+            kept = np.flatnonzero(eligible.allowed[self._index.items])
+            arrays = arrays[0][kept], arrays[1][kept], arrays[2][kept]
 
         def select(rows: slice) -> None:
+            queries, rules = self._queries(users[rows]), eligible._for_kernel(rows)
             kernels.select_from_factors(
-                self._queries(users[rows]),
-                index.vectors,
-                index.lengths,
-                index.items,
-                eligible._for_kernel(rows),
-                lists.scores[rows],
-                lists.items[rows],
+                queries, *arrays, rules, lists.scores[rows], lists.items[rows]
             )
 
         for_each_block(select, len(users), _USERS_PER_BLOCK, self.n_jobs)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 import skcross
-from skcross import ALS, Popularity
+from skcross import ALS, Bias, Popularity
 from skcross.base import Recommender
 from skcross.data import SideTables, encode
 from skcross.exceptions import ParameterError, UnknownUserWarning
@@ -93,7 +94,8 @@ def test_item_tags_find_their_domain_or_ask_for_it():
 
     assert domains_of([1, 2]) == ["a", "b"]
     assert domains_of([2, 99]) == ["b", "b"]
-    assert domains_of([3], target="b") == ["b"]
+    assert domains_of([1, 3], target="b") == ["b", "b"]
+    assert domains_of([1, 2, 99], target="b") == ["a", "b", "b"]
     with pytest.raises(ValueError, match="no 'domain' column"):
         domains_of([3])
 
@@ -149,3 +151,36 @@ skcross.NSCR
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "NSCR needs torch and skorch. Install them with: pip install" in result.stderr
+
+
+def test_one_user_under_two_types_is_refused(interactions):
+    with pytest.raises(TypeError, match="both 0 and '0'"):
+        Popularity().fit(pd.concat([interactions, interactions.astype({"user": str})]))
+
+
+@pytest.mark.parametrize("name", ["users", "candidates", "exclude"])
+def test_a_dict_is_not_read_as_its_keys(interactions, name):
+    with pytest.raises(TypeError, match="not a dict"):
+        Popularity().fit(interactions).recommend(domain="book", **{name: {0: [1, 2]}})
+
+
+def test_one_users_candidates_cost_nothing_for_the_others():
+    ids = np.arange(500_000)
+    model = Popularity().fit(pd.DataFrame({"user": ids, "item": ids}))
+    candidates = pd.DataFrame({"user": 0, "item": ids[1:50_001]})
+    assert len(model.recommend(k=50_000, candidates=candidates)) == 50_000
+
+
+def test_times_are_read_only_to_order_repeats(interactions):
+    X = interactions.assign(time="03/25/2020")
+    np.testing.assert_array_equal(*(Bias().fit(rows).predict(X) for rows in (X, interactions)))
+    with pytest.raises(ValueError, match="ISO 8601"):
+        Bias().fit(pd.concat([X, X]))
+
+
+def test_scoring_in_threads_leaves_the_warning_on(interactions):
+    model = Popularity().fit(interactions)
+    with pytest.warns(UnknownUserWarning) as caught, ThreadPoolExecutor(4) as pool:  # noqa: PT031
+        list(pool.map(model.score, 16 * [interactions.assign(user=-1)]))
+        model.recommend(-1, domain="book")
+    assert len(caught) == 1

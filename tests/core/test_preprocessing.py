@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
 
-from skcross import ALS
+import skcross
+from skcross import ALS, Popularity
 from skcross.metrics import ranking_scorer
 from skcross.model_selection import WarmSplit
 from skcross.preprocessing import MinInteractions, MinRating
@@ -42,5 +43,20 @@ def test_filters_do_not_change_what_a_pipeline_is_judged_on(interactions):
     train, test = (
         interactions.iloc[rows] for rows in next(WarmSplit(random_state=0).split(interactions))
     )
+    test = test.assign(weight=np.arange(len(test)) % 3)
     pipeline = make_pipeline(MinRating(4), MinInteractions(3, 10), ALS(8)).fit(train)
-    np.testing.assert_allclose(pipeline.score(test), ranking_scorer("ndcg@10")(pipeline, test))
+    scorer, liked = ranking_scorer("ndcg@10"), MinRating(4).fit_transform(test)
+    assert pipeline.score(test) == scorer(pipeline, test)
+    assert pipeline[-1].score(liked) == scorer(pipeline, liked)
+
+    coverage = ranking_scorer("coverage@3")
+    plain, strict = (make_pipeline(MinInteractions(1, n), Popularity()).fit(train) for n in (1, 20))
+    assert coverage(strict, test) == pytest.approx(coverage(plain, test))
+
+
+@pytest.mark.filterwarnings("error")
+def test_history_serves_a_user_who_had_too_few_rows(interactions):
+    own = interactions.query("user == 0").assign(user=-1)
+    pipeline = make_pipeline(MinInteractions(per_user=3), ALS(8))
+    pipeline.fit(pd.concat([interactions, own.head(1)]))
+    assert len(skcross.recommend(pipeline, -1, domain="music", history=own)) == 10
