@@ -22,7 +22,7 @@ def remember_words(
     """
     uses = reviews.counts().sign()
     by_user, by_item = (
-        _one_hot(owners, n_owners) @ uses
+        sum_by_owner(uses, owners, n_owners)
         for owners, n_owners in zip(matrix.nonzero(), matrix.shape, strict=True)
     )
     n_items_of_word = np.bincount(by_item.indices, minlength=by_item.shape[1])
@@ -37,9 +37,11 @@ def remember_words(
     return by_user, by_item
 
 
-def _one_hot(owners: IntArray, n_owners: int) -> sparse.csr_array:
-    rows = np.arange(len(owners))
-    return sparse.csr_array((np.ones(len(rows), np.float32), (owners, rows)), (n_owners, len(rows)))
+def sum_by_owner(rows: sparse.csr_array, owners: IntArray, n_owners: int) -> sparse.csr_array:
+    """Add up the rows of each owner."""
+    places = owners, np.arange(len(owners))
+    ones = np.ones(len(owners), np.float32)
+    return sparse.csr_array((ones, places), (n_owners, len(owners))) @ rows
 
 
 def _table(n_rows: int, width: int) -> nn.Embedding:

@@ -5,10 +5,13 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
+from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_memory
 
 from skcross._typing import BoolArray, FloatArray
+from skcross.adaptation.attention import sum_by_owner
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.embeddings import Embeddings
 from skcross.base import FactorRecommender
@@ -93,6 +96,26 @@ class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
 
     _details: ClassVar[tuple[str, ...]] = ("review",)
 
+    def _knows(self, domain: int) -> BoolArray:
+        has_words = np.diff(self._attention().indptr) > 0
+        return super()._knows(domain) | has_words & (self._part(domain) is not None)
+
+    def _user_factors(self, domain: int) -> FloatArray:
+        """Also place the users who have no row in `domain`, by the words they wrote elsewhere."""
+        factors = super()._user_factors(domain)
+        if (part := self._part(domain)) and part.text:
+            visitors = np.flatnonzero(~super()._knows(domain))
+            features = part.text.embed(self._attention()[visitors])
+            factors[visitors, -features.shape[1] :] = part.own_word_weight * features
+        return factors
+
+    def _attention(self) -> sparse.csr_array:
+        """Return each user's attention, as a mean over the domains where they have words."""
+        parts = self.embeddings_.values()
+        rows = sparse.vstack([part.text.user_attention for part in parts if part.text])
+        users = np.concatenate([part.members for part in parts])
+        return normalize(sum_by_owner(rows, users, self.data_.n_users), "l1")
+
     def _item_vectors(self) -> FloatArray:
         parts = self.embeddings_.values()
         return np.concatenate([part.item_text[:, : part.n_shared] for part in parts])
@@ -102,7 +125,8 @@ class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
         part = self._part(domain)
         assert part is not None
         assert part.text is not None
-        features = part.user_text[np.searchsorted(part.members, user)]
+        users = self._remember(("user_factors", domain), lambda: self._user_factors(domain))
+        features = users[user, -part.item_text.shape[1] :]
         words, parts = part.text.split_by_word(features, item - self.data_.span(domain).start)
         return pd.DataFrame({"kind": "word", "name": words, "domain": None, "contribution": parts})
 

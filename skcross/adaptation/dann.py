@@ -28,7 +28,7 @@ class DANN(AligningRecommender):
     alignment_rate, classifier_learning_rate, source_learning_rate, regularization : float
         As in `TDAR`.
     n_target_negatives, restart_target, hidden_layers, optimizer, memory
-        As in `TDAR`, but the target has 4 negatives a row by default.
+        As in `TDAR`, but the target has 8 negatives a row by default.
     {training_parameters}
 
     Attributes
@@ -61,8 +61,8 @@ class DANN(AligningRecommender):
         alignment_rate: NonNegative = 0.001,
         classifier_learning_rate: NonNegative = 0.001,
         source_learning_rate: NonNegative = 0.002,
-        regularization: NonNegative = 0.1,
-        n_target_negatives: Whole = 4,
+        regularization: NonNegative = 0.08,
+        n_target_negatives: Whole = 8,
         restart_target: bool = False,
         hidden_layers: Sequence[int] = (64, 64, 64, 64),
         optimizer: Optimizer = "sgd",
@@ -98,6 +98,10 @@ class DANN(AligningRecommender):
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"factorization": LogisticMF(8, max_epochs=2), "hidden_layers": (8,)}
 
     def _learn(self, domains: Sequence[Domain]) -> Learned:
         return self._align(self._prepare(self.factorization, LogisticMF), domains)

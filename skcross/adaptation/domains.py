@@ -13,7 +13,7 @@ from skcross.data import Interactions
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.validation import hold_out, validation_ndcg
 
-_MAX_VALIDATION_USERS = 1000
+MAX_VALIDATION_USERS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Domain:
         rows, span = data.domain == domain, data.span(domain)
         members, user = np.unique(data.user[rows], return_inverse=True)
         item = data.item[rows] - span.start
-        held = hold_out(user, validation_fraction, rng, _MAX_VALIDATION_USERS)
+        held = hold_out(user, validation_fraction, rng, MAX_VALIDATION_USERS)
         matrix, held_out = (
             sparse.csr_array(
                 (np.ones(part.sum(), np.float32), (user[part], item[part])),

@@ -31,6 +31,8 @@ class Embeddings:
         A fixed prior.
     text : TextFeatures or None
         The words behind E and F.
+    own_word_weight : float
+        The scale that a user's own words have in E.
     """
 
     members: IntArray
@@ -40,6 +42,7 @@ class Embeddings:
     item_text: FloatArray
     item_bias: FloatArray
     text: TextFeatures | None = None
+    own_word_weight: float = 0.0
 
     @classmethod
     def of_popularity(cls, domain: Domain, weight: float) -> Self:

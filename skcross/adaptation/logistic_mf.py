@@ -45,13 +45,13 @@ class LogisticMF(FactorStage):
 
     Parameters
     ----------
-    n_factors : int, default=64
+    n_factors : int, default=128
         The width of the factors.
-    n_negatives : int, default=4
+    n_negatives : int, default=8
         The items drawn against each row.
     popularity_weight : float, default=1
         The scale of a bias, the logarithm of an item's number of users. The paper has none.
-    regularization : float, default=0.1
+    regularization : float, default=0.08
         The L2 penalty on a user's or item's factors, each time that they are used.
     optimizer : {"adagrad", "adam", "sgd"}, default="adagrad"
         The update rule. Losses are summed over a batch.
@@ -78,15 +78,15 @@ class LogisticMF(FactorStage):
 
     def __init__(
         self,
-        n_factors: Count = 64,
+        n_factors: Count = 128,
         *,
-        n_negatives: Count = 4,
+        n_negatives: Count = 8,
         popularity_weight: NonNegative = 1.0,
-        regularization: NonNegative = 0.1,
+        regularization: NonNegative = 0.08,
         optimizer: Optimizer = "adagrad",
-        max_epochs: int = 30,
+        max_epochs: int = 50,
         batch_size: int = 1024,
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.05,
         validation_fraction: float = 0.0,
         patience: int | None = 5,
         callbacks: Sequence[Any] | None = None,

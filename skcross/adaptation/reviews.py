@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from skcross._typing import IntArray
 from skcross.text.tokens import Tokens, tokenize
 from skcross.text.vectors import WordVectors, train_word_vectors
 from skcross.text.vocabulary import build_vocabulary, encode, take
@@ -49,19 +48,3 @@ def read_reviews(
         tokens = encode(tokens, vectors.words)
     ends = np.cumsum([len(group) for group in texts])
     return [take(tokens, rows) for rows in np.split(np.arange(len(tokens)), ends[:-1])], vectors
-
-
-def join_reviews(
-    reviews: Tokens, owners: IntArray, n_owners: int, length: int, rng: np.random.Generator
-) -> IntArray:
-    """Return the start of each owner's reviews, joined in random order, as a row of codes.
-
-    Rows are padded with the code that follows the vocabulary's last.
-    """
-    order = np.lexsort((rng.random(len(owners)), owners))
-    reviews = take(reviews, order, length)
-    starts = reviews.offsets[np.searchsorted(owners[order], np.arange(n_owners + 1))]
-    is_word = np.arange(length) < np.diff(starts)[:, None]
-    documents = np.full(is_word.shape, len(reviews.words), np.int32)
-    documents[is_word] = reviews.codes[(starts[:-1, None] + np.arange(length))[is_word]]
-    return documents

@@ -127,6 +127,13 @@ class TDAR(ReviewRecommender, AligningRecommender):
         self.verbose = verbose
         self.random_state = random_state
 
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {
+            "text_cf": TextCF(max_epochs=2, **TextCF._test_parameters(data)),
+            "hidden_layers": (8,),
+        }
+
     def _learn(self, domains: Sequence[Domain]) -> Learned:
         stage = self._prepare(self.text_cf, TextCF)
         return self._align(stage, domains, stage.joint)

@@ -19,7 +19,7 @@ class TextCF(ReviewRecommender, FactorStage):
 
     Parameters
     ----------
-    n_factors : int, default=64
+    n_factors : int, default=128
         The width of U and V.
     text_network : TextMemoryNetwork, optional
         The first stage, which is copied. It gets this model's validation rows, `device` and
@@ -29,9 +29,9 @@ class TextCF(ReviewRecommender, FactorStage):
     joint : bool, default=False
         Train U·V with E·F in the loss, as the paper does. A training pair's own review is in both
         E and F, so the text then seems to explain everything and the factors learn little.
-    n_negatives : int, default=4
+    n_negatives : int, default=8
         The items drawn against each row. The paper has 1.
-    regularization : float, default=0.1
+    regularization : float, default=0.08
         The L2 penalty on a user's or item's factors, each time that they are used.
     optimizer : {"adagrad", "adam", "sgd"}, default="adagrad"
         The update rule. Losses are summed over a batch.
@@ -60,18 +60,18 @@ class TextCF(ReviewRecommender, FactorStage):
 
     def __init__(
         self,
-        n_factors: Count = 64,
+        n_factors: Count = 128,
         *,
         text_network: TextMemoryNetwork | None = None,
         word_vectors: Any = None,
         joint: bool = False,
-        n_negatives: Count = 4,
-        regularization: NonNegative = 0.1,
+        n_negatives: Count = 8,
+        regularization: NonNegative = 0.08,
         optimizer: Optimizer = "adagrad",
         memory: Any = None,
-        max_epochs: int = 30,
+        max_epochs: int = 50,
         batch_size: int = 1024,
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.05,
         validation_fraction: float = 0.0,
         patience: int | None = 5,
         callbacks: Sequence[Any] | None = None,
@@ -96,6 +96,13 @@ class TextCF(ReviewRecommender, FactorStage):
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {
+            "n_factors": 8,
+            "text_network": TextMemoryNetwork(**TextMemoryNetwork._test_parameters(data)),
+        }
 
     def _learn(self, domains: Sequence[Domain]) -> Learned:
         first_stage = self._prepare(self.text_network, TextMemoryNetwork, keep="n_factors")

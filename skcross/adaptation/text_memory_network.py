@@ -56,7 +56,7 @@ class TextMemoryNetwork(ReviewRecommender):
     history_weight : float, default=0.75
         How much of a user's vector comes from what everyone wrote about the user's items; the rest
         comes from the user's own words.
-    text_weight : float, default=18
+    text_weight : float, default=14
         The scale of the text's score.
     popularity_weight : float, default=1
         The scale of a bias, the logarithm of an item's number of users.
@@ -98,12 +98,12 @@ class TextMemoryNetwork(ReviewRecommender):
         n_topics: Whole = 256,
         topic_weight: NonNegative = 5.0,
         history_weight: Fraction = 0.75,
-        text_weight: NonNegative = 18.0,
+        text_weight: NonNegative = 14.0,
         popularity_weight: NonNegative = 1.0,
         regularization: NonNegative = 0.02,
         max_epochs: int = 2,
         batch_size: int = 2048,
-        learning_rate: float = 0.002,
+        learning_rate: float = 0.004,
         validation_fraction: float = 0.0,
         patience: int | None = 3,
         callbacks: Sequence[Any] | None = None,
@@ -135,6 +135,10 @@ class TextMemoryNetwork(ReviewRecommender):
         self.verbose = verbose
         self.random_state = random_state
 
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"vector_size": 8, "n_topics": 16, "max_epochs": 1}
+
     def _learn(self, domains: Sequence[Domain]) -> Learned:
         with self._training() as rng:
             texts = [domain.reviews for domain in domains]
@@ -153,7 +157,10 @@ class TextMemoryNetwork(ReviewRecommender):
     def _learn_domain(
         self, domain: Domain, reviews: Tokens, vectors: WordVectors, n_topics: int
     ) -> tuple[Embeddings, pd.DataFrame]:
-        start = Embeddings.of_popularity(domain, self.popularity_weight)
+        start = replace(
+            Embeddings.of_popularity(domain, self.popularity_weight),
+            own_word_weight=self.text_weight * (1 - self.history_weight),
+        )
         users, items = remember_words(reviews, domain.matrix, self.max_words)
 
         def embeddings() -> Embeddings:
@@ -174,7 +181,7 @@ class TextMemoryNetwork(ReviewRecommender):
                 start.item_bias,
                 n_factors=self.n_factors,
                 temperature=self.temperature,
-                scale=self.text_weight * (1 - self.history_weight),
+                scale=start.own_word_weight,
                 unit_length=self.normalize,
             )
             history = self._train(
@@ -189,6 +196,5 @@ class TextMemoryNetwork(ReviewRecommender):
         own, items = text.embed(text.user_attention), text.embed(text.item_attention)
         n_rows = np.diff(domain.matrix.indptr).astype(np.float32)
         history = domain.matrix @ items / np.sqrt(n_rows)[:, None]
-        users = (1 - self.history_weight) * own + self.history_weight * history
-        user_text = (self.text_weight * users).astype(np.float32)
-        return replace(start, user_text=user_text, item_text=items, text=text)
+        users = start.own_word_weight * own + self.text_weight * self.history_weight * history
+        return replace(start, user_text=users.astype(np.float32), item_text=items, text=text)

@@ -1,0 +1,203 @@
+"""DeepCoNN: a convolutional network each for the user's and for the item's reviews."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skcross._typing import BoolArray, FloatArray
+from skcross.adaptation.documents import ConvolutionReader, Documents
+from skcross.adaptation.domains import MAX_VALIDATION_USERS
+from skcross.adaptation.reviews import read_reviews
+from skcross.base import FactorRecommender
+from skcross.data import Interactions
+from skcross.neural.batches import Batches, NegativeSampler
+from skcross.neural.estimator import NeuralMixin
+from skcross.neural.losses import logistic_loss
+from skcross.neural.validation import hold_out, validation_ndcg
+from skcross.parameters import Count, Fraction, Seed
+from skcross.text.vectors import SharedWordVectorsMixin
+
+
+class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
+    """Read the joined reviews of the user and of the item, and score them with a factor machine.
+
+    Choose it as a baseline that has text and no ids; `TextMemoryNetwork` is faster and more
+    accurate. Each step reads the documents of its distinct users and items. All domains share the
+    two networks and their users, and the size of a weight plays no part.
+
+    Parameters
+    ----------
+    n_factors : int, default=32
+        The rank of the factorisation machine.
+    word_vectors : gensim KeyedVectors or WordVectors, optional
+        Pretrained vectors, which clones share. By default word2vec learns from the training rows.
+    vector_size : int, default=64
+        The width of the vectors that are trained here.
+    min_count : int, default=2
+        Words that occur less often are dropped.
+    max_words : int, default=100
+        The length of a document.
+    n_filters, window : int, default=100 and 3
+        The number of filters, and the words that each sees at a time.
+    width : int, default=50
+        The width of each network's output.
+    dropout : float, default=0.1
+        The share of that output that training drops.
+    n_negatives : int, default=4
+        The items drawn against each row, from its domain.
+    {training_parameters}
+
+    Attributes
+    ----------
+    user_factors_, item_factors_ : ndarray
+        Vectors whose product is the network's score.
+    {training_attributes}
+
+    References
+    ----------
+    Zheng, Noroozi and Yu, "Joint Deep Modeling of Users and Items Using Reviews for
+    Recommendation", WSDM 2017, trained with cross-entropy as by Yu et al., KDD 2020.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(60, 30, random_state=0).interactions
+    >>> DeepCoNN(max_epochs=1, random_state=0).fit(X).recommend(0, k=3, domain="book").shape
+    (3, 5)
+    """
+
+    _details: ClassVar[tuple[str, ...]] = ("review",)
+
+    def __init__(
+        self,
+        n_factors: Count = 32,
+        *,
+        word_vectors: Any = None,
+        vector_size: Count = 64,
+        min_count: Count = 2,
+        max_words: Count = 100,
+        n_filters: Count = 100,
+        window: Count = 3,
+        width: Count = 50,
+        dropout: Fraction = 0.1,
+        n_negatives: Count = 4,
+        max_epochs: int = 20,
+        batch_size: int = 512,
+        learning_rate: float = 0.003,
+        validation_fraction: float = 0.05,
+        patience: int | None = 5,
+        callbacks: Sequence[Any] | None = None,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.word_vectors = word_vectors
+        self.vector_size = vector_size
+        self.min_count = min_count
+        self.max_words = max_words
+        self.n_filters = n_filters
+        self.window = window
+        self.width = width
+        self.dropout = dropout
+        self.n_negatives = n_negatives
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.callbacks = callbacks
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"vector_size": 8, "max_words": 10, "n_filters": 8, "width": 8}
+
+    def _fit(self, data: Interactions) -> None:
+        offsets = data.catalogue.offsets
+        with self._training() as rng:
+            held = hold_out(data.user, self.validation_fraction, rng, MAX_VALIDATION_USERS)
+            train, truth = data.take(~held), data.take(held).matrix
+            (reviews,), vectors = read_reviews(
+                [train.review], self.word_vectors, self.vector_size, self.min_count, rng
+            )
+            vectors = vectors.whiten()
+            users, items = (
+                self._tower(Documents(reviews, owners, n_owners, self.max_words, vectors, rng))
+                for owners, n_owners in ((train.user, data.n_users), (train.item, data.n_items))
+            )
+            network = _Network(users, items)
+
+            def validate() -> float:
+                U, V = network.factors()
+                return validation_ndcg(
+                    lambda block, domain: U[block] @ V[data.span(domain)].T,
+                    truth,
+                    train.matrix,
+                    offsets,
+                )
+
+            rows = {"user": train.user, "item": train.item}
+            negatives = NegativeSampler(train.matrix, offsets)
+            batches = Batches(rows, self.batch_size, rng, negatives, self.n_negatives)
+            self.history_ = self._train(network, batches, validate=validate if held.any() else None)
+        self.user_factors_, self.item_factors_ = network.factors()
+
+    def _tower(self, documents: Documents) -> "_Tower":
+        vector_size = documents.vectors.shape[1]
+        reader = ConvolutionReader(vector_size, self.n_filters, self.window, self.width)
+        return _Tower(documents, reader, self.n_factors, self.dropout)
+
+    def _knows(self, domain: int) -> BoolArray:
+        return np.ones(self.data_.n_users, dtype=bool)
+
+
+class _Tower(nn.Module):
+    """One side's network, with that side's rows of the factorisation machine."""
+
+    def __init__(
+        self, documents: Documents, reader: ConvolutionReader, n_factors: int, dropout: float
+    ) -> None:
+        super().__init__()
+        width = reader.dense.out_features
+        self.documents = documents
+        self.reader = reader
+        self.dropout = nn.Dropout(dropout)
+        self.linear = nn.Linear(width, 1)
+        self.interactions = nn.Parameter(0.1 * torch.randn(width, n_factors))
+
+    def forward(self, owners: Tensor) -> tuple[Tensor, Tensor]:
+        """Return what meets the other side, and the terms that involve this side alone."""
+        features = self.dropout(self.reader(self.documents, owners))
+        factors = features @ self.interactions
+        pairs = factors.square() - features.square() @ self.interactions.square()
+        return factors, self.linear(features) + pairs.sum(-1, keepdim=True) / 2
+
+
+class _Network(nn.Module):
+    def __init__(self, users: _Tower, items: _Tower) -> None:
+        super().__init__()
+        self.users = users
+        self.items = items
+
+    def forward(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
+        """Return user and item vectors whose product is the factorisation machine's score."""
+        (users, user_bias), (items, item_bias) = self.users(user), self.items(item)
+        return (
+            torch.cat([users, user_bias, torch.ones_like(user_bias)], dim=-1),
+            torch.cat([items, torch.ones_like(item_bias), item_bias], dim=-1),
+        )
+
+    def loss(self, user: Tensor, item: Tensor) -> Tensor:
+        users, items = self(user[:, None], item)
+        return logistic_loss((users * items).sum(-1)).mean()
+
+    @torch.no_grad()
+    def factors(self) -> tuple[FloatArray, FloatArray]:
+        users, items = self(self.users.documents.owners(), self.items.documents.owners())
+        return users.cpu().numpy(), items.cpu().numpy()
