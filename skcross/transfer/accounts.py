@@ -1,0 +1,74 @@
+"""A user's separate presence in each domain, and the users that domains share."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from skcross._typing import IntArray
+from skcross.base.hooks import Hooks
+from skcross.data import Interactions
+
+
+@dataclass(frozen=True)
+class Accounts:
+    """One account for each user and domain in which they have rows, by domain and then by user.
+
+    Attributes
+    ----------
+    user, domain : ndarray
+        Whose each account is, and where.
+    matrix : scipy.sparse.csr_array
+        The weights, as accounts by the items of all domains.
+    """
+
+    user: IntArray
+    domain: IntArray
+    matrix: sparse.csr_array
+
+    @classmethod
+    def of(cls, data: Interactions) -> Self:
+        """Split the users of `data`."""
+        keys, account = np.unique(
+            data.domain.astype(np.int64) * data.n_users + data.user, return_inverse=True
+        )
+        domain, user = np.divmod(keys, data.n_users)
+        pairs = (account.astype(np.int32), data.item)
+        return cls(user, domain, sparse.csr_array((data.weight, pairs), (len(keys), data.n_items)))
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    @property
+    def n_rows(self) -> IntArray:
+        """The number of rows of each account."""
+        return np.diff(self.matrix.indptr)
+
+    def span(self, domain: int) -> slice:
+        """Return the range of a domain's accounts."""
+        return slice(*np.searchsorted(self.domain, [domain, domain + 1]).tolist())
+
+    def bridges(self, source: int, destination: int) -> tuple[IntArray, IntArray]:
+        """Return the accounts, in each of two domains, of the users who are in both."""
+        here, there = self.span(source), self.span(destination)
+        _, first, second = np.intersect1d(
+            self.user[here], self.user[there], assume_unique=True, return_indices=True
+        )
+        return first + here.start, second + there.start
+
+
+def require_shared_users(model: Hooks) -> None:
+    """Refuse several domains of which none, or not the model's target, shares a user."""
+    activity, catalogue, target = model.data_.activity, model.data_.catalogue, model._target()
+    linked = activity[np.diff(activity.indptr) > 1].indices
+    if target is not None:
+        linked = linked[linked == catalogue.find_domain(target)]
+    if len(np.unique(activity.indices)) > 1 and not len(linked):
+        names = catalogue.domains.values.tolist()
+        which = f"the domains {names}" if target is None else f"{target!r} and the other domains"
+        raise ValueError(
+            f"{type(model).__name__} needs shared users, but {which} have no user in common: no "
+            "id overlaps. Give each person the same id everywhere, use a model that reads tags or "
+            "reviews, or fit each domain alone with SingleDomain."
+        )

@@ -1,0 +1,147 @@
+"""Embedding and mapping: factorise each domain alone, then map users between the spaces."""
+
+from collections.abc import Hashable
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from skcross._typing import FloatArray, IntArray
+from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed
+from skcross.transfer.accounts import Accounts
+from skcross.transfer.embed_and_map import EmbedAndMap
+from skcross.transfer.least_squares import LeastSquares
+from skcross.transfer.mapping import Mapping
+
+
+class EMCDR(EmbedAndMap):
+    """Factorise each domain alone, and learn from the shared users to map vectors between them.
+
+    Choose it when the domains may be unlike: no source can spoil the target's factors, and a
+    mapping that predicts nothing leaves a new user with the average user's list. It costs as much
+    as `CMF`, plus a small regression for each pair of domains, and needs no torch.
+
+    The factors come from weighted least squares, where the paper has rating MF or BPR. Users'
+    vectors are scaled to length 1, so that the mapping learns tastes and not how active people are.
+
+    Parameters
+    ----------
+    n_factors : int, default=96
+        The length of a user's or an item's vector.
+    target : hashable, optional
+        The domain to map into. By default each domain is mapped into every other.
+    mapping : {"linear", "mlp"}, default="linear"
+        The paper's two mappings: a matrix, or a tanh layer of ``2 * n_factors`` units.
+    mapping_regularization : float, default=1.0
+        The L2 penalty on a mapping's weights.
+    mapped_weight : float, default=1.0
+        For a user who has rows in the target too, the mapped vector counts as much as this many of
+        them. With 0, as in the paper, only cold users are mapped.
+    regularization : float, default=1.0
+        The L2 penalty on the factors, relative to the noise in a matrix of the domain's density.
+    alpha : float, default=8.0
+        A row has the confidence ``1 + alpha * log2(1 + weight)``, and a missing pair 1.
+    max_epochs : int, default=12
+        The number of alternations between users and items.
+    n_jobs : int, optional
+        The number of threads; by default all. It does not change the result.
+    random_state : int, RandomState or None
+        Fixes the result.
+
+    Attributes
+    ----------
+    item_factors_ : ndarray of shape (n_items, n_factors)
+        The items' vectors, each in the space of its domain.
+    account_vectors_ : ndarray of shape (n_accounts, n_factors)
+        A unit vector for each user and domain in which they have rows.
+    mappings_ : dict
+        A mapping for each (source, destination) pair of domain codes that share users.
+    objectives_ : dict
+        The penalties of each domain, by its code.
+
+    References
+    ----------
+    Man, Shen, Jin and Cheng, "Cross-Domain Recommendation: An Embedding and Mapping Approach",
+    IJCAI 2017.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(random_state=0).interactions
+    >>> model = EMCDR(target="music", random_state=0).fit(X)
+    >>> model.similar_items(7, k=2, domain="book", to_domain="music")["domain"].tolist()
+    ['music', 'music']
+    """
+
+    def __init__(
+        self,
+        n_factors: Count = 96,
+        *,
+        target: Hashable | None = None,
+        mapping: Literal["linear", "mlp"] = "linear",
+        mapping_regularization: Positive = 1.0,
+        mapped_weight: NonNegative = 1.0,
+        regularization: Positive = 1.0,
+        alpha: Positive = 8.0,
+        max_epochs: Count = 12,
+        n_jobs: Jobs = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.target = target
+        self.mapping = mapping
+        self.mapping_regularization = mapping_regularization
+        self.mapped_weight = mapped_weight
+        self.regularization = regularization
+        self.alpha = alpha
+        self.max_epochs = max_epochs
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _embed(self, accounts: Accounts, rng: np.random.Generator) -> FloatArray:
+        self.item_factors_ = np.zeros((self.data_.n_items, self.n_factors), np.float32)
+        self.objectives_: dict[int, LeastSquares] = {}
+        for domain in np.unique(accounts.domain).tolist():
+            matrix = self._matrix(accounts.span(domain), domain)
+            objective = LeastSquares.scaled_to(matrix, self.alpha, self.regularization)
+            self.objectives_[domain] = objective
+            self.item_factors_[self.data_.span(domain)] = objective.factorize(
+                matrix, self.n_factors, self.max_epochs, rng, self.n_jobs
+            )
+        self._fold_in(np.arange(self.data_.n_users))
+        return self.account_vectors_
+
+    def _learn_mapping(
+        self, bridges: IntArray, inputs: FloatArray, outputs: FloatArray, rng: np.random.Generator
+    ) -> Mapping:
+        if self.mapping == "linear":
+            return Mapping.linear(inputs, outputs, self.mapping_regularization)
+        return Mapping.perceptron(inputs, outputs, self.mapping_regularization, rng)
+
+    def _fold_in(self, users: IntArray) -> None:
+        accounts = self._accounts()
+        vectors = [
+            self.objectives_[domain].solve(
+                self._matrix(accounts.span(domain), domain), *self._space(domain), self.n_jobs
+            )
+            for domain in np.unique(accounts.domain).tolist()
+        ]
+        self.account_vectors_ = normalize(np.vstack(vectors))
+
+    def _split(self, account: int) -> FloatArray:
+        domain = int(self._accounts().domain[account])
+        row = self._matrix(slice(account, account + 1), domain)
+        parts = self.objectives_[domain].split(row, *self._space(domain))
+        return parts / (np.linalg.norm(parts.sum(axis=0)) or 1)
+
+    def _item_vectors(self) -> FloatArray:
+        return normalize(self.item_factors_)
+
+    def _matrix(self, accounts: slice, domain: int) -> sparse.csr_array:
+        return self._accounts().matrix[accounts, self.data_.span(domain)]
+
+    def _space(self, domain: int) -> tuple[FloatArray, FloatArray]:
+        """Return a domain's item vectors and their Gram matrix."""
+        items, objective = self.item_factors_[self.data_.span(domain)], self.objectives_[domain]
+        return items, self._remember_for_items(("grams", domain), lambda: objective.grams(items))

@@ -1,0 +1,212 @@
+"""Alternating least squares in which a user is compared only with the items of their domains.
+
+implicit's solver cannot do this: it counts every item that a user lacks against them, also in a
+domain that they have never visited.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from skcross._typing import FloatArray, IntArray
+from skcross.parallel import for_each_block
+
+_STEPS_PER_EPOCH = 3
+_ROWS_PER_BLOCK = 512
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """The objective ``Σ_d w_d Σ_(u in d) Σ_(i in d) c_ui (p_ui - x_u·y_i)²``, with L2 penalties.
+
+    ``p`` is 1 where there is a row and 0 elsewhere, and ``c = 1 + alpha log2(1 + weight)``. A
+    vector's penalty grows with the square root of its number of rows.
+
+    Attributes
+    ----------
+    offsets : ndarray
+        The first item of each domain, and then the number of items.
+    domain_weights : ndarray of float32
+        The weights ``w``.
+    alpha : float
+        The scale of the confidence.
+    user_penalty, item_penalty : float
+        The penalty of a vector that has one row.
+    """
+
+    offsets: IntArray
+    domain_weights: FloatArray
+    alpha: float
+    user_penalty: float
+    item_penalty: float
+
+    @classmethod
+    def scaled_to(
+        cls,
+        matrix: sparse.csr_array,
+        alpha: float,
+        regularization: float,
+        offsets: IntArray | None = None,
+        domain_weights: ArrayLike = (1.0,),
+    ) -> Self:
+        """Set the penalties so that one `regularization` suits dense and sparse data alike.
+
+        A penalty removes each direction whose singular value is below it. Those of a random matrix
+        reach √(rows per user) + √(rows per item) times the size of an entry; 1 is half of that.
+        """
+        roots = np.sqrt(matrix.nnz / np.array(matrix.shape))
+        entry = _confidence(matrix.data, alpha).mean(dtype=np.float64)
+        penalties = regularization * entry * roots.mean() / roots
+        offsets = np.array([0, matrix.shape[1]]) if offsets is None else offsets
+        return cls(offsets, np.array(domain_weights, np.float32), alpha, *penalties.tolist())
+
+    def factorize(
+        self,
+        matrix: sparse.csr_array,
+        n_factors: int,
+        n_epochs: int,
+        rng: np.random.Generator,
+        n_jobs: int | None = None,
+    ) -> FloatArray:
+        """Return the item vectors for the weights of users by items; `solve` gives the users'."""
+        users = np.zeros((matrix.shape[0], n_factors), np.float32)
+        items = 0.01 * rng.standard_normal((matrix.shape[1], n_factors), np.float32)
+        by_user, by_item = self._user_side(matrix), self._item_side(matrix.T.tocsr())
+        members = by_user.domains.T.tocsr()
+        for _ in range(n_epochs):
+            by_user.improve(users, items, self.grams(items), _STEPS_PER_EPOCH, n_jobs)
+            present = (users[rows] for rows in np.split(members.indices, members.indptr[1:-1]))
+            grams = np.stack([vectors.T @ vectors for vectors in present])
+            by_item.improve(items, users, grams, _STEPS_PER_EPOCH, n_jobs)
+        return items
+
+    def grams(self, items: FloatArray) -> FloatArray:
+        """Return ``w_d Y_dᵀ Y_d`` for each domain."""
+        grams = np.stack([items[a:b].T @ items[a:b] for a, b in pairwise(self.offsets)])
+        return self.domain_weights[:, None, None] * grams
+
+    def solve(
+        self, matrix: sparse.csr_array, items: FloatArray, grams: FloatArray, n_jobs: int | None
+    ) -> FloatArray:
+        """Return the best vector for each user of `matrix`."""
+        users = np.zeros((matrix.shape[0], items.shape[1]), np.float32)
+        self._user_side(matrix).improve(users, items, grams, 2 * items.shape[1], n_jobs)
+        return users
+
+    def split(self, row: sparse.csr_array, items: FloatArray, grams: FloatArray) -> FloatArray:
+        """Return a vector for each item of one user's `row`; they add up to the user's vector."""
+        side = self._user_side(row)
+        own = items[row.indices].astype(np.float64)
+        normal = grams[side.domains.indices].sum(axis=0) + (own.T * side.surplus) @ own
+        normal += self.user_penalty * np.sqrt(row.nnz) * np.eye(len(normal))
+        return np.linalg.solve(normal, own.T * side.pull).T
+
+    def _user_side(self, matrix: sparse.csr_array) -> "_Side":
+        domain = np.searchsorted(self.offsets, matrix.indices, side="right") - 1
+        weight = self.domain_weights[domain]
+        pull = weight * _confidence(matrix.data, self.alpha)
+        shape = (matrix.shape[0], len(self.domain_weights))
+        visits = sparse.csr_array((weight, domain, matrix.indptr), shape, copy=True)
+        visits.sum_duplicates()
+        return _Side(matrix, pull, pull - weight, visits, self.user_penalty)
+
+    def _item_side(self, matrix: sparse.csr_array) -> "_Side":
+        # A domain's weight also scales its items' penalties, and so cancels here.
+        pull = _confidence(matrix.data, self.alpha)
+        identity = sparse.eye_array(len(self.domain_weights), format="csr")
+        homes = identity[np.repeat(np.arange(identity.shape[0]), np.diff(self.offsets))]
+        return _Side(matrix, pull, pull - 1, homes, self.item_penalty)
+
+
+def _confidence(weight: FloatArray, alpha: float) -> FloatArray:
+    return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The equations ``(Σ_d G_d + Σ surplus y yᵀ + penalty √n I) x = Σ pull y`` of each row."""
+
+    matrix: sparse.csr_array
+    pull: FloatArray
+    surplus: FloatArray
+    domains: sparse.csr_array
+    penalty: float
+
+    def improve(
+        self,
+        vectors: FloatArray,
+        fixed: FloatArray,
+        grams: FloatArray,
+        n_steps: int,
+        n_jobs: int | None,
+    ) -> None:
+        entries = (self.matrix.indptr.astype(np.int64), self.matrix.indices.astype(np.int32))
+        domains = (self.domains.indptr.astype(np.int64), self.domains.indices.astype(np.int32))
+        equations = (*entries, self.pull, self.surplus, *domains, np.float32(self.penalty))
+
+        def work(rows: slice) -> None:
+            _conjugate_gradients(vectors[rows], rows.start, fixed, grams, n_steps, *equations)
+
+        for_each_block(work, len(vectors), _ROWS_PER_BLOCK, n_jobs)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _conjugate_gradients(  # type: ignore[no-untyped-def]
+    vectors, first, fixed, grams, n_steps, starts, columns, pull, surplus, spans, domains, penalty
+):
+    width = vectors.shape[1]
+    gram = np.empty((width, width), np.float32)
+    residual, direction = np.empty(width, np.float32), np.empty(width, np.float32)
+    image = np.empty(width, np.float32)
+    for offset, vector in enumerate(vectors):
+        row = first + offset
+        entries, visited = slice(starts[row], starts[row + 1]), domains[spans[row] : spans[row + 1]]
+        own, ridge = columns[entries], penalty * np.float32(np.sqrt(starts[row + 1] - starts[row]))
+        total = grams[visited[0]]
+        for domain in visited[1:]:
+            total = np.add(total, grams[domain], gram)
+
+        _multiply(residual, vector, total, ridge, fixed, own, surplus[entries])
+        residual *= -1
+        for column, strength in zip(own, pull[entries]):  # noqa: B905 (numba has no strict)
+            _add(residual, strength, fixed[column])
+        direction[:] = residual
+        error = _dot(residual, residual)
+        enough = max(1e-11 * error, 1e-30)
+        for _ in range(n_steps):
+            if error <= enough:
+                break
+            _multiply(image, direction, total, ridge, fixed, own, surplus[entries])
+            step = error / _dot(direction, image)
+            _add(vector, step, direction)
+            _add(residual, -step, image)
+            previous, error = error, _dot(residual, residual)
+            for k in range(width):
+                direction[k] = residual[k] + error / previous * direction[k]
+
+
+@numba.njit(inline="always")
+def _multiply(image, vector, gram, ridge, fixed, columns, surplus):  # type: ignore[no-untyped-def]
+    for k in range(len(vector)):
+        image[k] = ridge * vector[k] + _dot(gram[k], vector)
+    for entry, column in enumerate(columns):
+        _add(image, surplus[entry] * _dot(fixed[column], vector), fixed[column])
+
+
+@numba.njit(inline="always")
+def _dot(left, right):  # type: ignore[no-untyped-def]
+    total = np.float32(0)
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@numba.njit(inline="always")
+def _add(vector, scale, other):  # type: ignore[no-untyped-def]
+    for k in range(len(vector)):
+        vector[k] += scale * other[k]
