@@ -39,6 +39,7 @@ models = {
     "graph over ESA": GraphPropagation(matcher).fit(),
 }
 truth, rows = pd.DataFrame({"user": books, "item": books}), np.arange(len(books))
+# The models are frozen, and the one training row leaves the popularity baseline at chance.
 frozen = {name: FrozenEstimator(model) for name, model in models.items()}
 print(compare(frozen, truth, cv=[(rows[:1], rows[1:])], metrics=["auc", "recall@100"]))
 print(f"\n{wiki} covers {matcher.coverage_:.0%} of the tags.")

@@ -72,6 +72,8 @@ class Crossing(CachesProperties):
         What each fitted user tag gives to each fitted item tag.
     later_affinity : sparse array or None
         The same for pairs with a tag that came after the fit; it spans all tags.
+    unit : float
+        What all scores are divided by.
     """
 
     items: Profiles
@@ -81,6 +83,7 @@ class Crossing(CachesProperties):
     prior: Prior
     affinity: Affinity
     later_affinity: sparse.csr_array | None = None
+    unit: float = 1.0
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -92,7 +95,7 @@ class Crossing(CachesProperties):
         """The items' scaled tags, and a last column for their share of the typical item."""
         own = sparse.diags_array(self.item_scale) @ self.items.weights
         weights = sparse.hstack([own, sparse.csr_array(self.typical_share[:, None])], format="csr")
-        return weights.astype(getattr(self.affinity, "dtype", np.float64))
+        return (weights / self.unit).astype(getattr(self.affinity, "dtype", np.float64))
 
     @cached_property
     def typical_peak(self) -> float:

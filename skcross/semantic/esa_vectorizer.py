@@ -67,7 +67,7 @@ class ESAVectorizer(TransformerMixin, BaseEstimator):
         """Return a sparse row of concept weights for each text."""
         encyclopedia = self._checked_encyclopedia()
         if getattr(X, "ndim", 1) != 1:
-            raise ValueError(f"Expected one column of texts, but got shape {np.shape(X)}.")  # type: ignore[arg-type]
+            raise ValueError("Expected one column of texts, such as table['text'], not a table.")
         counts, weights = encyclopedia.look_up(X)
 
         # Before pruning, a common word reaches most articles, so texts go a block at a time.

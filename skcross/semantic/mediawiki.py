@@ -5,6 +5,7 @@ import gzip
 import html
 import lzma
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,9 +20,10 @@ _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
 }
 _ARTICLE_NAMESPACE = "0"
+_USUAL_TEMPLATE_DEPTH = 4
 _REDIRECT = re.compile(r"\s*#REDIRECT\s*:?\s*\[\[([^\]|]+)", re.IGNORECASE)
 _LINK = re.compile(r"\[\[([^\[\]|\n]+)(?:\||\]\])")
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _INNERMOST_TEMPLATE = re.compile(r"\{\{[^{}]*+\}\}")
 _FOOTNOTE = re.compile(r"<ref\b[^<>]*+(?:(?<=/)>|>[^<]*+</ref>)")
 _PLAIN_LINK = re.compile(r"\[\[(?:[^\[\]|:]*+\|)?([^\[\]|:]*+)\]\]")
@@ -80,7 +82,7 @@ def _redirect_target(page: ElementTree.Element, markup: str) -> str | None:
 def canonical_title(link: str) -> str:
     """Spell a link's target as MediaWiki spells the title of the page."""
     title = " ".join(html.unescape(link).partition("#")[0].replace("_", " ").split()).lstrip(":")
-    return title[:1].upper() + title[1:]
+    return unicodedata.normalize("NFC", title[:1].upper() + title[1:])
 
 
 def text_and_links(markup: str) -> tuple[str, list[str]]:
@@ -92,11 +94,11 @@ def text_and_links(markup: str) -> tuple[str, list[str]]:
 
     # gensim walks its input character by character. Templates, footnotes and plain links are most
     # of the markup; with them gone, it only has to see the few paragraphs that hold anything else.
-    removed = 1
-    while removed:
-        markup, removed = _INNERMOST_TEMPLATE.subn("", markup)
+    for _ in range(_USUAL_TEMPLATE_DEPTH):
+        markup = _INNERMOST_TEMPLATE.sub("", markup)
     markup = "".join(_PLAIN_LINK.split(_FOOTNOTE.sub("", markup)))
-    plain, marked = [], []
+    plain: list[str] = []
+    marked: list[str] = []
     for paragraph in html.unescape(markup).split("\n\n"):
         (marked if _OTHER_MARKUP.search(paragraph) else plain).append(paragraph)
     return "\n\n".join([*plain, filter_wiki("\n\n".join(marked) + "\n")]), links

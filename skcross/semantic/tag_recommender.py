@@ -81,9 +81,9 @@ class TagRecommender(Recommender):
         fitted, extended = self._fitted_data(), copy.copy(self)
         extended.data_ = data = tags.add_tags(fitted, user_tags, item_tags)
         extended._cache_ = {}
-        extended._fold_in_users()
+        extended._fold_in(fitted.users.find(data.users.values))
         for domain, crossing in enumerate(extended.crossings_):
-            items = tags.item_profiles(data, domain, crossing and crossing.items)
+            items = tags.item_profiles(data, domain, crossing.items if crossing else None)
             if crossing is not None:
                 crossing = self._widen(crossing, extended.users_, items)
                 popularity = crossing.prior(items, data.item_degree[data.span(domain)])
@@ -128,7 +128,12 @@ class TagRecommender(Recommender):
         affinity = self._affinity(self.users_, items, popularity)
         scale, share = self._item_weights(items, popularity)
         typical = scale @ items.weights / (popularity[scale > 0] ** self._prior_power()).sum()
-        return Crossing(items, scale, typical, share, prior, affinity)
+        crossing = Crossing(items, scale, typical, share, prior, affinity)
+        if self._is_literal():
+            return crossing
+        typical_user = self.user_scale_ @ self.users_.weights / np.count_nonzero(self.user_scale_)
+        typical_score = crossing.user_features(sparse.csr_array(typical_user[None]))[0, -1]
+        return replace(crossing, unit=float(typical_score) or 1.0)
 
     def _prior_power(self) -> float:
         return 0 if self._is_literal() else self._matcher().popularity
@@ -143,9 +148,6 @@ class TagRecommender(Recommender):
         return prior * inverse(lengths), prior * share
 
     def _fold_in(self, users: IntArray) -> None:
-        self._fold_in_users()
-
-    def _fold_in_users(self) -> None:
         self._set_users(tags.user_profiles(self.data_, self.users_))
         self.crossings_ = [c and self._widen(c, self.users_, c.items) for c in self.crossings_]
 
@@ -202,7 +204,7 @@ class TagRecommender(Recommender):
         # Ties are common here, and catalogues are often sorted by popularity: were the smaller id
         # to win, the literal methods would get a prior by accident.
         popularity = self._popularity(domain)
-        shuffled = pd.util.hash_array(np.arange(len(popularity)))
+        shuffled = pd.util.hash_array(1 + np.arange(len(popularity)))
         keys = [shuffled] if self._is_literal() else [-popularity]
         return np.argsort(np.lexsort(keys))
 
@@ -217,7 +219,7 @@ class TagRecommender(Recommender):
 
         tagged = np.flatnonzero(its[:-1])
         user_tags, item_tags = self.users_.names[mine.indices], crossing.items.names[tagged]
-        concepts = self._matcher()._shared_concepts(user_tags, item_tags) if len(tagged) else []
+        concepts = self._matcher()._shared_concepts(user_tags, item_tags)
         pairs = parts[:, tagged].ravel()
         return pd.DataFrame(
             {
@@ -226,6 +228,6 @@ class TagRecommender(Recommender):
                 "domain": self.data_.catalogue.domains.decode(np.full(len(pairs) + 1, domain)),
                 "contribution": [*pairs, parts[:, -1].sum()],
                 "item_tag": [*np.tile(item_tags, len(user_tags)), None],
-                "concept": [*np.ravel(concepts), None],
+                "concept": [*concepts.ravel(), None],
             }
         )

@@ -135,7 +135,7 @@ def _fold_ascii(texts: Iterable[str | None]) -> pa.Array:
 def _split(piece: str) -> list[str]:
     if piece.isascii() and piece.isalnum():
         return [piece]
-    words = []
+    words: list[str] = []
     for chinese, word in _WORD.findall(_DECADE_APOSTROPHE.sub("", normalize(piece))):
         words += _segmenter().cut(chinese) if chinese else [word]
     return words
