@@ -6,7 +6,8 @@ from sklearn.preprocessing import normalize
 from skcross._typing import FloatArray, IntArray
 from skcross.base.recommender import Recommender
 from skcross.data import Interactions
-from skcross.ranking import FactorScorer, ItemIndex, Scorer
+from skcross.ranking import Scorer
+from skcross.ranking.devices import check_device, index_on
 
 _LARGEST_FACTOR = 1e15  # beyond it, products overflow single precision
 
@@ -16,7 +17,7 @@ class FactorRecommender(Recommender):
 
     ``_fit`` sets the two attributes below, and the model gets the fast top-k and `similar_items`.
     A bias is one more factor, against a constant 1. A model whose users have other factors in each
-    domain overrides ``_user_factors``.
+    domain overrides ``_user_factors``. With a ``device`` parameter, large batches are ranked there.
 
     Attributes
     ----------
@@ -38,6 +39,7 @@ class FactorRecommender(Recommender):
         return self.item_factors_
 
     def _fit_coded(self, data: Interactions) -> None:
+        check_device(self._device)
         super()._fit_coded(data)
         for name in ("user_factors_", "item_factors_"):
             factors = np.asarray(getattr(self, name, 0))
@@ -54,12 +56,14 @@ class FactorRecommender(Recommender):
         span = self.data_.span(domain)
         users = self._remember(("user_factors", domain), lambda: self._user_factors(domain))
         index = self._remember_for_items(
-            ("item_factors", domain), lambda: ItemIndex(self.item_factors_[span])
+            ("item_factors", domain), lambda: index_on(self._device, self.item_factors_[span])
         )
-        return FactorScorer(users, index, self._n_jobs)
+        return index.scorer(users, self._n_jobs)
 
     def _similarity_scorer(self, domain: int) -> Scorer:
         span = self.data_.span(domain)
         units = self._remember_for_items("directions", lambda: normalize(self._item_vectors()))
-        index = self._remember_for_items(("directions", domain), lambda: ItemIndex(units[span]))
-        return FactorScorer(units, index, self._n_jobs)
+        index = self._remember_for_items(
+            ("directions", domain), lambda: index_on(self._device, units[span])
+        )
+        return index.scorer(units, self._n_jobs)

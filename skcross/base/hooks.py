@@ -128,6 +128,10 @@ class Hooks:
     def _n_jobs(self) -> int | None:
         return getattr(self, "n_jobs", None)
 
+    @property
+    def _device(self) -> Any:
+        return getattr(self, "device", "cpu")
+
     def _fills(self, *hooks: str) -> bool:
         return any(getattr(type(self), hook) is not getattr(Hooks, hook) for hook in hooks)
 

@@ -229,6 +229,10 @@ class ItemIndex:
         self.vectors = np.ascontiguousarray(factors[self.items])
         self.lengths = lengths[self.items]
 
+    def scorer(self, user_factors: FloatArray, n_jobs: int | None) -> "FactorScorer":
+        """Return what ranks these items for `user_factors`."""
+        return FactorScorer(user_factors, self, n_jobs)
+
 
 class FactorScorer(Scorer):
     """Ranks for a model whose score is the dot product of a user's and an item's factors.
