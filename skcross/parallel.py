@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
-from joblib import effective_n_jobs
+from joblib import cpu_count
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 
@@ -32,7 +33,7 @@ class _BlasLimit:
     @staticmethod
     def _threads_now() -> int:
         counts = [library.num_threads for library in _blas().lib_controllers]
-        return max(counts) if counts else effective_n_jobs(-1)
+        return max(counts) if counts else cpu_count()
 
     @contextmanager
     def hold(self) -> Iterator[None]:
@@ -59,10 +60,17 @@ single_blas_thread = _limit.hold
 def thread_count(n_jobs: int | None) -> int:
     """Return the number of threads that `n_jobs` asks for.
 
-    ``None`` means as many as BLAS may use: every core in a main program, and a worker's own share
-    inside a parallel search.
+    ``None`` means as many as BLAS may use, and -1 every core. Inside a parallel search both mean
+    the worker's own share, so that its fits do not fight over the cores.
     """
-    return _limit.usual_threads() if n_jobs is None else effective_n_jobs(n_jobs)
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    in_worker = bool(get_active_backend()[0].nesting_level)
+    if in_worker and threading.current_thread() is not threading.main_thread():
+        return 1  # The other workers are threads too, and share this process's limit.
+    if n_jobs is None:
+        return _limit.usual_threads()
+    return max(1, (_limit.usual_threads() if in_worker else cpu_count()) + 1 + n_jobs)
 
 
 def for_each_block(

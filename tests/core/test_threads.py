@@ -1,0 +1,37 @@
+import threading
+import time
+
+import pytest
+from joblib import Parallel, cpu_count, delayed, parallel_config
+
+from skcross.parallel import for_each_block, thread_count
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_n_jobs_is_the_number_of_threads(n_jobs):
+    threads = set()
+
+    def work(rows):
+        threads.add(threading.get_ident())
+        time.sleep(0.01)
+
+    for_each_block(work, 30, 1, n_jobs)
+    assert len(threads) == n_jobs
+
+
+def test_negative_n_jobs_count_back_from_all_cores():
+    assert [thread_count(n) for n in (-1, -10_000)] == [cpu_count(), 1]
+
+
+def test_joblibs_settings_do_not_change_a_models_threads():
+    with parallel_config("sequential"):
+        assert [thread_count(n) for n in (3, -1)] == [3, cpu_count()]
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_the_workers_of_a_search_share_the_cores(backend, monkeypatch):
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        monkeypatch.delenv(f"{library}_NUM_THREADS", raising=False)
+    counts = Parallel(2, backend=backend)(delayed(thread_count)(n) for n in (None, -1, 3))
+    assert max(counts[:2]) <= max(1, cpu_count() // 2)
+    assert counts[2] == 3
