@@ -103,7 +103,7 @@ ID_COLUMNS = {
     },
     "ordered": pd.Series(pd.Categorical(["b", "a"], ["c", "b", "a"], ordered=True)),
     "huge": pd.Series([2**70, 1]),
-    "mixed": pd.Series([7, "7"]),
+    "mixed": pd.Series([7, "ann"]),
     "tuples": pd.Series([(1, "a"), (2, "b")]),
     "bytes": pd.Series([b"\xff", b"a"]),
     "uuids": pd.Series([UUID(int=1), UUID(int=2)]),
