@@ -17,8 +17,7 @@ _EXPLAINED = (ValueError, TypeError, OSError, MemoryError, ImportError, Floating
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code: 0, 1 for a failure, or 2 for wrong usage."""
     try:
-        code = _run(argv)
-        sys.stdout.flush()
+        return _run(argv)
     except BrokenPipeError:
         # Python flushes stdout once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -26,13 +25,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("skcross: interrupted", file=sys.stderr)
         return _INTERRUPTED
-    return code
 
 
 def _run(argv: Sequence[str] | None) -> int:
     try:
         options = make_parser().parse_args(argv)
     except SystemExit as done:
+        sys.stdout.flush()
         return int(done.code or 0)
     try:
         from skcross.cli import commands
@@ -40,6 +39,7 @@ def _run(argv: Sequence[str] | None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             getattr(commands, options.command)(options)
+        sys.stdout.flush()
     except Exception as error:
         if options.traceback or isinstance(error, BrokenPipeError):
             raise
