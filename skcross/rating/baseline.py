@@ -91,20 +91,21 @@ def fit_baseline(
         weights = _blend(terms, ratings - bias, data.weight * 0.5 ** (_HALVINGS * (1 - recency)))
     weights[:2] += kind != "mean"
     widths = [user.shape[1] for user, _ in signals]
-    tables = (np.hstack(side, dtype=np.float32) for side in zip(*signals, strict=True))
+    users, items = (np.hstack(side, dtype=np.float32) for side in zip(*signals, strict=True))
     level, slope = np.repeat(weights.reshape(2, -1), widths, axis=1).astype(np.float32)
-    return Baseline(*tables, level, slope), terms @ weights
+    return Baseline(users, items, level, slope), terms @ weights
 
 
-def trusted_share(corrections: FloatArray, errors: FloatArray) -> float:
+def trusted_share(corrections: FloatArray, errors: FloatArray, cautious: bool = True) -> float:
     """Return how much of `corrections` to apply, from 0 to 1, given the held-out `errors` to fix.
 
-    This is the least-squares share, shrunk to 0 unless it stands out from its standard error.
+    This is the least-squares share. If `cautious`, it shrinks to 0 unless it stands out from its
+    standard error.
     """
     agreement = corrections * errors
     if agreement.sum() <= 0:
         return 0.0
-    doubt = _STANDARD_ERRORS**2 * (agreement @ agreement) / agreement.sum() ** 2
+    doubt = cautious * _STANDARD_ERRORS**2 * (agreement @ agreement) / agreement.sum() ** 2
     return float(np.clip(agreement.sum() / (corrections @ corrections) * (1 - doubt), 0, 1))
 
 

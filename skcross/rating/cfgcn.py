@@ -1,7 +1,7 @@
 """Collaborative filtering with a generative concatenative network."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from torch import nn
 
@@ -53,13 +53,14 @@ class CFGCN(JointRating):
         n_factors: Count = 32,
         rating_weight: NonNegative = 1.0,
         review_weight: NonNegative = 1.0,
+        monitor: Literal["both", "rating"] = "both",
         embedding_size: Count = 64,
         hidden_size: Count = 128,
         vocabulary_size: Count | None = 10_000,
         min_count: Count = 5,
         max_length: Count = 100,
         n_sampled: Count | None = 256,
-        regularization: NonNegative = 0.5,
+        regularization: NonNegative = 2.0,
         baseline: BaselineKind = "bias",
         max_batches: Count | None = 500,
         max_epochs: Count = 10,
@@ -75,6 +76,7 @@ class CFGCN(JointRating):
         self.n_factors = n_factors
         self.rating_weight = rating_weight
         self.review_weight = review_weight
+        self.monitor = monitor
         self.embedding_size = embedding_size
         self.hidden_size = hidden_size
         self.vocabulary_size = vocabulary_size

@@ -1,7 +1,7 @@
 """The deep hybrid cross-domain model: ratings and reviews from the same vectors."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from torch import nn
@@ -66,6 +66,7 @@ class DHCD(JointRating):
         lstm_per_domain: bool = False,
         rating_weight: NonNegative = 1.0,
         review_weight: NonNegative = 1.0,
+        monitor: Literal["both", "rating"] = "both",
         embedding_size: Count = 64,
         hidden_size: Count = 128,
         vocabulary_size: Count | None = 10_000,
@@ -90,6 +91,7 @@ class DHCD(JointRating):
         self.lstm_per_domain = lstm_per_domain
         self.rating_weight = rating_weight
         self.review_weight = review_weight
+        self.monitor = monitor
         self.embedding_size = embedding_size
         self.hidden_size = hidden_size
         self.vocabulary_size = vocabulary_size

@@ -70,10 +70,8 @@ def factorize(
 
     noise = np.float32(0)
     for epoch in range(1, n_epochs + 1):
-        _, user_moments = _step(*by_user, *user_side, *item_side, user_penalty, noise, ITEM_BIAS)
-        error, item_moments = _step(
-            *by_item, *item_side, *user_side, item_penalty, noise, USER_BIAS
-        )
+        _, user_moments = _step(by_user, user_side, item_side, user_penalty, noise, ITEM_BIAS)
+        error, item_moments = _step(by_item, item_side, user_side, item_penalty, noise, USER_BIAS)
         if noise:
             user_penalty, item_penalty = noise / user_moments, noise / item_moments
         if regularization is None and epoch >= _PLAIN_EPOCHS:
@@ -89,28 +87,35 @@ def ridge_rows(
     n_steps: int,
 ) -> FloatArray:
     """Regress each row's stored `targets` on the `features` of their columns, by descent."""
-    rows, features = _rows(targets, targets.data, weights), np.require(features, np.float32, "CW")
+    rows, features = (
+        _rows(targets, targets.data, weights),
+        np.array(features, np.float32, order="C"),
+    )
     solution = np.zeros((targets.shape[0], features.shape[1]), np.float32)
-    tables = (solution, solution.copy(), features, np.zeros_like(features))
+    unknown, known = (solution, solution.copy()), (features, np.zeros_like(features))
     penalties = np.full(features.shape[1], penalty, np.float32)
     for _ in range(n_steps):
-        _step(*rows, *tables, penalties, np.float32(0), _NO_COLUMN)
+        _step(rows, unknown, known, penalties, np.float32(0), _NO_COLUMN)
     return solution
 
 
-def _rows(matrix: sparse.sparray, values: FloatArray, weights: FloatArray) -> list[np.ndarray]:
+def _rows(
+    matrix: sparse.sparray, values: FloatArray, weights: FloatArray
+) -> tuple[np.ndarray, ...]:
     # Unsigned indices spare the kernel its checks for negative ones.
     indices = [each.astype(np.uint32) for each in (matrix.indptr, matrix.indices)]
-    return [*indices, values.astype(np.float32), weights.astype(np.float32)]
+    return (*indices, values.astype(np.float32), weights.astype(np.float32))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _step(starts, columns, values, weights, own, own_var, other, other_var, penalty, noise, ones):  # type: ignore[no-untyped-def]
-    """Move each row of `own` to the best point along its preconditioned gradient.
+def _step(rows, side, other_side, penalty, noise, ones):  # type: ignore[no-untyped-def]
+    """Move each row of one side to the best point along its preconditioned gradient.
 
     That costs two passes over the row's ratings and no matrix solve. Column `ones` stays as it is.
     Returns the expected squared error before the move, and each column's expected mean square.
     """
+    starts, columns, values, weights = rows
+    (own, own_var), (other, other_var) = side, other_side
     width = own.shape[1]
     direction = np.empty(width, np.float32)
     curvature = np.empty(width, np.float32)

@@ -51,7 +51,10 @@ class JointRating(ReviewWriter, NeuralRating):
     _docstring_slots: ClassVar[dict[str, str]] = NeuralRating._docstring_slots | {
         "{review_parameters}": """rating_weight, review_weight : float
         The weights of the mean squared error per row, in standard deviations of the domain, and of
-        the mean cross-entropy per token. Their weighted sum on the validation rows stops training.
+        the mean cross-entropy per token.
+    monitor : {"both", "rating"}
+        Which validation loss chooses the epoch: their weighted sum, or that of the ratings alone.
+        The rating head overfits long before the review head has finished learning.
     """
         + REVIEW_PARAMETERS
     }
@@ -59,6 +62,7 @@ class JointRating(ReviewWriter, NeuralRating):
     n_factors: int
     rating_weight: float
     review_weight: float
+    monitor: str
     embedding_size: int
     hidden_size: int
     vocabulary_size: int | None
@@ -119,7 +123,7 @@ class JointRating(ReviewWriter, NeuralRating):
         def validate() -> tuple[float, dict[str, float]]:
             contexts = network.context(data.user[corpus.valid], data.item[corpus.valid])
             loss = corpus.validation_loss(network.reviews, contexts)
-            return self.review_weight * loss, {"review": loss}
+            return self.review_weight * loss if self.monitor == "both" else 0.0, {"review": loss}
 
         return Plan(network, batches, validate if len(corpus.valid) else None, [themes])
 

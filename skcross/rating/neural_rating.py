@@ -93,7 +93,8 @@ class NeuralRating(NeuralMixin, RatingRecommender):
             train, valid = data.take(~held), data.take(held)
 
             def validate() -> dict[str, float]:
-                _, squared_error = self._judge(valid, errors[held])
+                # Caution would hide the small gains of the first epochs, and so stop training.
+                _, squared_error = self._judge(valid, errors[held], cautious=False)
                 loss, logged = plan.side_validation() if plan.side_validation else (0.0, {})
                 loss += self.module_.rating_weight * squared_error
                 return {"score": -loss, "rating": squared_error, **logged}
@@ -106,7 +107,7 @@ class NeuralRating(NeuralMixin, RatingRecommender):
                 validate=validate if held.any() else None,
                 callbacks=decaying(self.callbacks, self.max_epochs),
             )
-            self.trust_ = self._judge(valid, errors[held])[0] if held.any() else 1.0
+            self.trust_ = self._judge(valid, errors[held], cautious=True)[0] if held.any() else 1.0
 
     def _updates(self, n_rows: int) -> list[Update]:
         """Leave the tables to the network's own penalty, and let the other weights decay."""
@@ -115,13 +116,15 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         decay = 2 * self.regularization / n_rows
         return [Update(tables, self.learning_rate), Update(rest, self.learning_rate, "adam", decay)]
 
-    def _judge(self, valid: Interactions, errors: FloatArray) -> tuple[float, float]:
+    def _judge(
+        self, valid: Interactions, errors: FloatArray, cautious: bool
+    ) -> tuple[float, float]:
         """Return the trust that held-out rows give the network, and the squared error then left."""
         corrections, root = np.empty(len(valid)), np.sqrt(relative_weight(valid))
         for rows in group_rows(valid.domain, np.arange(len(valid))):
             corrections[rows] = infer(self.module_, user=valid.user[rows], item=valid.item[rows])
         corrections, errors = root * corrections, root * errors
-        trust = 1.0 if self.baseline == "mean" else trusted_share(corrections, errors)
+        trust = 1.0 if self.baseline == "mean" else trusted_share(corrections, errors, cautious)
         return trust, float(np.mean((errors - trust * corrections) ** 2))
 
     def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:

@@ -13,6 +13,7 @@ from skcross.rating.network import RatingBatches
 
 TEXT = {"embedding_size": 8, "hidden_size": 16}
 QUICK = {"n_factors": 8, "max_epochs": 1, "max_batches": 10, "random_state": 0}
+THOROUGH = {"max_epochs": 5, "max_batches": 50, "learning_rate": 0.02, "random_state": 0}
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +50,8 @@ def shared_tastes():
 )
 def test_each_network_learns_what_biases_cannot(kind, own, baseline):
     train, test = shared_tastes()
-    settings = {"max_epochs": 6, "max_batches": 30, "learning_rate": 0.03, "patience": None}
-    model = kind(baseline=baseline, **QUICK | settings | own).fit(train)
-    assert rmse(model, test) < 0.7 * rmse(Bias().fit(train), test)
+    model = kind(baseline=baseline, **THOROUGH | own).fit(train)
+    assert rmse(model, test) < 0.6 * rmse(Bias().fit(train), test)
 
 
 @pytest.mark.parametrize(
@@ -125,9 +125,8 @@ def test_without_the_rating_loss_ratings_move_no_weight(split):
 def test_a_row_without_a_review_teaches_ratings_and_no_word():
     train, test = shared_tastes()
     train = train.assign(review=train["review"].where(train["domain"] == "book"))
-    settings = {"max_epochs": 6, "max_batches": 30, "learning_rate": 0.03, "baseline": "mean"}
-    model = DHCD(**QUICK | TEXT | settings).fit(train)
-    assert rmse(model, test) < 0.7 * test["rating"].std()
+    model = DHCD(baseline="mean", **THOROUGH | TEXT).fit(train)
+    assert rmse(model, test) < 0.6 * test["rating"].std()
     assert set(model.vocabulary_) == {"<end>", "<unk>", "very", "good", "quite", "poor"}
 
 
