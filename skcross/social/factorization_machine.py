@@ -42,7 +42,7 @@ class FactorizationMachine(SocialRanker):
         ``user, friend[, weight]``, read as in `NSCR`. A user's friends are features whose values
         add up to 1.
     item_tags, user_tags : table, optional
-        Features of value log(1 + weight), scaled to length 1 for each user or item.
+        Features of value log(1 + weight), scaled to length 0.35 for each user or item.
     cold_user_tags : bool
         Use the tags of users who have no interactions. Leave it off when evaluating on held-out
         users whose tags come from their activity, for those would give the answer away.
@@ -116,7 +116,7 @@ class FactorizationMachine(SocialRanker):
 
     def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
         return build_features(
-            data, anchors, tags="unit", friends=row_shares(ties), cold_user_tags=self.cold_user_tags
+            data, anchors, tags="damped", friends=row_shares(ties), cold_user_tags=self.cold_user_tags
         )
 
     def _network(self, task: Task, **shared: Any) -> MachineNetwork:

@@ -1,6 +1,7 @@
 """Users and items as sparse rows of features: an id, tags and, for some models, friends."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from scipy import sparse
 from skcross._typing import BoolArray
 from skcross.data import Interactions, Tags
 from skcross.social.ties import reciprocal, scaled
+
+# Against an id's 1. Longer tags pull the best-known items towards their whole category.
+_TAG_LENGTH = 0.35
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ def build_features(
     data: Interactions,
     anchors: BoolArray,
     *,
-    tags: str | None,
+    tags: Literal["binary", "damped"] | None,
     friends: sparse.csr_array | None = None,
     cold_user_tags: bool = False,
 ) -> Features:
@@ -35,9 +39,9 @@ def build_features(
         The training rows and the tags.
     anchors : ndarray of bool
         The users who have rows. Only they have an id.
-    tags : {"binary", "unit", None}
-        Tags as 0 or 1; as log(1 + weight), scaled to length 1 in each row; or not at all. A tag
-        that users and items share is one feature.
+    tags : {"binary", "damped", None}
+        Tags as 0 or 1; as log(1 + weight), scaled to length 0.35 in each row; or not at all. A
+        tag that users and items share is one feature.
     friends : scipy.sparse.csr_array, optional
         Further features of the users.
     cold_user_tags : bool
@@ -82,4 +86,4 @@ def _tag_values(weights: sparse.csr_array, kind: str) -> sparse.csr_array:
     if kind == "binary":
         return weights.sign()
     damped = weights.log1p()
-    return scaled(damped, reciprocal(np.sqrt(damped.power(2).sum(axis=1))))
+    return scaled(damped, _TAG_LENGTH * reciprocal(np.sqrt(damped.power(2).sum(axis=1))))

@@ -86,7 +86,7 @@ class NSCR(SocialRanker):
         The share of that product, and of each hidden layer, that training drops.
     pooling : {"residual", "pairwise"}
         ``"pairwise"`` sums the products of all pairs among the id and the tags. ``"residual"``
-        adds the vectors themselves, and scales the tags' log(1 + weight) to length 1.
+        adds the vectors themselves, and scales the tags' log(1 + weight) to length 0.35.
     alpha : float
         How far vectors spread: each hop counts this much. The paper's μ is 1 / alpha - 1.
     rescale : bool
@@ -148,7 +148,7 @@ class NSCR(SocialRanker):
         n_layers: Whole = 0,
         dropout: Fraction = 0.0,
         pooling: Literal["residual", "pairwise"] = "residual",
-        alpha: ProperFraction = 0.35,
+        alpha: ProperFraction = 0.4,
         rescale: bool = True,
         social_weight: NonNegative = 1.0,
         n_rounds: Count = 1,
@@ -189,7 +189,7 @@ class NSCR(SocialRanker):
 
     def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
         return build_features(
-            data, anchors, tags="binary" if self.pooling == "pairwise" else "unit"
+            data, anchors, tags="binary" if self.pooling == "pairwise" else "damped"
         )
 
     def _network(self, task: Task, **shared: Any) -> NSCRNetwork:
@@ -200,11 +200,8 @@ class NSCR(SocialRanker):
 
     def _default_negatives(self) -> int:
         # Hidden layers see each pair of a user and a negative, not one matrix product.
-        return (
-            min(super()._default_negatives(), 128)
-            if self.n_layers
-            else super()._default_negatives()
-        )
+        usual = super()._default_negatives()
+        return min(usual, 128) if self.n_layers else usual
 
     def _feed(self, task: Task, network: NSCRNetwork, batches: UserBatches) -> Iterable[Batch]:
         walker = Walker(task.ties, task.anchors, self.alpha)

@@ -168,6 +168,10 @@ class SocialRanker(NeuralMixin, FactorRecommender):
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-1]
 
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"n_factors": 8, "max_epochs": 1, "learning_rate": 0.2}
+
 
 @torch.no_grad()
 def pool_rows(network: FeatureNetwork, rows: sparse.csr_array) -> tuple[FloatArray, FloatArray]:
