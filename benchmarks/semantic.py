@@ -1,6 +1,6 @@
 """The tag models' accuracy, speed and memory.
 
-    python -m benchmarks.semantic [relatedness] [accuracy] [solve] [indexing] [scale]
+    python -m benchmarks.semantic [relatedness] [accuracy] [history] [solve] [indexing] [scale]
 
 SKCROSS_DATA names the folder of the data. Run `scale` alone: it reports the process's peak memory.
 """
@@ -18,8 +18,9 @@ from scipy import sparse, stats
 
 from benchmarks.timing import race, show, timed
 from examples.tag_graph import baselines, judge, lastfm_task, tag_models
-from skcross import Encyclopedia, ESAMatcher, ESAVectorizer, GraphPropagation
-from skcross.datasets import load_table
+from skcross import Encyclopedia, ESAMatcher, ESAVectorizer, GraphPropagation, LexicalMatcher
+from skcross.datasets import load_movielens, load_table
+from skcross.model_selection import ColdUserSplit, WarmSplit, compare
 from skcross.semantic.bridge import nearest_edges
 from skcross.semantic.tag_graph import TagGraph
 
@@ -49,6 +50,31 @@ def accuracy() -> None:
     means = runs[["ndcg@10", "precision@10", "map@10", "ratio"]].mean()
     means = means.assign(lowest=runs["ratio"].min(), highest=runs["ratio"].max())
     show("Last.fm, and the ratio to the better most-tagged list", means.sort_values("ratio"))
+
+
+def history() -> None:
+    """Give users no tags but those of their history."""
+    wiki, steam, movielens = leads(), load_table("steam"), load_movielens()
+    tasks = {
+        "Steam, action to rpg, cold, tags from reviews": (
+            steam[steam["domain"].isin(["action", "rpg"])],
+            None,
+            ColdUserSplit("rpg", n_splits=1, random_state=100),
+        ),
+        "MovieLens, warm": (
+            movielens.interactions,
+            movielens.item_tags,
+            WarmSplit(n_splits=1, random_state=100),
+        ),
+    }
+    for name, (X, item_tags, cv) in tasks.items():
+        esa = ESAMatcher(None, item_tags, wiki)
+        models = {
+            "lexical": LexicalMatcher(None, item_tags),
+            "ESA": esa,
+            "graph": GraphPropagation(esa),
+        }
+        show(name, compare(models, X, cv=cv).table[["ndcg@10", "ndcg@10_low", "ndcg@10_high"]])
 
 
 def solve() -> None:
@@ -136,5 +162,5 @@ def scale(n_owners: int = 100_000, n_tags: int = 10_000) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["relatedness", "accuracy", "solve", "indexing"]:
+    for name in sys.argv[1:] or ["relatedness", "accuracy", "history", "solve", "indexing"]:
         globals()[name]()

@@ -84,13 +84,12 @@ class ESAMatcher(Matcher):
         return self._vectorizer().transform(tags)
 
     def _shared_concepts(self, tags: Names, others: Names) -> Names:
-        left, right = np.indices((len(tags), len(others))).reshape(2, -1)
-        products = self._vectors(tags)[left] * self._vectors(others)[right]
-        concepts = np.full(len(left), None)
+        products = self._vectors(tags) * self._vectors(others)
+        concepts = np.full(len(tags), None)
         if len(shared := np.flatnonzero(products.sum(axis=1))):
             strongest = products[shared].argmax(axis=1)
             concepts[shared] = self._vectorizer().get_feature_names_out()[strongest]
-        return concepts.reshape(len(tags), len(others))
+        return concepts
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:

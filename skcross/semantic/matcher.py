@@ -82,8 +82,8 @@ class Matcher(TagRecommender):
         return lambda rows: safe_sparse_dot(left[rows], columns, dense_output=True)
 
     def _shared_concepts(self, tags: Names, others: Names) -> Names:
-        """Name what links each of `tags` to each of `others`, if anything does."""
-        return np.full((len(tags), len(others)), None)
+        """Name what links each of `tags` to its partner in `others`, if anything does."""
+        return np.full(len(tags), None)
 
     def _tag_similarity(self, tags: Names, others: Names) -> Similarity:
         compare = self._comparison(self._vectors(tags), self._vectors(others))

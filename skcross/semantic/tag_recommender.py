@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from skcross.semantic.matcher import Matcher
 
 _NEIGHBORS_OF_NEW_TAG = 10
+_PAIRS_WITH_CONCEPTS = 1000
 
 
 class TagRecommender(Recommender):
@@ -66,8 +67,8 @@ class TagRecommender(Recommender):
     def with_tags(self, user_tags: Table = None, item_tags: Table = None) -> Self:
         """Return a copy that also knows these tags, of new or known users and items, unrefitted.
 
-        The scores of all other users and items stay as they are. A tag that the fit did not see is
-        placed by its meaning alone. The copy keeps the parameters, so a refit forgets these tags.
+        New users and items change no other score. A tag that the fit did not see is placed by its
+        meaning alone. The copy keeps the parameters, so a refit forgets these tags.
 
         Parameters
         ----------
@@ -102,12 +103,14 @@ class TagRecommender(Recommender):
     def _fit(self, data: Interactions) -> None:
         if data.item_tags is None:
             self.data_ = data = replace(self.data_, item_tags=tags.review_tags(data))
+        if not data.n_users:
+            raise ValueError("No user has a tag: give user_tags, or an X with tagged items.")
         self._set_users(tags.user_profiles(data))
         items = [tags.item_profiles(data, domain) for domain in range(data.n_domains)]
         if not any(profiles.weights.nnz for profiles in items):
             raise ValueError("No item has a tag: every weight in item_tags is 0.")
         if not self.users_.weights.nnz:
-            raise ValueError("No user has a tag: give user_tags, or an X with tagged items.")
+            raise ValueError("No user has a tag, of their own or from a tagged item in X.")
         covered = self._matcher()._coverage(self.users_, [p for p in items if p.weights.nnz])
         self.coverage_ = float(covered.mean())
         self.uncovered_tags_ = covered.index[~covered].to_numpy(dtype=object)
@@ -217,17 +220,20 @@ class TagRecommender(Recommender):
         its = crossing.item_features[[item - self.data_.span(domain).start]].toarray()[0]
         parts = self.user_scale_[user] * crossing.user_features(each_tag) * its
 
-        tagged = np.flatnonzero(its[:-1])
-        user_tags, item_tags = self.users_.names[mine.indices], crossing.items.names[tagged]
-        concepts = self._matcher()._shared_concepts(user_tags, item_tags)
-        pairs = parts[:, tagged].ravel()
+        rows, columns = np.nonzero(parts[:, :-1])
+        order = np.argsort(-parts[rows, columns], kind="stable")
+        rows, columns = rows[order], columns[order]
+        user_tags, item_tags = self.users_.names[mine.indices[rows]], crossing.items.names[columns]
+        concepts = np.full(len(rows) + 1, None)
+        named = slice(min(len(rows), _PAIRS_WITH_CONCEPTS))
+        concepts[named] = self._matcher()._shared_concepts(user_tags[named], item_tags[named])
         return pd.DataFrame(
             {
-                "kind": ["tag"] * len(pairs) + ["popularity"],
-                "name": [*np.repeat(user_tags, len(item_tags)), None],
-                "domain": self.data_.catalogue.domains.decode(np.full(len(pairs) + 1, domain)),
-                "contribution": [*pairs, parts[:, -1].sum()],
-                "item_tag": [*np.tile(item_tags, len(user_tags)), None],
-                "concept": [*concepts.ravel(), None],
+                "kind": ["tag"] * len(rows) + ["popularity"],
+                "name": [*user_tags, None],
+                "domain": self.data_.catalogue.domains.decode(np.full(len(rows) + 1, domain)),
+                "contribution": [*parts[rows, columns], parts[:, -1].sum()],
+                "item_tag": [*item_tags, None],
+                "concept": concepts,
             }
         )

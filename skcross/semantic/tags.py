@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
 from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
 
 from skcross._typing import IntArray, Table
 from skcross.data import Ids, Interactions, SideTables, Tags, as_table, encode
@@ -19,8 +20,8 @@ from skcross.text import tokens
 
 Names: TypeAlias = NDArray[np.object_]
 
-_TAGS_PER_TEXT = 30
-_TAGS_PER_HISTORY = 100
+_TAGS_PER_OWNER = 300  # where they come from a text or a history
+_BLOCK_USERS = 2048
 _MOST_WORDS = 5000
 
 
@@ -66,8 +67,12 @@ def user_profiles(data: Interactions, known: Profiles | None = None) -> Profiles
     """Return each user's own tags, together with those of the items in their history."""
     assert data.item_tags is not None
     confidence = data.to_matrix(np.log1p(data.weight, dtype=np.float64))
-    derived = confidence @ normalize(data.item_tags.matrix, "l1")
-    weights, names = keep_largest(derived, _TAGS_PER_HISTORY), data.item_tags.names.values
+    shares, names = normalize(data.item_tags.matrix, "l1"), data.item_tags.names.values
+    blocks = [
+        keep_largest(confidence[rows] @ shares, _TAGS_PER_OWNER)
+        for rows in gen_batches(data.n_users, _BLOCK_USERS)
+    ]
+    weights = sparse.vstack(blocks, format="csr")
     if data.user_tags is not None:
         # The two sources have different units, so a user who has both gets half of each.
         own = data.user_tags.matrix
@@ -150,11 +155,12 @@ def _extract_tags(texts: Any, owners: IntArray, n_owners: int, source: str) -> T
         raise ValueError(f"No tag can be extracted from {source}: the texts hold no content words.")
     spread = pd.DataFrame({"owners": counts.count_nonzero(axis=0), "word": words})[telling]
     vocabulary = spread.sort_values(["owners", "word"], ascending=[False, True]).head(_MOST_WORDS)
+    vocabulary = vocabulary.sort_values("word")
     counts = counts[:, vocabulary.index.to_numpy()]
     counts.sort_indices()
     weights = TfidfTransformer(norm=None, sublinear_tf=True).fit_transform(counts)
     names = Ids("tag", pd.Index(vocabulary["word"], dtype=object))
-    return Tags(keep_largest(sparse.csr_array(weights), _TAGS_PER_TEXT), names)
+    return Tags(keep_largest(sparse.csr_array(weights), _TAGS_PER_OWNER), names)
 
 
 def _tag_table(tags: Tags, owners: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,13 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import skcross
 from skcross import ESAMatcher, GoogleDistanceMatcher, GraphPropagation, LexicalMatcher
 from skcross.exceptions import UnknownUserWarning
 
@@ -145,6 +150,37 @@ def test_explanation_names_the_tags_and_adds_up(make, users, items):
     assert set(pairs["item_tag"]) == {"saxophone"}
     if not isinstance(model, GoogleDistanceMatcher):
         assert set(pairs["concept"]) == {"Jazz"}
+
+
+taggings = st.lists(
+    st.tuples(
+        st.integers(0, 3),
+        st.sampled_from(["bebop", "swing", "goal", "oven", "zzz", "!"]),
+        st.sampled_from([1e-9, 1, 1e9]),
+    ),
+    max_size=6,
+)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.sampled_from(list(MODELS)), taggings, taggings)
+def test_any_small_tables_give_scores_that_explain_adds_up_to(wiki, name, of_users, of_items):
+    users = pd.DataFrame([(0, "trumpet", 1), *of_users], columns=["user", "tag", "weight"])
+    items = pd.DataFrame([(0, "saxophone", 1), *of_items], columns=["item", "tag", "weight"])
+    model = MODELS[name](users, items, wiki).fit()
+    with warnings.catch_warnings(action="ignore", category=UnknownUserWarning):
+        assert (model.recommend()["score"] >= 0).all()
+    top = model.recommend(0, k=1)
+    parts = model.explain(0, top["item"].item(), k=None)
+    assert parts["contribution"].sum() == pytest.approx(top["score"].item(), rel=1e-4)
+
+
+def test_an_extended_model_survives_saving(make, users, items, tags, tmp_path):
+    model = make(users, items).fit().with_tags(tags("user", zoe="recipe"))
+    skcross.save(model, tmp_path / "model")
+    loaded = skcross.load(tmp_path / "model")
+    pd.testing.assert_frame_equal(loaded.recommend(), model.recommend())
+    assert best(loaded.with_tags(tags("user", yan="referee")), "yan") == ["final"]
 
 
 def test_reports_coverage(make, tags):
