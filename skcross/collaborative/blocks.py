@@ -1,0 +1,130 @@
+"""Sparse linear algebra on blocks: dense arrays with a column for each of a few dozen users.
+
+One pass over a sparse matrix serves the whole block with vector instructions. Each column is summed
+in the same order whatever its neighbours, so a user's scores do not depend on the batch.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from skcross._typing import FloatArray
+
+_POWER_ROUNDS = 5
+_POWERS_PER_ROUND = 4
+_SPARE_DIRECTIONS = 32
+
+
+def as_block(rows: sparse.csr_array) -> FloatArray:
+    """Return sparse rows as the columns of a block."""
+    return rows.astype(np.float32, copy=False).T.toarray(order="C")
+
+
+def times(matrix: sparse.csr_array, block: FloatArray) -> FloatArray:
+    """Return ``matrix @ block`` in single precision."""
+    values = matrix.data.astype(np.float32, copy=False)
+    return _times(matrix.indptr, matrix.indices, values, np.ascontiguousarray(block, np.float32))
+
+
+def damping(degrees: np.ndarray, power: float) -> FloatArray:
+    """Return ``degrees ** -power``, with 0 where the degree is 0."""
+    return (np.where(degrees > 0, degrees, 1) ** -float(power) * (degrees > 0)).astype(np.float32)
+
+
+def rescaled(
+    matrix: sparse.csr_array, rows: FloatArray | float = 1.0, columns: FloatArray | float = 1.0
+) -> sparse.csr_array:
+    """Multiply the rows and columns by their factors; the result shares the matrix's indices."""
+    by_row = np.repeat(np.broadcast_to(rows, matrix.shape[:1]), np.diff(matrix.indptr))
+    values = matrix.data * by_row * np.broadcast_to(columns, matrix.shape[1:])[matrix.indices]
+    return sparse.csr_array(
+        (values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape
+    )
+
+
+def conjugate_gradients(
+    product: Callable[[FloatArray], FloatArray], shift: FloatArray | float, block: FloatArray
+) -> Iterator[tuple[FloatArray, FloatArray]]:
+    """Solve ``product(x) + shift * x = block``, where `shift` has a value for each row.
+
+    Yields the solution and each column's squared residual after every step, for ever. Later steps
+    change both in place.
+    """
+    solution, residual, direction = np.zeros_like(block), block.copy(), block.copy()
+    shifts = np.full(len(block), shift, dtype=np.float32)
+    errors = _column_dots(block, block)
+    while True:
+        _step(product(direction), shifts, solution, residual, direction, errors)
+        yield solution, errors
+
+
+def leading_directions(matrix: sparse.csr_array, rank: int) -> FloatArray:
+    """Approximate the first right singular vectors, as columns, by subspace iteration."""
+    transposed = matrix.T.tocsr()
+    shape = matrix.shape[1], min(rank + _SPARE_DIRECTIONS, *matrix.shape)
+    basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    basis, shift = times(transposed, times(matrix, basis)), np.float32(0)
+    for _ in range(_POWER_ROUNDS):
+        for _ in range(_POWERS_PER_ROUND if shift else 1):
+            basis = times(transposed, times(matrix, basis)) - shift * basis
+        precise = basis.astype(np.float64)
+        lengths, axes = np.linalg.eigh(precise.T @ precise)
+        kept = lengths > 1e-12 * lengths[-1]
+        basis = (precise @ (axes[:, kept] / np.sqrt(lengths[kept]))).astype(np.float32)
+        image = times(matrix, basis)
+        energies, axes = np.linalg.eigh(image.T @ image)
+        # Centring the unwanted part of the spectrum on 0 makes it fade twice as fast.
+        shift = energies[0] / 2
+    return basis @ axes[:, : -rank - 1 : -1]
+
+
+@njit(nogil=True, cache=True, fastmath={"contract"})
+def _times(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, block: np.ndarray
+) -> np.ndarray:
+    result = np.zeros((len(starts) - 1, block.shape[1]), dtype=np.float32)
+    for row in range(len(result)):
+        total = result[row]
+        for entry in range(starts[row], starts[row + 1]):
+            term, value = block[columns[entry]], values[entry]
+            for user in range(len(total)):
+                total[user] += value * term[user]
+    return result
+
+
+@njit(nogil=True, cache=True)
+def _column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    dots = np.zeros(left.shape[1], dtype=np.float32)
+    for row in range(len(left)):
+        for user in range(len(dots)):
+            dots[user] += left[row, user] * right[row, user]
+    return dots
+
+
+@njit(nogil=True, cache=True)
+def _step(
+    image: np.ndarray,
+    shifts: np.ndarray,
+    solution: np.ndarray,
+    residual: np.ndarray,
+    direction: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    n_rows, n_users = image.shape
+    tiny = np.float32(1e-30)  # a column that is solved, or empty, stays as it is
+    for row in range(n_rows):
+        for user in range(n_users):
+            image[row, user] += shifts[row] * direction[row, user]
+    length = errors / (_column_dots(direction, image) + tiny)
+    for row in range(n_rows):
+        for user in range(n_users):
+            solution[row, user] += length[user] * direction[row, user]
+            residual[row, user] -= length[user] * image[row, user]
+    remaining = _column_dots(residual, residual)
+    carry = remaining / (errors + tiny)
+    for row in range(n_rows):
+        for user in range(n_users):
+            direction[row, user] = residual[row, user] + carry[user] * direction[row, user]
+    errors[:] = remaining

@@ -1,0 +1,180 @@
+"""EASE: a ridge regression of each item on all the others."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.utils import gen_batches
+
+from skcross._typing import FloatArray
+from skcross.collaborative.blocks import as_block, conjugate_gradients, rescaled, times
+from skcross.collaborative.item_filter import ItemFilter
+from skcross.limits import require_memory
+from skcross.parameters import Jobs, Positive
+
+_LARGEST_INVERSE = 10_000
+_ROWS_PER_BLOCK = 512
+_N_PROBES = 128
+_TOLERANCE = 1e-4
+_MAX_STEPS = 500
+
+
+class EASE(ItemFilter):
+    """Predict each item from a user's other items, of all domains, in closed form.
+
+    Often the best plain model for users with a long history. With X the users-by-items matrix and
+    P = (XᵀX + regularization I)⁻¹, the scores are X B, where B_ij = −P_ij / P_jj and B_jj = 0.
+    An entry of X is log(1 + weight), scaled to a mean of 1.
+
+    Parameters
+    ----------
+    regularization : float, default=250
+        The L2 penalty. A larger one favours popular items.
+    domain_weights : dict, optional
+        What the rows of each domain are multiplied by, such as ``{"book": 0.5}``; by default 1.
+    solver : {"auto", "primal", "dual", "iterative"}, default="auto"
+        The primal inverts an items-by-items matrix and the dual a users-by-users one, in cubic time
+        and quadratic memory, with the same result. ``"iterative"`` inverts nothing: it solves for
+        the users being served, in time and memory linear in the rows, and estimates each P_jj,
+        typically to within 1%. ``"auto"`` takes the smaller inverse, up to a side of 10,000.
+    n_jobs : int, optional
+        The number of threads that serve; by default all.
+
+    Attributes
+    ----------
+    solver_ : str
+        The solver that was used.
+    inverse_ : ndarray
+        P in the primal, and (X Xᵀ + regularization I)⁻¹ in the dual.
+    n_steps_ : int
+        The conjugate-gradient steps of the iterative solver.
+    diagonal_ : ndarray of shape (n_items,)
+        The diagonal of P.
+
+    References
+    ----------
+    Steck, "Embarrassingly Shallow Autoencoders for Sparse Data", WWW 2019.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"user": [1, 1, 2], "item": ["Dune", "Low", "Dune"]})
+    >>> model = EASE().fit(X.assign(domain=["book", "music", "book"]))
+    >>> model.explain(2, "Low", domain="music")[["name", "domain"]]
+       name domain
+    0  Dune   book
+    """
+
+    def __init__(
+        self,
+        regularization: Positive = 250.0,
+        *,
+        domain_weights: Mapping[Hashable, float] | None = None,
+        solver: Literal["auto", "primal", "dual", "iterative"] = "auto",
+        n_jobs: Jobs = None,
+    ) -> None:
+        self.regularization = regularization
+        self.domain_weights = domain_weights
+        self.solver = solver
+        self.n_jobs = n_jobs
+
+    def _fit_filter(self, signals: sparse.csr_array) -> None:
+        self.regularization_ = float(self.regularization)
+        self.solver_ = self._choose_solver(*signals.shape)
+        if self.solver_ == "primal":
+            self.inverse_ = self._invert_gram(signals.T.tocsr())
+            self.diagonal_ = self.inverse_.diagonal().copy()
+        elif self.solver_ == "dual":
+            self.inverse_ = self._invert_gram(signals)
+            self.diagonal_ = self._dual_diagonal(signals.T.tocsr())
+        else:
+            self.n_steps_, self.diagonal_ = self._probe()
+        if not (self.diagonal_ > 0).all():
+            raise self._ill_conditioned()
+
+    def _filter(self, signals: sparse.csr_array, span: slice) -> FloatArray:
+        if self.solver_ == "primal":
+            solved = (signals @ self.inverse_)[:, span]
+        else:
+            solve = self._solve_dual if self.solver_ == "dual" else self._solve_iteratively
+            solved = solve(as_block(signals))[span].T
+        return signals[:, span].toarray() - solved / self.diagonal_[span]
+
+    def _choose_solver(self, n_users: int, n_items: int) -> str:
+        if self.solver != "auto":
+            return self.solver
+        if min(n_users, n_items) > _LARGEST_INVERSE:
+            return "iterative"
+        return "primal" if n_items <= n_users else "dual"
+
+    def _invert_gram(self, rows: sparse.csr_array) -> FloatArray:
+        """Return ``(rows @ rows.T + regularization I)⁻¹``, within the memory of the result."""
+        size, columns = rows.shape[0], rows.T.tocsr()
+        job = f"EASE's {self.solver_} inverse of side {size:,}"
+        require_memory(5.0 * size**2, job, "Use solver='iterative'.")
+        gram = np.empty((size, size), dtype=np.float32)
+        for batch in gen_batches(size, _ROWS_PER_BLOCK):
+            gram[batch] = (rows[batch] @ columns).toarray()
+        gram.flat[:: size + 1] += self.regularization_
+        factor, failed = linalg.lapack.spotrf(gram.T, overwrite_a=True)
+        if failed:
+            raise self._ill_conditioned()
+        inverse = linalg.lapack.spotri(factor, overwrite_c=True)[0].T
+        for batch in gen_batches(size, _ROWS_PER_BLOCK):  # LAPACK fills one triangle
+            inverse[: batch.stop, batch] += np.tril(inverse[batch, : batch.stop], batch.start - 1).T
+        return inverse
+
+    def _ill_conditioned(self) -> ValueError:
+        return ValueError(
+            f"regularization={self.regularization} is too small to solve EASE on these data. "
+            "Raise it: 10 to 1000 is usual."
+        )
+
+    def _matrices(self) -> tuple[sparse.csr_array, sparse.csr_array, FloatArray]:
+        """Return X and Xᵀ, with each item divided by √(XᵀX + regularization I)_jj, and that."""
+
+        def build() -> tuple[sparse.csr_array, sparse.csr_array, FloatArray]:
+            signals = self._trained_signals()
+            lengths = np.sqrt(signals.power(2).sum(axis=0) + self.regularization_)
+            balanced = rescaled(signals, columns=1 / lengths)
+            return balanced, balanced.T.tocsr(), lengths[:, None]
+
+        return self._remember_for_items("matrices", build)
+
+    # By Woodbury's identity, P = (I − Xᵀ (X Xᵀ + regularization I)⁻¹ X) / regularization.
+
+    def _solve_dual(self, block: FloatArray) -> FloatArray:
+        by_user, by_item, lengths = self._matrices()
+        explained = lengths * times(by_item, self.inverse_ @ times(by_user, lengths * block))
+        return (block - explained) / self.regularization_
+
+    def _dual_diagonal(self, items: sparse.csr_array) -> FloatArray:
+        explained = [
+            items[batch].multiply(times(items[batch], self.inverse_)).sum(axis=1)
+            for batch in gen_batches(items.shape[0], _ROWS_PER_BLOCK)
+        ]
+        return (1 - np.concatenate(explained)) / self.regularization_
+
+    # The balanced system has a diagonal of ones, so conjugate gradients need few steps.
+
+    def _steps(self, block: FloatArray) -> Iterator[tuple[FloatArray, FloatArray]]:
+        by_user, by_item, lengths = self._matrices()
+        penalty = self.regularization_ / lengths[:, 0] ** 2
+        return conjugate_gradients(lambda x: times(by_item, times(by_user, x)), penalty, block)
+
+    def _solve_iteratively(self, block: FloatArray) -> FloatArray:
+        lengths = self._matrices()[2]
+        solution, _ = next(islice(self._steps(block / lengths), self.n_steps_ - 1, None))
+        return solution / lengths
+
+    def _probe(self) -> tuple[int, FloatArray]:
+        """Count the steps that solve for random signs z, and estimate diag(P) as E[z ∘ P z]."""
+        lengths = self._matrices()[2][:, 0]
+        signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(lengths), _N_PROBES))
+        for n_steps, (solution, errors) in enumerate(islice(self._steps(signs), _MAX_STEPS), 1):
+            if errors.max() <= _TOLERANCE**2 * len(signs):
+                # The inverse of a matrix with a diagonal of ones has none below 1.
+                return n_steps, (signs * solution).mean(axis=1).clip(min=1) / lengths**2
+        raise self._ill_conditioned()
