@@ -47,7 +47,7 @@ def experiments(friends, item_tags, user_tags) -> dict[str, dict]:
         return clone(model).set_params(**parameters)
 
     # Hidden layers are slow, so all depths are compared at a smaller size.
-    small = {"n_factors": 32, "n_negatives": 64}
+    small = {"n_factors": 32, "n_negatives": 128, "batch_size": 2048} | no_tags
     return {
         "main": {
             "friend vote": FriendVote(friends),
@@ -55,7 +55,8 @@ def experiments(friends, item_tags, user_tags) -> dict[str, dict]:
             "SFM": sfm,
             "SR": sr,
             "NSCR": nscr,
-            "NSCR as published": variant(**NSCR.PAPER),
+            "published NSCR": variant(**NSCR.PAPER),
+            "published NSCR-a": variant(**NSCR.PAPER | no_tags),
         },
         "attributes": {
             "SFM": sfm,

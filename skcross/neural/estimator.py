@@ -104,7 +104,8 @@ class NeuralMixin:
         By default Adam updates all the parameters at `learning_rate`.
         """
         shared = ("max_epochs", "patience", "callbacks", "device", "verbose")
-        own = {"name": type(self).__name__} | {key: getattr(self, key) for key in shared}
+        own = {key: getattr(self, key) for key in shared}
+        own["name"] = type(self).__name__
         updates = updates or [Update(module.parameters(), self.learning_rate)]
         return train(module, batches, updates, **own | settings)
 

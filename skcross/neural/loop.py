@@ -18,6 +18,8 @@ from .optimizer import RowOptimizer
 
 Batch = Mapping[str, Any]
 
+_DTYPES: dict[str, Any] = {"f": np.float32, "i": np.int64, "u": np.int64}
+
 
 @dataclass
 class Update:
@@ -128,8 +130,8 @@ def as_tensors(batch: Batch, device: str | torch.device) -> dict[str, Any]:
 
     def convert(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            dtype = {"f": np.float32, "i": np.int64, "u": np.int64}.get(value.dtype.kind)
-            value = torch.from_numpy(np.require(value, dtype, "CW"))
+            dtype = _DTYPES.get(value.dtype.kind, value.dtype)
+            value = torch.from_numpy(np.require(value, dtype, ["C", "W"]))
         return value.to(device) if isinstance(value, Tensor) else value
 
     return {key: convert(value) for key, value in batch.items()}

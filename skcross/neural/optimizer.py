@@ -79,12 +79,12 @@ class RowOptimizer(torch.optim.Optimizer):
             rate *= (1 - _BETA_2 ** state["step"]) ** 0.5 / (1 - _BETA_1 ** state["step"])
 
         tensors = (table, state["mean"], state["square"], rows.contiguous(), values)
-        settings = (rule, rate, group["weight_decay"], -1.0 if group["maximize"] else 1.0)
+        settings = (rate, group["weight_decay"], -1.0 if group["maximize"] else 1.0)
         if table.is_cpu and table.dtype == torch.float32:
             arrays = [tensor.numpy() for tensor in tensors]
-            _fused_update(*arrays, state["slot"], rule, *np.float32(settings[1:]))
+            _fused_update(*arrays, state["slot"], rule, *map(np.float32, settings))  # type: ignore[call-arg]
         else:
-            _portable_update(*tensors, *settings)
+            _portable_update(*tensors, rule, *settings)
 
 
 def _zeros_like(table: Tensor) -> Tensor:

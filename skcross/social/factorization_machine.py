@@ -78,7 +78,7 @@ class FactorizationMachine(SocialRanker):
         n_factors: Count = 64,
         loss: Loss = "softmax",
         n_negatives: Count | None = None,
-        regularization: NonNegative = 2.0,
+        regularization: NonNegative = 0.3,
         item_bias: bool = True,
         max_epochs: Count = 20,
         batch_size: Count = 8192,
@@ -116,7 +116,11 @@ class FactorizationMachine(SocialRanker):
 
     def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
         return build_features(
-            data, anchors, tags="damped", friends=row_shares(ties), cold_user_tags=self.cold_user_tags
+            data,
+            anchors,
+            tags="damped",
+            friends=row_shares(ties),
+            cold_user_tags=self.cold_user_tags,
         )
 
     def _network(self, task: Task, **shared: Any) -> MachineNetwork:

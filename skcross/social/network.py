@@ -39,6 +39,22 @@ class Tower(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.hidden = mlp([n_factors] * (n_layers + 1), dropout)
         self.output = nn.Linear(n_factors, 1, bias=False) if n_layers else None
+        if self.output is not None:
+            self._start_as_dot_product(self.output)
+
+    @torch.no_grad()
+    def _start_as_dot_product(self, output: nn.Linear) -> None:
+        """Let each pair of units carry the positive and the negative part of two terms' sum.
+
+        From random weights, the penalty shrinks the vectors to zero before any signal gets through.
+        """
+        units = torch.arange(output.in_features)
+        signs = 1 - 2 * (units % 2)
+        first, *later = (layer for layer in self.hidden if isinstance(layer, nn.Linear))
+        first.weight.copy_(signs[:, None] * (units[:, None] // 2 == units // 2))
+        for layer in later:
+            nn.init.eye_(layer.weight)
+        output.weight.copy_(signs)
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         """Score each user against a row of items of their own, or against one shared set."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -14,14 +15,14 @@ from skcross.base import Recommender
 from skcross.data import Interactions
 from skcross.neural.batches import EachEpoch
 from skcross.neural.layers import infer
-from skcross.neural.loop import Batch
+from skcross.neural.loop import Batch, Update
 from skcross.parameters import Count, Fraction, NonNegative, Positive, ProperFraction, Seed, Whole
 from skcross.ranking import Scorer
 from skcross.social.batches import UserBatches, as_sparse_tensor, compact
 from skcross.social.features import Features, build_features
 from skcross.social.network import FeatureNetwork, Targets, Tower, pairwise_products
 from skcross.social.propagation import propagate
-from skcross.social.ranker import Loss, SocialRanker, Task
+from skcross.social.ranker import Loss, SocialRanker, Task, has_rows
 from skcross.social.ties import Walker, row_shares
 
 
@@ -80,8 +81,11 @@ class NSCR(SocialRanker):
         interactions are not used.
     {ranking_parameters}
     n_layers : int
-        Hidden layers on the product of a user's and an item's vectors. With any, a softmax has 128
-        negatives by default.
+        Hidden layers on the product of a user's and an item's vectors. With any, a softmax has by
+        default 128 negatives, in batches of at most 2,048 rows.
+    layer_rate : float
+        The hidden layers' share of `learning_rate`. Fast ones grow, so that the vectors can shrink
+        and escape their penalty, and the model overfits.
     dropout : float
         The share of that product, and of each hidden layer, that training drops.
     pooling : {"residual", "pairwise"}
@@ -114,7 +118,6 @@ class NSCR(SocialRanker):
 
     Examples
     --------
-    >>> import pandas as pd
     >>> X = pd.DataFrame({"user": ["ann", "ann", "bo", "bo"], "item": [1, 2, 3, 4]})
     >>> friends = pd.DataFrame({"user": ["cy", "di"], "friend": ["ann", "bo"]})
     >>> model = NSCR(friends, regularization=0.01, random_state=0).fit(X)
@@ -132,6 +135,7 @@ class NSCR(SocialRanker):
         "regularization": 0.0,
         "alpha": 0.5,
         "batch_size": 1024,
+        "layer_rate": 1.0,
     }
 
     def __init__(
@@ -146,6 +150,7 @@ class NSCR(SocialRanker):
         regularization: NonNegative = 2.0,
         item_bias: bool = True,
         n_layers: Whole = 0,
+        layer_rate: Positive = 0.02,
         dropout: Fraction = 0.0,
         pooling: Literal["residual", "pairwise"] = "residual",
         alpha: ProperFraction = 0.4,
@@ -171,6 +176,7 @@ class NSCR(SocialRanker):
         self.regularization = regularization
         self.item_bias = item_bias
         self.n_layers = n_layers
+        self.layer_rate = layer_rate
         self.dropout = dropout
         self.pooling = pooling
         self.alpha = alpha
@@ -198,10 +204,15 @@ class NSCR(SocialRanker):
         head = Tower(self.n_factors, self.n_layers, self.dropout)
         return NSCRNetwork(task.data.n_users, self.pooling, head, **shared)
 
-    def _default_negatives(self) -> int:
-        # Hidden layers see each pair of a user and a negative, not one matrix product.
-        usual = super()._default_negatives()
-        return min(usual, 128) if self.n_layers else usual
+    def _updates(self, network: FeatureNetwork) -> list[Update]:
+        layers = Update(network.head.parameters(), self.layer_rate * self.learning_rate, "adagrad")
+        return [*super()._updates(network), layers]
+
+    def _batch_shape(self) -> tuple[int, int]:
+        if self.n_layers and self.loss == "softmax" and self.n_negatives is None:
+            # Hidden layers see each pair of a user and a negative, so draw fewer, more often.
+            return min(self.batch_size, 2048), 128
+        return super()._batch_shape()
 
     def _feed(self, task: Task, network: NSCRNetwork, batches: UserBatches) -> Iterable[Batch]:
         walker = Walker(task.ties, task.anchors, self.alpha)
@@ -231,7 +242,7 @@ class NSCR(SocialRanker):
         means, mass = propagate(task.ties, users, task.anchors, self.alpha)
         if not self.rescale:
             means *= mass[:, None]
-        return means, means.any(axis=1)
+        return means, np.count_nonzero(means, axis=1) > 0
 
     def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
         spread, reached = self._propagate(task, users)
@@ -258,3 +269,24 @@ class NSCR(SocialRanker):
             self.tower_, users=self.user_factors_[users, :-1], items=vectors[:, None, :-1]
         )
         return scores[:, 0] + vectors[:, -1]
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        """Split a score into the item's bias and a part for each anchor in the user's vector."""
+        if self.tower_ is not None:
+            raise ValueError("Hidden layers do not split into parts: explain needs n_layers=0.")
+        data, (*vector, bias) = self.data_, self.item_factors_[item]
+        shares = np.eye(1, data.n_users, user)[0]
+        if not (anchors := has_rows(data))[user]:
+            # The kernel is symmetric, so what reaches the user is what spreads from them.
+            nothing = np.zeros((data.n_users, 0))
+            shares = anchors * propagate(self._ties(data), nothing, shares > 0, self.alpha)[1]
+            shares /= shares.sum() if self.rescale else 1
+        people = np.flatnonzero(shares)
+        parts = {
+            "kind": np.where(people == user, "user", "friend"),
+            "name": data.users.decode(people).astype(object),
+            "contribution": shares[people] * (self.user_factors_[people, :-1] @ vector),
+        }
+        return pd.concat(
+            [self._item_contributions(np.array([item]), np.array([bias])), pd.DataFrame(parts)]
+        )

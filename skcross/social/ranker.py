@@ -83,17 +83,21 @@ class SocialRanker(NeuralMixin, FactorRecommender):
     def _feed(self, task: Task, network: Any, batches: UserBatches) -> Iterable[Batch]:
         return batches
 
+    def _updates(self, network: FeatureNetwork) -> list[Update]:
+        return [Update([network.table.weight, network.bias.weight], self.learning_rate, "adagrad")]
+
     def _ties(self, data: Interactions) -> sparse.csr_array:
         return symmetric_ties(data.friends)
 
-    def _default_negatives(self) -> int:
-        return 2048 if self.loss == "softmax" else 1
+    def _batch_shape(self) -> tuple[int, int]:
+        """Return the number of rows in a batch, and of negatives for each."""
+        return self.batch_size, self.n_negatives or (2048 if self.loss == "softmax" else 1)
 
     def _fit(self, data: Interactions) -> None:
         ties = self._ties(data)
         with self._training() as rng:
             # Held-out rows of a known user would say nothing about users known only by friends.
-            bridges = np.flatnonzero(_has_rows(data) & (np.diff(ties.indptr) > 0))
+            bridges = np.flatnonzero(has_rows(data) & (np.diff(ties.indptr) > 0))
             n_held = min(int(self.validation_fraction * len(bridges)), _MAX_VALIDATION_USERS)
             if not n_held:
                 self.history_ = self._run(data, ties, rng)
@@ -118,7 +122,7 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         **settings: Any,
     ) -> pd.DataFrame:
         """Train a new network on `data`, validating on `truth`, and adopt its vectors."""
-        anchors = _has_rows(data)
+        anchors = has_rows(data)
         task = Task(data, ties, anchors, self._features(data, ties, anchors))
         is_softmax = self.loss == "softmax"
         weight = _balanced_weight(data) if is_softmax else np.ones(len(data))
@@ -132,10 +136,7 @@ class SocialRanker(NeuralMixin, FactorRecommender):
             regularization=self.regularization,
             item_bias=torch.from_numpy(log_counts * is_softmax) if self.item_bias else None,
         )
-        n_negatives = self.n_negatives or self._default_negatives()
-        batches = UserBatches(
-            data, task.features, weight, self.batch_size, n_negatives, is_softmax, rng
-        )
+        batches = UserBatches(data, task.features, weight, *self._batch_shape(), is_softmax, rng)
 
         def validate() -> float:
             self._adopt(task, network)
@@ -143,8 +144,8 @@ class SocialRanker(NeuralMixin, FactorRecommender):
 
         if truth is not None:
             settings["validate"] = validate
-        update = Update(network.parameters(), self.learning_rate, "adagrad")
-        history = self._train(network, self._feed(task, network, batches), [update], **settings)
+        updates = self._updates(network)
+        history = self._train(network, self._feed(task, network, batches), updates, **settings)
         self._adopt(task, network)
         return history
 
@@ -183,7 +184,8 @@ def pool_rows(network: FeatureNetwork, rows: sparse.csr_array) -> tuple[FloatArr
     return vectors.cpu().numpy(), biases.cpu().numpy()
 
 
-def _has_rows(data: Interactions) -> BoolArray:
+def has_rows(data: Interactions) -> BoolArray:
+    """Tell which users are anchors."""
     return np.diff(data.matrix.indptr) > 0
 
 

@@ -29,7 +29,7 @@ def reciprocal(values: FloatArray) -> FloatArray:
 
 
 def scaled(
-    matrix: sparse.csr_array, rows: FloatArray, columns: FloatArray | None = None
+    matrix: sparse.csr_array, rows: FloatArray | BoolArray, columns: FloatArray | None = None
 ) -> sparse.csr_array:
     """Multiply each row, and each column, by its factor."""
     values = matrix.data * np.repeat(rows, np.diff(matrix.indptr))

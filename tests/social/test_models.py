@@ -152,3 +152,19 @@ def test_parallel_search_over_a_pipeline(world):
     ).fit(world.interactions)
     assert search.best_params_ == {"nscr__learning_rate": 0.1}
     assert len(skcross.recommend(search, users=[0], k=3)) == 3
+
+
+@pytest.mark.parametrize("rescale", [True, False])
+def test_the_parts_of_an_explanation_add_up_to_the_score(world, rescale):
+    model = NSCR(world.friends, rescale=rescale, **BRIEF).fit(world.train)
+    for rows, kind in ((world.test, "friend"), (world.train, "user")):
+        parts = model.explain(rows["user"].iloc[0], rows["item"].iloc[0], k=None)
+        assert set(parts["kind"]) == {"item", kind}
+        assert parts["contribution"].sum() == pytest.approx(model.predict(rows[:1])[0], abs=1e-3)
+
+
+def test_hidden_layers_survive_saving(world, tmp_path):
+    model = NSCR(world.friends, n_layers=1, n_negatives=8, **BRIEF).fit(world.train)
+    skcross.save(model, tmp_path / "model")
+    loaded = skcross.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict(world.test), model.predict(world.test))

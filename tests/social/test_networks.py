@@ -104,3 +104,10 @@ def test_shared_negatives_are_drawn_with_their_stated_chance(small):
     batches = UserBatches(data, features, data.weight, 50, 20, True, np.random.default_rng(0))
     drawn = np.concatenate([batches._shared_negatives() for _ in range(3000)])
     np.testing.assert_allclose(np.bincount(drawn) / 3000, batches.chance, atol=0.04)
+
+
+@pytest.mark.parametrize("n_layers", [1, 3])
+def test_hidden_layers_start_as_the_dot_product(n_layers):
+    users, items = np.random.default_rng(0).normal(size=(2, 5, 6)).astype(np.float32)
+    scores = Tower(6, n_layers).score_all(users, items)
+    np.testing.assert_allclose(scores, users @ items.T, atol=1e-5)
