@@ -30,7 +30,7 @@ $(BIN)/python:
 
 .venv/test.stamp: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q $(TORCH)
-	$(BIN)/pip install -q -e ".[neural,test,lint]"
+	$(BIN)/pip install -q -e ".[neural,distributed,test,lint]"
 	@touch $@
 
 .venv/benchmark.stamp: .venv/test.stamp

@@ -1,9 +1,11 @@
 from . import datasets as datasets
+from . import diagnostics as diagnostics
 from . import metrics as metrics
 from . import model_selection as model_selection
 from . import preprocessing as preprocessing
 from .adaptation.dann import DANN as DANN
 from .adaptation.deep_conn import DeepCoNN as DeepCoNN
+from .adaptation.logistic_mf import LogisticMF as LogisticMF
 from .adaptation.rec_dan import RecDAN as RecDAN
 from .adaptation.tdar import TDAR as TDAR
 from .adaptation.text_cf import TextCF as TextCF

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 # The warnings module's own filters are shared by all threads.
-_expects_unknown_users = ContextVar("expects_unknown_users", default=False)
+_held_warnings: ContextVar[list[tuple[int, str]] | None] = ContextVar("held_warnings", default=None)
 
 
 class IdTypeError(TypeError, ValueError):
@@ -23,17 +23,22 @@ class UnknownUserWarning(UserWarning):
 
 def warn_of_unknown_users(n_users: int, answer: str) -> None:
     """Give the one warning of a public call that used the fallback."""
-    if n_users and not _expects_unknown_users.get():
-        who = "1 user is" if n_users == 1 else f"{n_users} users are"
-        message = f"{who} unknown to the model, or unconnected to the domain, and got {answer}."
-        warnings.warn(message, UnknownUserWarning, stacklevel=3)
+    if not n_users:
+        return
+    if (held := _held_warnings.get()) is not None:
+        held.append((n_users, answer))
+        return
+    who = "1 user is" if n_users == 1 else f"{n_users} users are"
+    message = f"{who} unknown to the model, or unconnected to the domain, and got {answer}."
+    warnings.warn(message, UnknownUserWarning, stacklevel=3)
 
 
 @contextmanager
-def expecting_unknown_users() -> Iterator[None]:
-    """Silence :class:`UnknownUserWarning` in this thread."""
-    token = _expects_unknown_users.set(True)
+def expecting_unknown_users() -> Iterator[list[tuple[int, str]]]:
+    """Hold back this thread's :class:`UnknownUserWarning`, and yield the counts and answers."""
+    held: list[tuple[int, str]] = []
+    token = _held_warnings.set(held)
     try:
-        yield
+        yield held
     finally:
-        _expects_unknown_users.reset(token)
+        _held_warnings.reset(token)

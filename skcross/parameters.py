@@ -13,6 +13,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from skcross.exceptions import ParameterError
 
@@ -62,6 +63,12 @@ Jobs: TypeAlias = (
     Annotated[int, Rule("a whole number other than 0", lambda x: _is_whole(x) and x != 0)] | None
 )
 Seed: TypeAlias = int | np.random.RandomState | None
+
+
+def draw_seed(random_state: Seed) -> int:
+    """Return a seed for a solver or a generator. ``None`` leaves NumPy's global state alone."""
+    source = np.random.RandomState() if random_state is None else check_random_state(random_state)
+    return int(source.randint(2**31))
 
 
 def check_value(name: str, value: Any, annotation: Any) -> None:

@@ -7,13 +7,12 @@ import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
 from implicit.recommender_base import ModelFitError
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from skcross._typing import FloatArray, IntArray
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.parallel import single_blas_thread, thread_count
-from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed
+from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 _SHARE_OF_NOISE = 0.7
 _SHARE_OF_SIGNAL = 0.3
@@ -43,6 +42,9 @@ class ALS(FactorRecommender):
         The number of passes over users and items.
     n_jobs : int, optional
         The number of threads; by default all. It does not change the result.
+    device : str, default="cpu"
+        Where torch ranks large batches, such as ``"cuda"``. The lists are those of the CPU, which
+        also serves where that device is missing.
     random_state : int, RandomState or None
         Fixes the result.
     verbose : bool, default=False
@@ -79,6 +81,7 @@ class ALS(FactorRecommender):
         alpha: Positive = 20.0,
         max_epochs: Count = 10,
         n_jobs: Jobs = None,
+        device: str = "cpu",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -87,6 +90,7 @@ class ALS(FactorRecommender):
         self.alpha = alpha
         self.max_epochs = max_epochs
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -99,7 +103,7 @@ class ALS(FactorRecommender):
         self.regularization_ = max(float(penalty), 1e-3)
         # The base class reports a divergence, with what to do about it.
         with single_blas_thread(), suppress(ModelFitError):
-            solver = self._solver(check_random_state(self.random_state).randint(2**31))
+            solver = self._solver(draw_seed(self.random_state))
             solver.fit(confidence, show_progress=self.verbose)
         self.user_factors_, self.item_factors_ = solver.user_factors, solver.item_factors
 

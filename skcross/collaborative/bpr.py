@@ -6,13 +6,12 @@ import numpy as np
 from implicit.cpu.bpr import BayesianPersonalizedRanking
 from implicit.recommender_base import ModelFitError
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from skcross._typing import FloatArray
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.parallel import thread_count
-from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed
+from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 
 class BPR(FactorRecommender):
@@ -40,6 +39,9 @@ class BPR(FactorRecommender):
     n_jobs : int, optional
         The number of threads; by default all. The solver repeats itself only on one thread, so a
         fit with a `random_state` uses one.
+    device : str, default="cpu"
+        Where torch ranks large batches, such as ``"cuda"``. The lists are those of the CPU, which
+        also serves where that device is missing.
     random_state : int, RandomState or None
         Fixes the result.
     verbose : bool, default=False
@@ -74,6 +76,7 @@ class BPR(FactorRecommender):
         popularity_weight: NonNegative = 1.0,
         max_epochs: Count = 50,
         n_jobs: Jobs = None,
+        device: str = "cpu",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -83,6 +86,7 @@ class BPR(FactorRecommender):
         self.popularity_weight = popularity_weight
         self.max_epochs = max_epochs
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -93,7 +97,7 @@ class BPR(FactorRecommender):
             regularization=self.regularization,
             iterations=self.max_epochs,
             num_threads=thread_count(self.n_jobs) if self.random_state is None else 1,
-            random_state=check_random_state(self.random_state).randint(2**31),
+            random_state=draw_seed(self.random_state),
         )
         # The base class reports a divergence, with what to do about it.
         with suppress(ModelFitError):

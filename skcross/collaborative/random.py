@@ -2,12 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import Recommender
 from skcross.data import Interactions
-from skcross.parameters import Seed
+from skcross.parameters import Seed, draw_seed
 
 
 class Random(Recommender):
@@ -38,7 +37,7 @@ class Random(Recommender):
         self.random_state = random_state
 
     def _fit(self, data: Interactions) -> None:
-        self.seed_ = int(check_random_state(self.random_state).randint(2**31))
+        self.seed_ = draw_seed(self.random_state)
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
         span = self.data_.span(domain)

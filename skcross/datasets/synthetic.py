@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 
 from skcross._typing import FloatArray, IntArray
 from skcross.limits import require_memory
-from skcross.parameters import Count, Fraction, Seed, check_value
+from skcross.parameters import Count, Fraction, Seed, check_value, draw_seed
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aiou"]
 _WORDS_PER_KIND = 6  # of each topic: review words, user tags and item tags
@@ -83,7 +83,7 @@ def make_cross_domain(
     n_rows = len(domains) * (n_users * n_interactions + n_items)
     require_memory(1000.0 * n_rows, f"Making {n_rows:,} reviews", "Ask for fewer.")
 
-    rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+    rng = np.random.default_rng(draw_seed(random_state))
     review_words, user_words, item_words = words = _make_words(n_topics)
     usual = rng.integers(n_topics, size=(n_users, 2))
     generosity = rng.normal(0, 0.4, n_users)

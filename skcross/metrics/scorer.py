@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from skcross._typing import Table
 from skcross.data import as_table
@@ -16,7 +15,7 @@ from skcross.metrics.names import ACCURACY, VARIETY, Metric, parse_metrics
 from skcross.metrics.tally import Tally
 from skcross.metrics.truth import Sums, truths_by_domain
 from skcross.nesting import unwrap
-from skcross.parameters import Count, Seed, check_value
+from skcross.parameters import Count, Seed, check_value, draw_seed
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ def measure(
     of_ratings = [metric for metric in metrics if metric.is_error]
     of_rivals = [metric for metric in metrics if metric not in of_lists + of_ratings]
     needs_shelf = any(metric.kind in VARIETY for metric in metrics)
-    rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+    rng = np.random.default_rng(draw_seed(random_state))
 
     parts = []
     # The fallback for new users is part of what is being measured.

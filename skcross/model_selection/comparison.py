@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_regressor
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
@@ -24,7 +23,7 @@ from skcross.metrics.tally import Tally
 from skcross.model_selection.report import Report
 from skcross.model_selection.splitters import WarmSplit
 from skcross.nesting import innermost
-from skcross.parameters import ProperFraction, Seed, check_value
+from skcross.parameters import ProperFraction, Seed, check_value, draw_seed
 from skcross.rating.bias import Bias
 
 _HISTORY_EDGES = (1, 6, 21, 101)
@@ -101,7 +100,7 @@ def compare(
         read_ratings(table)
     named = _with_baselines(named, parsed)
 
-    seed = int(check_random_state(random_state).randint(2**31))
+    seed = draw_seed(random_state)
     if cv is None or isinstance(cv, Integral):
         cv = WarmSplit(n_splits=1 if cv is None else int(cv), random_state=seed)
     splits = list(check_cv(cv).split(table))
