@@ -58,7 +58,7 @@ class DANN(AligningRecommender):
         *,
         factorization: LogisticMF | None = None,
         n_factors: Count | None = None,
-        alignment_rate: NonNegative = 0.001,
+        alignment_rate: NonNegative = 0.0001,
         classifier_learning_rate: NonNegative = 0.001,
         source_learning_rate: NonNegative = 0.002,
         regularization: NonNegative = 0.08,

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from skcross._typing import BoolArray, FloatArray
 from skcross.adaptation.documents import ConvolutionReader, Documents
 from skcross.adaptation.domains import MAX_VALIDATION_USERS
+from skcross.adaptation.embeddings import balanced_loss
 from skcross.adaptation.reviews import read_reviews
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.estimator import NeuralMixin
-from skcross.neural.losses import logistic_loss
 from skcross.neural.validation import hold_out, validation_ndcg
 from skcross.parameters import Count, Fraction, Seed
 from skcross.text.vectors import SharedWordVectorsMixin
@@ -85,8 +85,8 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
         dropout: Fraction = 0.1,
         n_negatives: Count = 4,
         max_epochs: int = 20,
-        batch_size: int = 512,
-        learning_rate: float = 0.003,
+        batch_size: int = 256,
+        learning_rate: float = 0.002,
         validation_fraction: float = 0.05,
         patience: int | None = 5,
         callbacks: Sequence[Any] | None = None,
@@ -169,7 +169,7 @@ class _Tower(nn.Module):
         self.reader = reader
         self.dropout = nn.Dropout(dropout)
         self.linear = nn.Linear(width, 1)
-        self.interactions = nn.Parameter(0.1 * torch.randn(width, n_factors))
+        self.interactions = nn.Parameter(0.03 * torch.randn(width, n_factors))
 
     def forward(self, owners: Tensor) -> tuple[Tensor, Tensor]:
         """Return what meets the other side, and the terms that involve this side alone."""
@@ -195,7 +195,7 @@ class _Network(nn.Module):
 
     def loss(self, user: Tensor, item: Tensor) -> Tensor:
         users, items = self(user[:, None], item)
-        return logistic_loss((users * items).sum(-1)).mean()
+        return balanced_loss((users * items).sum(-1)).mean()
 
     @torch.no_grad()
     def factors(self) -> tuple[FloatArray, FloatArray]:

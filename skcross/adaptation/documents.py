@@ -86,7 +86,7 @@ class ConvolutionReader(Reader):
         images = functional.embedding(codes[:, None], vectors).permute(0, 3, 1, 2)
         responses = self.filters(images)
         peaks = functional.max_pool2d(responses, responses.shape[2:]).flatten(1)
-        return self.dense(peaks.relu())
+        return self.dense(_standardize(peaks.relu()))
 
 
 class RecurrentReader(Reader):
@@ -99,4 +99,9 @@ class RecurrentReader(Reader):
     def _read(self, codes: Tensor, vectors: Tensor) -> Tensor:
         states, _ = self.lstm(functional.embedding(codes, vectors))
         is_word = (codes > 0)[..., None]
-        return (states * is_word).sum(1) / is_word.sum(1).clamp(min=1)
+        return _standardize((states * is_word).sum(1) / is_word.sum(1).clamp(min=1))
+
+
+def _standardize(pooled: Tensor) -> Tensor:
+    """Pooling makes all documents alike; left so, a network learns popularity and no more."""
+    return functional.layer_norm(pooled, pooled.shape[1:])

@@ -80,6 +80,11 @@ class Embeddings:
         return self.user_factors[users] @ self.item_factors.T + text + self.item_bias
 
 
+def balanced_loss(scores: Tensor) -> Tensor:
+    """Return `logistic_loss`, offset so that 0 is an average score for any number of negatives."""
+    return logistic_loss(scores - math.log(max(1, scores.shape[1] - 1)))
+
+
 class Factorization(nn.Module):
     """Trains U and V, of one domain or of several stacked, and leaves all else as it is.
 
@@ -117,9 +122,7 @@ class Factorization(nn.Module):
         scores = (users[:, None] * items).sum(-1) + self.item_bias[item]
         if self.joint:
             scores = scores + (self.user_text[user, None] * self.item_text[item]).sum(-1)
-        # With this offset, scores mean the same whatever the number of negatives.
-        scores = scores - math.log(max(1, item.shape[1] - 1))
-        return logistic_loss(scores).sum(), users, items[:, 0]
+        return balanced_loss(scores).sum(), users, items[:, 0]
 
     def loss(self, user: Tensor, item: Tensor) -> Tensor:
         """Return the summed cross-entropy of a batch."""

@@ -14,13 +14,13 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.adaptation.alignment import DomainClassifier
 from skcross.adaptation.documents import Documents, RecurrentReader
 from skcross.adaptation.domains import MAX_VALIDATION_USERS, check_target
+from skcross.adaptation.embeddings import balanced_loss
 from skcross.adaptation.reviews import read_reviews
 from skcross.base import Recommender
 from skcross.data import Interactions
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.loop import Update
-from skcross.neural.losses import logistic_loss
 from skcross.neural.pairs import PairMLP, score_all_pairs
 from skcross.neural.validation import hold_out, validation_ndcg
 from skcross.parameters import Count, NonNegative, Seed
@@ -91,7 +91,7 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
         n_negatives: Count = 4,
         alignment_rate: NonNegative = 0.0001,
         max_epochs: int = 5,
-        batch_size: int = 512,
+        batch_size: int = 256,
         learning_rate: float = 0.005,
         validation_fraction: float = 0.0,
         patience: int | None = 2,
@@ -230,7 +230,7 @@ class _Encoders(nn.Module):
         return self.readers[0](self.users, user), self.readers[1](self.items, item)
 
     def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        return logistic_loss(self.scorer(*self(user[:, None], item))).mean()
+        return balanced_loss(self.scorer(*self(user[:, None], item))).mean()
 
     @torch.no_grad()
     def encode_all(self) -> _Encoded:

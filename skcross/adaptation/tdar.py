@@ -36,7 +36,7 @@ class TDAR(ReviewRecommender, AligningRecommender):
     word_vectors : gensim KeyedVectors or WordVectors, optional
         Pretrained vectors, which clones share. By default word2vec is trained on the training
         reviews of all domains.
-    alignment_rate : float, default=0.001
+    alignment_rate : float, default=0.0001
         The rate at which the factors fool the classifiers (η−). With 0 nothing is aligned.
     classifier_learning_rate : float, default=0.001
         The rate of the classifiers (η+).
@@ -85,7 +85,7 @@ class TDAR(ReviewRecommender, AligningRecommender):
         text_cf: TextCF | None = None,
         n_factors: Count | None = None,
         word_vectors: Any = None,
-        alignment_rate: NonNegative = 0.001,
+        alignment_rate: NonNegative = 0.0001,
         classifier_learning_rate: NonNegative = 0.001,
         source_learning_rate: NonNegative = 0.002,
         regularization: NonNegative = 0.2,

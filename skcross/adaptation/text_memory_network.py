@@ -48,7 +48,7 @@ class TextMemoryNetwork(ReviewRecommender):
     word_prior : bool, default=True
         Start the attention at the words' tf-idf, and not evenly.
     normalize : bool, default=True
-        Whiten the word vectors and scale their sums to length 1.
+        Scale sums of word vectors to length 1, and whiten pretrained vectors like trained ones.
     n_topics : int, default=256
         Lengthen each word's vector by this many axes of a latent semantic analysis of the domain.
     topic_weight : float, default=5
@@ -145,7 +145,8 @@ class TextMemoryNetwork(ReviewRecommender):
             coded, vectors = read_reviews(
                 texts, self.word_vectors, self.vector_size, self.min_count, rng
             )
-        vectors = vectors.whiten() if self.normalize else vectors
+        if self.normalize or self.word_vectors is None:
+            vectors = vectors.whiten()
         most_items = max(domain.matrix.shape[1] for domain in domains)
         n_topics = min(self.n_topics, most_items, len(vectors.words))
         learned = [

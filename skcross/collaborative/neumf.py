@@ -38,7 +38,7 @@ class NeuMF(NeuralMixin, Recommender):
         The widths of the ReLU layers.
     n_negatives : int, default=4
         The items drawn against each row, from its domain.
-    regularization : float, default=0.01
+    regularization : float, default=0.1
         The L2 penalty on an embedding, each time that it is used.
     {training_parameters}
 
@@ -67,7 +67,7 @@ class NeuMF(NeuralMixin, Recommender):
         mlp_width: Count = 32,
         hidden_layers: Sequence[int] = (32, 16),
         n_negatives: Count = 4,
-        regularization: NonNegative = 0.01,
+        regularization: NonNegative = 0.1,
         max_epochs: int = 40,
         batch_size: int = 1024,
         learning_rate: float = 0.01,

@@ -58,9 +58,9 @@ class WordVectors:
         A few directions, mostly of frequency, dominate raw vectors and make all means look alike.
         """
         vectors = normalize(self.vectors.astype(np.float64))
+        vectors -= vectors.mean(axis=0)
         # With too few words, whitening would put all at the same distance from each other.
         if len(vectors) > 2 * vectors.shape[1]:
-            vectors -= vectors.mean(axis=0)
             variances, axes = np.linalg.eigh(vectors.T @ vectors)
             vectors = vectors @ (axes / np.sqrt(variances + 1e-6 * variances.mean() + 1e-12))
         return WordVectors(self.words, normalize(vectors).astype(np.float32))
