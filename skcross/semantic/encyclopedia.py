@@ -89,7 +89,7 @@ class Encyclopedia:
     @classmethod
     def from_dump(
         cls,
-        path: str | os.PathLike,
+        path: str | os.PathLike | Iterable[str | os.PathLike],
         *,
         min_words: int = 1,
         n_jobs: int | None = None,
@@ -101,16 +101,21 @@ class Encyclopedia:
 
         Parameters
         ----------
-        path : path
-            A ``pages-articles`` dump: plain XML, ``.bz2``, ``.gz`` or ``.xz``.
+        path : path or list of paths
+            A ``pages-articles`` dump, or its several files: plain XML, ``.bz2``, ``.gz`` or
+            ``.xz``.
         min_words : int, default=1
             Skip shorter articles. About 100 drops the stubs of a whole Wikipedia.
         n_jobs : int, optional
-            Processes that strip markup and count words.
+            Processes that strip markup and count words. Several files are also read in parallel.
         verbose : bool, default=True
             Show a progress bar.
         """
-        titles, terms, weights, links = index_dump(Path(path), min_words, n_jobs, verbose)
+        given = [path] if isinstance(path, str | os.PathLike) else path
+        paths = [Path(file).expanduser().absolute() for file in given]
+        if not 0 < len({file.resolve(strict=True) for file in paths}) == len(paths):
+            raise ValueError("A dump needs at least one file, and each file only once.")
+        titles, terms, weights, links = index_dump(paths, min_words, n_jobs, verbose)
         return cls(_pack(titles), terms, weights, links)
 
     def save(self, path: str | os.PathLike) -> None:
@@ -127,7 +132,7 @@ class Encyclopedia:
     @classmethod
     def load(cls, path: str | os.PathLike) -> Self:
         """Open a saved index memory-mapped: only the parts that are used are read."""
-        with Path(path).resolve().open("rb") as file:
+        with Path(path).expanduser().resolve().open("rb") as file:
             if file.read(len(_SIGNATURE)) != _SIGNATURE:
                 raise ValueError(f"{path} is not a saved Encyclopedia; for a dump use from_dump.")
             try:

@@ -1,80 +1,95 @@
 """Build an encyclopedia's index from batches of articles."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.preprocessing import normalize
+from tqdm.auto import tqdm
 
+from skcross._typing import IntArray
 from skcross.semantic.mediawiki import Page, canonical_title, read_pages, text_and_links
 from skcross.semantic.terms import TERM, count_terms
 
 _BATCH_CHARACTERS = 8_000_000
 _LONGEST_REDIRECT_CHAIN = 8
 
-Index = tuple[list[str], NDArray[np.bytes_], sparse.csr_array, sparse.csr_array]
+
+class _Named(NamedTuple):
+    """A row per article, and a column for each of `names`: terms, or the titles linked to."""
+
+    matrix: sparse.csr_array
+    names: list
 
 
-class _Rows:
-    """A sparse matrix that grows by batches of rows, whose columns are named by keys."""
+class _Part(NamedTuple):
+    """What some pages of a dump contribute to the index."""
+
+    titles: list[str]
+    counts: _Named
+    links: _Named
+    redirects: dict[str, str]
+
+
+class _Stack:
+    """Stacks matrices whose columns are matched by name, holding each name once."""
 
     def __init__(self) -> None:
-        self.columns: defaultdict[Any, int] = defaultdict(count().__next__)
-        self._batches: list[sparse.csr_array] = []
+        self._columns: defaultdict[Hashable, int] = defaultdict(count().__next__)
+        self._blocks: list[sparse.csr_array] = []
 
-    def code(self, keys: Iterable[Any]) -> NDArray[np.int32]:
-        return np.fromiter(map(self.columns.__getitem__, keys), np.int32)
+    def append(self, matrix: sparse.csr_array, names: list) -> None:
+        columns = np.fromiter(map(self._columns.__getitem__, names), np.int32)[matrix.indices]
+        offsets = matrix.indptr.astype(np.int32 if matrix.nnz < 2**31 else np.int64)
+        shape = matrix.shape[0], len(self._columns)
+        self._blocks.append(sparse.csr_array((matrix.data, columns, offsets), shape))
 
-    def append(self, values: NDArray, columns: NDArray[np.int32], offsets: NDArray) -> None:
-        shape = (len(offsets) - 1, max(len(self.columns), 1))
-        self._batches.append(sparse.csr_array((values, columns, offsets.astype(np.int32)), shape))
-
-    def take(self) -> sparse.csr_array:
-        batches, self._batches = self._batches, []
-        for batch in batches:
-            batch.resize(batch.shape[0], len(self.columns))
-        return sparse.vstack(batches, format="csr")
+    def pop(self) -> _Named:
+        blocks, self._blocks = self._blocks or [sparse.csr_array((0, 0), dtype=bool)], []
+        for block in blocks:
+            block.resize(block.shape[0], len(self._columns))
+        return _Named(sparse.vstack(blocks, format="csr"), list(self._columns))
 
 
-def index_texts(texts: Any) -> tuple[NDArray[np.bytes_], sparse.csr_array]:
+def index_texts(texts: pd.Series) -> tuple[NDArray[np.bytes_], sparse.csr_array]:
     """Return the sorted terms of a column of texts, and their weights in each text."""
-    rows = _Rows()
+    stack = _Stack()
     batch = texts.str.len().fillna(0).cumsum().to_numpy() // _BATCH_CHARACTERS
     for _, batch_texts in texts.groupby(batch):
         counts, terms = count_terms(batch_texts)
-        rows.append(counts.data, rows.code(terms.tolist())[counts.indices], counts.indptr)
-    return _weigh(rows)
+        stack.append(counts, terms.tolist())
+    return _weigh(*stack.pop())
 
 
-def index_dump(path: Path, min_words: int, n_jobs: int | None, verbose: bool) -> Index:
-    """Return a dump's titles, sorted terms, term weights and links, in one pass over it."""
-    titles: list[str] = []
-    redirects: dict[str, str] = {}
-    term_rows, link_rows = _Rows(), _Rows()
-    batches = _article_batches(read_pages(path, verbose), redirects)
-    for batch_titles, counts, terms, links in Parallel(n_jobs, return_as="generator")(
-        delayed(_analyse)(batch, min_words) for batch in batches
-    ):
-        titles += batch_titles
-        term_rows.append(counts.data, term_rows.code(terms.tolist())[counts.indices], counts.indptr)
-        targets = link_rows.code(chain.from_iterable(links))
-        link_rows.append(np.ones(len(targets), bool), targets, np.cumsum([0, *map(len, links)]))
-    if not titles:
-        raise ValueError(f"The dump {path} holds no article of {min_words} or more words.")
+def index_dump(
+    paths: list[Path], min_words: int, n_jobs: int | None, verbose: bool
+) -> tuple[list[str], NDArray[np.bytes_], sparse.csr_array, sparse.csr_array]:
+    """Return the titles, sorted terms, term weights and links of a dump's files, in one pass."""
+    if len(paths) == 1:
+        whole = _read(paths[0], min_words, n_jobs, verbose)
+    else:
+        parts = Parallel(n_jobs, return_as="generator")(
+            delayed(_read)(path, min_words, n_jobs=1, verbose=False) for path in paths
+        )
+        whole = _merge(tqdm(parts, "Indexing", len(paths), unit="file", disable=not verbose))
+    if not whole.titles:
+        raise ValueError(f"The dump holds no article of {min_words} or more words.")
 
-    article_of = {canonical_title(title): article for article, title in enumerate(titles)}
-    ends = np.array([_resolve(title, article_of, redirects) for title in link_rows.columns], int)
-    written = link_rows.take().tocoo()
-    return titles, *_weigh(term_rows), link_shares(written.row, ends[written.col], len(titles))
+    article_of = {canonical_title(title): article for article, title in enumerate(whole.titles)}
+    ends = [article_of.get(_follow(title, whole.redirects), -1) for title in whole.links.names]
+    sources, written = whole.links.matrix.nonzero()
+    links = link_shares(sources, np.array(ends, dtype=np.int32)[written], len(whole.titles))
+    return whole.titles, *_weigh(*whole.counts), links
 
 
-def link_shares(sources: NDArray, targets: NDArray, n_articles: int) -> sparse.csr_array:
+def link_shares(sources: IntArray, targets: IntArray, n_articles: int) -> sparse.csr_array:
     """Return 1 / out-degree for each distinct link between two articles; -1 is no article."""
     kept = (sources >= 0) & (targets >= 0) & (sources != targets)
     ends = (sources[kept].astype(np.int32), targets[kept].astype(np.int32))
@@ -82,13 +97,14 @@ def link_shares(sources: NDArray, targets: NDArray, n_articles: int) -> sparse.c
     return normalize(links.astype(np.float32), "l1", copy=False)
 
 
-def _article_batches(pages: Iterator[Page], redirects: dict[str, str]) -> Iterator[list[Page]]:
-    """Yield the articles in batches of bounded size, and note the redirects on the way."""
+def _read(path: Path, min_words: int, n_jobs: int | None, verbose: bool) -> _Part:
+    tasks = (delayed(_analyse)(batch, min_words) for batch in _batches(read_pages(path, verbose)))
+    return _merge(Parallel(n_jobs, return_as="generator")(tasks))
+
+
+def _batches(pages: Iterator[Page]) -> Iterator[list[Page]]:
     batch, size = [], 0
     for page in pages:
-        if page.redirect is not None:
-            redirects[canonical_title(page.title)] = page.redirect
-            continue
         batch.append(page)
         size += len(page.markup)
         if size >= _BATCH_CHARACTERS:
@@ -98,32 +114,53 @@ def _article_batches(pages: Iterator[Page], redirects: dict[str, str]) -> Iterat
         yield batch
 
 
-def _analyse(pages: list[Page], min_words: int) -> tuple:
-    texts, links = zip(*(text_and_links(page.markup) for page in pages), strict=True)
-    counts, terms = count_terms(texts)
+def _analyse(pages: list[Page], min_words: int) -> _Part:
+    articles = [page for page in pages if page.redirect is None]
+    parsed = [text_and_links(page.markup) for page in articles]
+    counts, terms = count_terms([text for text, _ in parsed])
     kept = np.flatnonzero(counts.sum(axis=1) >= min_words)
-    return [pages[row].title for row in kept], counts[kept], terms, [links[row] for row in kept]
+
+    targets = [parsed[row][1] for row in kept]
+    names, offsets = list(chain.from_iterable(targets)), np.cumsum([0, *map(len, targets)])
+    entries = np.ones(len(names), bool), np.arange(len(names)), offsets
+    return _Part(
+        [articles[row].title for row in kept],
+        _Named(counts[kept], terms.tolist()),
+        _Named(sparse.csr_array(entries, (len(kept), len(names))), names),
+        {canonical_title(page.title): page.redirect for page in pages if page.redirect is not None},
+    )
 
 
-def _resolve(title: str, article_of: dict[str, int], redirects: dict[str, str]) -> int:
+def _merge(parts: Iterable[_Part]) -> _Part:
+    titles: list[str] = []
+    redirects: dict[str, str] = {}
+    counts, links = _Stack(), _Stack()
+    for part in parts:
+        titles += part.titles
+        redirects |= part.redirects
+        counts.append(*part.counts)
+        links.append(*part.links)
+    return _Part(titles, counts.pop(), links.pop(), redirects)
+
+
+def _follow(title: str, redirects: dict[str, str]) -> str:
     for _ in range(_LONGEST_REDIRECT_CHAIN):
         if title not in redirects:
             break
         title = redirects[title]
-    return article_of.get(title, -1)
+    return title
 
 
-def _weigh(rows: _Rows) -> tuple[NDArray[np.bytes_], sparse.csr_array]:
-    """Turn counts into (1 + ln count) · ln(N / df), with every article of length 1."""
-    if not rows.columns:
+def _weigh(weights: sparse.csr_array, names: list) -> tuple[NDArray[np.bytes_], sparse.csr_array]:
+    """Turn counts, in place, into (1 + ln count) · ln(N / df), with every article of length 1."""
+    if not names:
         raise ValueError("The articles hold no words.")
-    terms = np.array(list(rows.columns), dtype=TERM)
-    weights = rows.take()
+    terms = np.array(names, dtype=TERM)
     frequency = np.bincount(weights.indices, minlength=len(terms)).clip(min=1)
     np.log(weights.data, out=weights.data)
     weights.data += 1
     weights.data *= np.log(weights.shape[0] / frequency).astype(np.float32)[weights.indices]
-    normalize(weights, copy=False)
+    weights = normalize(weights, copy=False)
 
     order = np.argsort(terms)
     weights.indices = np.argsort(order).astype(weights.indices.dtype)[weights.indices]

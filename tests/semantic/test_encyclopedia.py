@@ -36,7 +36,7 @@ def dump(*pages):
     return f'<mediawiki xmlns="{schema}">\n{"".join(pages)}</mediawiki>'
 
 
-DUMP = dump(
+PAGES = (
     page("Jazz", JAZZ),
     page("Sax", "#REDIRECT [[alto_sax]]"),
     page("Alto sax", "", redirect="Saxophone"),
@@ -48,6 +48,7 @@ DUMP = dump(
     page("Blues", "twelve bars"),
     page("Blank", ""),
 )
+DUMP = dump(*PAGES)
 
 
 def index(tmp_path, content, name="dump.xml", **options):
@@ -100,6 +101,15 @@ def test_batches_do_not_matter(tmp_path, monkeypatch, planted):
     monkeypatch.setattr(indexing, "_BATCH_CHARACTERS", 4)
     assert_same(index(tmp_path, DUMP.encode()), whole)
     assert_same(Encyclopedia.from_frame(planted.articles, planted.links), planted.wiki)
+
+
+def test_several_files_equal_one(tmp_path):
+    paths = [tmp_path / f"{number}.xml" for number in range(len(PAGES))]
+    for path, one_page in zip(paths, PAGES, strict=True):
+        path.write_text(dump(one_page))
+    assert_same(Encyclopedia.from_dump(paths, verbose=False), index(tmp_path, DUMP.encode()))
+    with pytest.raises(ValueError, match="only once"):
+        Encyclopedia.from_dump(paths * 2)
 
 
 def test_short_articles_can_be_skipped_and_progress_is_shown(tmp_path, capsys):
