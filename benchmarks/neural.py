@@ -12,6 +12,7 @@ from benchmarks.timing import show, timed
 from skcross.data import Interactions, encode
 from skcross.datasets import load_table
 from skcross.neural.batches import Batches, NegativeSampler
+from skcross.neural.dot import dot_scores
 from skcross.neural.layers import embedding
 from skcross.neural.loop import Update, train
 from skcross.neural.losses import bpr_loss
@@ -28,7 +29,7 @@ class MF(nn.Module):
         self.users, self.items = embedding(n_users, N_FACTORS), embedding(n_items, N_FACTORS)
 
     def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        return bpr_loss((self.users(user)[:, None] * self.items(item)).sum(-1)).mean()
+        return bpr_loss(dot_scores(self.users, self.items, user, item)).mean()
 
 
 def shared_loop(model: MF, data: Interactions, rate: float, n_epochs: int) -> pd.DataFrame:
@@ -46,8 +47,10 @@ def plain_loop(model: MF, data: Interactions, rate: float, n_epochs: int) -> Non
     for _ in range(n_epochs):
         for rows in torch.randperm(len(data)).split(BATCH_SIZE):
             negatives = torch.randint(data.n_items, rows.shape)
+            vectors = model.items(torch.column_stack([items[rows], negatives]))
+            scores = (model.users(users[rows])[:, None] * vectors).sum(-1)
             optimizer.zero_grad()
-            model.loss(users[rows], torch.column_stack([items[rows], negatives])).backward()
+            bpr_loss(scores).mean().backward()
             optimizer.step()
 
 
@@ -88,7 +91,7 @@ def main() -> None:
         f"{growth * (data.n_users + data.n_items):,} rows": {
             name: epoch_seconds(loop, training, growth) for name, loop in loops.items()
         }
-        for growth in (1, 10, 30)
+        for growth in (1, 10, 20)
     }
     show("Seconds an epoch, by the size of the tables", pd.DataFrame(growths).T)
 

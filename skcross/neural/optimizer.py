@@ -131,31 +131,28 @@ def _fused_update(table, mean, square, rows, values, slot, rule, rate, decay, si
     gradient = np.empty(width, np.float32)
     epsilon = np.float32(_EPSILON)
     mean_rate, square_rate = np.float32(1 - _BETA_1), np.float32(1 - _BETA_2)
+    # Rows are indexed in place: a view of each would cost as much as its arithmetic.
     for row in rows:
         link = slot[row]
         if link == 0:
             continue
         slot[row] = 0
-        weights = table[row]
-        gradient[:] = 0
+        for k in range(width):
+            gradient[k] = 0
         while link:
-            value = values[link - 1]
             for k in range(width):
-                gradient[k] += sign * value[k] + decay * weights[k]
+                gradient[k] += sign * values[link - 1, k] + decay * table[row, k]
             link = previous[link - 1]
-        if rule == _SGD:
-            for k in range(width):
-                weights[k] -= rate * gradient[k]
-            continue
-        second = square[row]
         if rule == _ADAGRAD:
             for k in range(width):
-                second[k] += gradient[k] * gradient[k]
-        else:
-            first = mean[row]
+                square[row, k] += gradient[k] * gradient[k]
+        elif rule == _ADAM:
             for k in range(width):
-                second[k] += square_rate * (gradient[k] * gradient[k] - second[k])
-                first[k] += mean_rate * (gradient[k] - first[k])
-                gradient[k] = first[k]
+                square[row, k] += square_rate * (gradient[k] * gradient[k] - square[row, k])
+                mean[row, k] += mean_rate * (gradient[k] - mean[row, k])
+                gradient[k] = mean[row, k]
+        if rule != _SGD:
+            for k in range(width):
+                gradient[k] /= np.sqrt(square[row, k]) + epsilon
         for k in range(width):
-            weights[k] -= rate * gradient[k] / (np.sqrt(second[k]) + epsilon)
+            table[row, k] -= rate * gradient[k]

@@ -6,7 +6,8 @@ from sklearn.metrics import ndcg_score
 from torch.nn import functional
 
 from skcross.neural import losses
-from skcross.neural.layers import infer, mlp, reverse_gradient
+from skcross.neural.dot import dot_scores
+from skcross.neural.layers import embedding, infer, mlp, reverse_gradient
 from skcross.neural.validation import hold_out, validation_ndcg
 
 
@@ -53,3 +54,18 @@ def test_validation_ndcg_equals_scikit_learns_within_each_domain():
     truth, seen = sparse.csr_array(kind == 0), sparse.csr_array(kind == 1)
     found = validation_ndcg(lambda users, d: scores[users, spans[d]], truth, seen, [0, 40, 70])
     assert found == pytest.approx(expected)
+
+
+def test_fused_dot_equals_torchs_in_value_and_gradient():
+    tables = embedding(3, 5), embedding(4, 5)
+    user, item = torch.tensor([2, 0, 2]), torch.tensor([[1, 1], [3, 0], [1, 2]])
+    results = []
+    for scores in (
+        dot_scores(*tables, user, item),
+        (tables[0](user)[:, None] * tables[1](item)).sum(-1),
+    ):
+        gradients = torch.autograd.grad(scores.exp().sum(), [table.weight for table in tables])
+        results.append([scores, *(gradient.to_dense() for gradient in gradients)])
+    torch.testing.assert_close(*results)
+    with pytest.raises(IndexError):
+        dot_scores(*tables, user + 1, item)
