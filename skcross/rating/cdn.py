@@ -64,7 +64,7 @@ class CDN(NeuralRating):
         *,
         n_factors: Count = 32,
         hidden_layers: Sequence[int] = (64, 32),
-        regularization: NonNegative = 0.5,
+        regularization: NonNegative = 0.2,
         baseline: BaselineKind = "blend",
         max_batches: Count | None = 500,
         max_epochs: Count = 10,

@@ -73,7 +73,7 @@ class DHCD(JointRating):
         min_count: Count = 5,
         max_length: Count = 100,
         n_sampled: Count | None = 256,
-        regularization: NonNegative = 0.5,
+        regularization: NonNegative = 0.2,
         baseline: BaselineKind = "blend",
         max_batches: Count | None = 500,
         max_epochs: Count = 10,

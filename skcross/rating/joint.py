@@ -125,7 +125,8 @@ class JointRating(ReviewWriter, NeuralRating):
             loss = corpus.validation_loss(network.reviews, contexts)
             return self.review_weight * loss if self.monitor == "both" else 0.0, {"review": loss}
 
-        return Plan(network, batches, validate if len(corpus.valid) else None, [themes])
+        validation = validate if len(corpus.valid) else None
+        return Plan(network, batches, validation, [themes], n_side_terms=len(texts.codes))
 
     def _head(self) -> ReviewHead:
         if not hasattr(self.module_, "reviews"):

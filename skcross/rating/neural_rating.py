@@ -37,6 +37,8 @@ class Plan:
     side_validation: Callable[[], tuple[float, dict[str, float]]] | None = None
     #: Unit vectors of the items, for a blended baseline.
     descriptors: list[FloatArray] = field(default_factory=list)
+    #: Over how many terms the side loss is a mean, if not over the rows.
+    n_side_terms: int | None = None
 
 
 class NeuralRating(NeuralMixin, RatingRecommender):
@@ -48,7 +50,7 @@ class NeuralRating(NeuralMixin, RatingRecommender):
     _details: ClassVar[tuple[str, ...]] = ("rating", "time")
     _docstring_slots: ClassVar[dict[str, str]] = NeuralMixin._docstring_slots | {
         "{rating_parameters}": """regularization : float
-        The penalty on all squared weights, against the squared error summed over the rows.
+        The penalty on all squared weights, against the summed losses.
     baseline : {"blend", "bias", "mean"}
         What the network corrects: the biases blended with other cheap signals, the biases alone,
         or, as in the papers, only each domain's mean rating.
@@ -103,18 +105,26 @@ class NeuralRating(NeuralMixin, RatingRecommender):
             self.history_ = self._train(
                 self.module_,
                 RatingBatches(train, errors[~held], batch_size, rng, plan.side_batches),
-                self._updates(len(train)),
+                self._updates(len(train), plan.n_side_terms or len(train)),
                 validate=validate if held.any() else None,
                 callbacks=decaying(self.callbacks, self.max_epochs),
             )
             self.trust_ = self._judge(valid, errors[held], cautious=True)[0] if held.any() else 1.0
 
-    def _updates(self, n_rows: int) -> list[Update]:
-        """Leave the tables to the network's own penalty, and let the other weights decay."""
-        tables = [each.weight for each in self.module_.modules() if isinstance(each, nn.Embedding)]
-        rest = [each for each in self.module_.parameters() if all(each is not t for t in tables)]
-        decay = 2 * self.regularization / n_rows
-        return [Update(tables, self.learning_rate), Update(rest, self.learning_rate, "adam", decay)]
+    def _updates(self, n_rows: int, n_side_terms: int) -> list[Update]:
+        """Leave the tables to the network's own penalty, and let the other weights decay.
+
+        The losses are means, so each part's penalty is divided by the number of terms in its loss.
+        """
+        network, penalty = self.module_, 2 * self.regularization
+        tables = [each.weight for each in network.modules() if isinstance(each, nn.Embedding)]
+        head = list(network.head.parameters())
+        side = [each for each in network.parameters() if each not in {*tables, *head}]
+        return [
+            Update(tables, self.learning_rate),
+            Update(head, self.learning_rate, weight_decay=penalty / n_rows),
+            Update(side, self.learning_rate, weight_decay=penalty / n_side_terms),
+        ]
 
     def _judge(
         self, valid: Interactions, errors: FloatArray, cautious: bool
