@@ -2,20 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from .loop import Batch, Update, train
+from skcross.neural.loop import Batch, Update, train
+from skcross.parameters import Count, Fraction, NonNegative, check_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_RANGES = {
+    "max_epochs": Count,
+    "batch_size": Count,
+    "learning_rate": NonNegative,
+    "validation_fraction": Fraction,
+    "patience": Count | None,
+}
 
 _DOCSTRING_SLOTS = {
     "{training_parameters}": """max_epochs : int
@@ -73,13 +81,10 @@ class NeuralMixin:
     @contextmanager
     def _training(self) -> Iterator[np.random.Generator]:
         """Check the shared parameters, then seed torch for the block and yield a generator."""
-        check_scalar(self.max_epochs, "max_epochs", Integral, min_val=1)
-        check_scalar(self.batch_size, "batch_size", Integral, min_val=1)
-        check_scalar(self.learning_rate, "learning_rate", Real, min_val=0)
-        limits = {"min_val": 0, "max_val": 1, "include_boundaries": "left"}
-        check_scalar(self.validation_fraction, "validation_fraction", Real, **limits)
-        if self.patience is not None:
-            check_scalar(self.patience, "patience", Integral, min_val=1)
+        for name, allowed in _RANGES.items():
+            check_value(f"{name} of {type(self).__name__}", getattr(self, name), allowed)
+        if self.validation_fraction == 1:
+            raise ValueError("validation_fraction must be below 1, to leave something to train on.")
         device = torch.device(self.device)
         on_cpu = device.type == "cpu"
         if not (on_cpu or torch.get_device_module(device).is_available()):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .loop import as_tensors
+from skcross.neural.loop import as_tensors
 
 
 def embedding(n_rows: int, width: int, std: float = 0.1) -> nn.Embedding:

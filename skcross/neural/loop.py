@@ -13,11 +13,12 @@ from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping, EpochTimer
 from torch import Tensor, nn
 
-from .callbacks import KeepBest, Progress, StopTraining, Validate
-from .optimizer import RowOptimizer
+from skcross.neural.callbacks import KeepBest, Progress, StopTraining, Validate
+from skcross.neural.optimizer import RowOptimizer
 
 Batch = Mapping[str, Any]
 
+_DIVERGED_GROWTH = 1e4
 _DTYPES: dict[str, Any] = {"f": np.float32, "i": np.int64, "u": np.int64}
 
 
@@ -104,7 +105,7 @@ def train(
     Raises
     ------
     FloatingPointError
-        If the loss or a weight stops being finite.
+        If the loss or a weight stops being finite, or the loss ends 10,000 times above its start.
     """
     keep_best = [KeepBest(validate, patience, validate_start)] if validate else []
     net = _Net(
@@ -120,8 +121,13 @@ def train(
     module.zero_grad()
     module.cpu().eval()
     if not all(math.isfinite(parameter.detach().sum()) for parameter in module.parameters()):
-        raise _diverged("a weight", len(net.history))
+        raise _diverged("a weight is not finite", len(net.history))
     history = pd.DataFrame(net.history.to_list()).rename(columns={"dur": "seconds"})
+    # Adam and Adagrad take bounded steps, so they can wreck a model without overflowing.
+    at_start = abs(net.history[0, "batches", 0, "train_loss"])
+    kept = history[history["best"]] if "best" in history else history.tail(1)
+    if (kept["train_loss"] > _DIVERGED_GROWTH * (at_start + 1)).any():
+        raise _diverged("the loss has exploded", kept["epoch"].item())
     return history.drop(columns="batches", errors="ignore")
 
 
@@ -139,7 +145,7 @@ def as_tensors(batch: Batch, device: str | torch.device) -> dict[str, Any]:
 
 def _diverged(what: str, epoch: int) -> FloatingPointError:
     return FloatingPointError(
-        f"Training diverged: {what} is not finite in epoch {epoch}. Lower the learning_rate."
+        f"Training diverged: {what} in epoch {epoch}. Lower the learning_rate."
     )
 
 
@@ -230,7 +236,7 @@ class _Net(NeuralNet):
             gradients.setdefault(update.loss, {}).update(dict.fromkeys(parameters))
         for key, wanted in gradients.items():
             if not math.isfinite(losses[key].item()):
-                raise _diverged("the loss", len(self.history))
+                raise _diverged("the loss is not finite", len(self.history))
             found = torch.autograd.grad(
                 losses[key], list(wanted), retain_graph=len(gradients) > 1, allow_unused=True
             )

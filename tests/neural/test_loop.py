@@ -114,8 +114,8 @@ def test_ctrl_c_interrupts(moment):
         roll(callbacks=[type("Press", (Callback,), {moment: press})()])
 
 
-@pytest.mark.parametrize(("rate", "max_epochs"), [(1e6, 20), (1e38, 1)])
-def test_divergence_raises_even_in_the_last_step(rate, max_epochs):
+@pytest.mark.parametrize(("rate", "max_epochs"), [(1e6, 20), (1e38, 1), (5, 5)])
+def test_divergence_raises_in_the_last_step_and_short_of_overflow(rate, max_epochs):
     with pytest.raises(FloatingPointError, match=r"diverged.*learning_rate"):
         roll(rate, max_epochs)
 
