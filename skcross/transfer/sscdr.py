@@ -30,7 +30,7 @@ class SSCDR(EmbedAndMap):
         The dimension of each domain's space. Points stay in the unit ball.
     target : hashable, optional
         The domain to map into. By default each domain is mapped into every other.
-    margin : float, default=1.0
+    margin : float, default=0.5
         How much nearer, in squared distance, a user's item should be than another.
     n_negatives : int, default=4
         The items drawn against each row. The first that is within the margin is pushed away.
@@ -40,10 +40,10 @@ class SSCDR(EmbedAndMap):
         How often a point is averaged with its neighbours before it is served, the paper's H.
     mapping_regularization : float, default=1.0
         The L2 penalty on a mapping's weights.
-    mapped_weight : float, default=1.0
+    mapped_weight : float, default=0.2
         For a user who has rows in the target too, the mapped point counts as much as this many of
         them. With 0, as in the paper, only cold users are mapped.
-    learning_rate : float, default=0.1
+    learning_rate : float, default=0.2
         The first step in the metric spaces. It falls linearly to 0.
     max_epochs : int, default=20
         The number of passes over the rows.
@@ -80,13 +80,13 @@ class SSCDR(EmbedAndMap):
         n_factors: Count = 64,
         *,
         target: Hashable | None = None,
-        margin: Positive = 1.0,
+        margin: Positive = 0.5,
         n_negatives: Count = 4,
         unsupervised_weight: NonNegative = 0.1,
         n_hops: Whole = 1,
         mapping_regularization: Positive = 1.0,
-        mapped_weight: NonNegative = 1.0,
-        learning_rate: Positive = 0.1,
+        mapped_weight: NonNegative = 0.2,
+        learning_rate: Positive = 0.2,
         max_epochs: Count = 20,
         random_state: Seed = None,
     ) -> None:
