@@ -178,11 +178,14 @@ def _check_split(
     """Tell for each check which of the test rows it finds."""
     seen = pair_matrix(user[~is_test], item[~is_test], (data.n_users, data.n_items))
     links = pair_matrix(twins["first"].to_numpy(), twins["second"].to_numpy(), (data.n_items,) * 2)
-    tested = user[is_test], item[is_test]
+    tested, domain = (user[is_test], item[is_test]), data.catalogue.item_domain[item]
+    visits = pair_matrix(user[~is_test], domain[~is_test], (data.n_users, data.n_domains))
+    is_known = visits.sum(axis=1)[tested[0]] > 0
     found = {
         "test pair in training": seen[tested],
         "test item's twin in training": (seen @ (links + links.T))[tested],
-        "test user not in training": seen.sum(axis=1)[tested[0]] == 0,
+        "test user not in training": ~is_known,
+        "test user only in other domains": is_known & ~visits[tested[0], domain[is_test]],
         "test item not in training": seen.sum(axis=0)[tested[1]] == 0,
     }
     if "review" in table.columns:
