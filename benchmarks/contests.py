@@ -1,0 +1,148 @@
+"""The leaderboard's tasks: their rows, their split, and the estimators that suit each."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import skcross
+from benchmarks.tasks import Task
+from skcross.datasets import load_amazon, load_lastfm, load_table
+from skcross.model_selection import BridgeUserSplit, TemporalSplit, WarmSplit
+
+SEED = 2024  # no default was chosen on these splits
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A table, its one split, and the parameters that a model gets if it accepts them."""
+
+    X: pd.DataFrame
+    split: tuple[np.ndarray, np.ndarray]
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    def make(self, name: str) -> Any:
+        """Build ``"Model"`` or ``"Wrapper(Model)"`` with its defaults."""
+        outer, _, inner = name.removesuffix(")").partition("(")
+        kind = getattr(skcross, outer)
+        offered = self.parameters | {"random_state": SEED}
+        given = {key: v for key, v in offered.items() if key in inspect.signature(kind).parameters}
+        return kind(self.make(inner), **given) if inner else kind(**given)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One table of the page: a row for each model, and a column for each task."""
+
+    title: str
+    description: str
+    tasks: dict[str, Callable[[], Setup]]
+    models: list[str]
+    metric: str = "ndcg@10"
+
+
+def shared_users(task: Task) -> Setup:
+    X = task.load()
+    return Setup(X, next(task.splitter(1, SEED).split(X)), {"target": task.target})
+
+
+def friends_only() -> Setup:
+    from examples.nscr import tags_without
+
+    data = load_lastfm()
+    split = next(BridgeUserSplit(data.friends, random_state=SEED).split(data.interactions))
+    side = {"friends": data.friends, **tags_without(data, split[1])}
+    return Setup(data.interactions, split, side)
+
+
+def tags_only() -> Setup:
+    from examples.tag_graph import lastfm_task
+
+    task = lastfm_task(SEED)
+    side = {
+        "user_tags": task.user_tags,
+        "item_tags": task.item_tags,
+        "encyclopedia": skcross.Encyclopedia.from_frame(load_table("enwiki-leads")),
+    }
+    split = np.flatnonzero(~task.held_out), np.flatnonzero(task.held_out)
+    return Setup(task.interactions, split, side)
+
+
+def reviews_only(source: str, target: str) -> Setup:
+    liked = load_table("steam").query("rating == 1")
+    own = liked[liked["domain"] == target]
+    X = pd.concat([liked[(liked["domain"] == source) & ~liked["user"].isin(own["user"])], own])
+    return Setup(X, next(WarmSplit(target, random_state=SEED).split(X)), {"target": target})
+
+
+def ratings(load: Callable[[], pd.DataFrame]) -> Setup:
+    X = load()
+    return Setup(X, next(TemporalSplit().split(X)))
+
+
+_SHARED = [
+    Task(table, target, is_cold)
+    for table, target in (("douban", "book"), ("amazon-toys-beauty", "toys"))
+    for is_cold in (True, False)
+]
+_BASELINES = ["Random", "Popularity"]
+
+CONTESTS = [
+    Contest(
+        "Shared users",
+        "Douban books from music, and Amazon toys from beauty. Cold: a fifth of the shared users "
+        "lose all their rows in the target. Warm: a fifth of the target's rows are held out.",
+        {task.name: partial(shared_users, task) for task in _SHARED},
+        [
+            *(*_BASELINES, "SingleDomain(ALS)", "ALS", "BPR", "EASE", "GraphFilter", "NeuMF"),
+            *("CMF", "EMCDR", "SSCDR", "BiTGCF", "AutoCross"),
+        ],
+    ),
+    Contest(
+        "Friends only",
+        "A fifth of the users lose all their rows and all the tags that they gave.",
+        {"lastfm: friends": friends_only},
+        [
+            *("Popularity", "FriendVote", "SocialRegularization", "FactorizationMachine"),
+            *("NSCR", "AutoCross"),
+        ],
+    ),
+    Contest(
+        "Tags only",
+        "The words of the tags are dealt at random to listeners or to artists, so that none is "
+        "shared. A third of the listeners are known only by their tags; every model gets the "
+        "others' rows. The encyclopedia is 14,707 openings of English Wikipedia articles.",
+        {"lastfm: tags": tags_only},
+        [
+            *("Popularity", "LexicalMatcher", "ESAMatcher", "GoogleDistanceMatcher"),
+            *("EmbeddingMatcher", "GraphPropagation(ESAMatcher)", "AutoCross"),
+        ],
+    ),
+    Contest(
+        "Reviews only",
+        "Recommended games of two genres. The source keeps only the users who are not in the "
+        "target, so only words can cross. A fifth of the target's rows are held out; the "
+        "collaborative models learn from the rest.",
+        {"steam: simulation from strategy": partial(reviews_only, "strategy", "simulation")},
+        [
+            *(*_BASELINES, "SingleDomain(ALS)", "EASE", "GraphFilter", "TextMemoryNetwork"),
+            *("TextCF", "DeepCoNN", "DANN", "RecDAN", "TDAR", "AutoCross"),
+        ],
+    ),
+    Contest(
+        "Ratings",
+        "Each user's last fifth is held out. Steam's ratings are 0 or 1, and Amazon's 1 to 5.",
+        {
+            "steam: rpg and simulation": partial(
+                ratings, lambda: load_table("steam").query("domain in ['rpg', 'simulation']")
+            ),
+            "amazon: instruments": partial(ratings, partial(load_amazon, "Musical_Instruments")),
+        },
+        ["Bias", "MatrixFactorization", "NCF", "CDL", "CFGCN", "CDN", "DHCD"],
+        metric="rmse",
+    ),
+]
