@@ -9,10 +9,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import torch
 
 from benchmarks.contests import shared_users
 from benchmarks.tasks import REPORTING
 from benchmarks.timing import race, show
+from skcross.base import FactorRecommender
+from skcross.data import Interactions
 from skcross.datasets import load_table
 from skcross.diagnostics import audit
 from skcross.model_selection import compare
@@ -35,29 +38,34 @@ def accuracy() -> None:
     show("NDCG@10 with the defaults", table)
 
 
-def torch_loop(train: pd.DataFrame, n_epochs: int) -> None:
-    """Train plain matrix factorisation, the stand-in for RecBole-CDR, which cannot be installed."""
-    import torch
+class TorchLoop(FactorRecommender):
+    """Plain matrix factorisation: the stand-in for RecBole-CDR, which cannot be installed."""
 
-    user = torch.tensor(pd.factorize(train["user"])[0])
-    item = torch.tensor(train.groupby(["domain", "item"]).ngroup().to_numpy())
-    users, items = (torch.nn.Embedding(int(codes.max()) + 1, 64) for codes in (user, item))
-    optimizer = torch.optim.Adam([users.weight, items.weight], fused=True)
-    for _ in range(n_epochs):
-        for rows in torch.randperm(len(user)).split(2048):
-            other = torch.randint(items.num_embeddings, rows.shape)
-            margins = (users(user[rows]) * (items(item[rows]) - items(other))).sum(1)
-            optimizer.zero_grad()
-            torch.nn.functional.softplus(-margins).mean().backward()
-            optimizer.step()
+    def _fit(self, data: Interactions) -> None:
+        torch.manual_seed(0)
+        user, item = torch.tensor(data.user), torch.tensor(data.item)
+        users, items = (
+            torch.nn.Embedding.from_pretrained(0.01 * torch.randn(n_rows, 64), freeze=False)
+            for n_rows in (data.n_users, data.n_items)
+        )
+        optimizer = torch.optim.Adam([users.weight, items.weight], lr=0.003, fused=True)
+        for _ in range(20):
+            for rows in torch.randperm(len(user)).split(2048):
+                other = torch.randint(data.n_items, rows.shape)
+                margins = (users(user[rows]) * (items(item[rows]) - items(other))).sum(1)
+                optimizer.zero_grad()
+                torch.nn.functional.softplus(-margins).mean().backward()
+                optimizer.step()
+        self.user_factors_, self.item_factors_ = (x.weight.detach().numpy() for x in (users, items))
 
 
 def speed() -> None:
     setup = shared_users(REPORTING[1])
-    train = setup.X.iloc[setup.split[0]]
-    fits = {"a plain torch loop, 20 epochs": partial(torch_loop, train, 20)}
-    fits |= {name: partial(setup.make(name).fit, train) for name in ("ALS", *MODELS)}
-    show(f"Whole fits on {len(train):,} rows of Douban", race(fits, repeats=2))
+    train, test = (setup.X.iloc[rows] for rows in setup.split)
+    models = {"torch loop": TorchLoop()} | {name: setup.make(name) for name in ("ALS", *MODELS)}
+    table = race({name: partial(model.fit, train) for name, model in models.items()}, repeats=2)
+    table["ndcg@10"] = [model.score(test) for model in models.values()]
+    show(f"Whole fits on {REPORTING[1].name}", table)
 
 
 def twins() -> None:

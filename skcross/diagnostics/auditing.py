@@ -1,6 +1,7 @@
 """Look for what makes results on a data set and its split misleading."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -123,6 +124,8 @@ def _split(table: pd.DataFrame, test: Table, cv: Any) -> tuple[pd.DataFrame, pd.
     if cv is not None:
         if test is not None:
             raise ValueError("Give either test or cv, not both.")
+        if isinstance(cv, Integral):
+            raise ValueError("cv must be a splitter, such as WarmSplit(), or a list of splits.")
         train_rows, test_rows = next(check_cv(cv).split(table))
         return table.iloc[train_rows], table.iloc[test_rows]
     if test is None:

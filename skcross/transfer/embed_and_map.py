@@ -100,12 +100,13 @@ class EmbedAndMap(FactorRecommender):
         accounts, domain = self._accounts(), int(self.data_.catalogue.item_domain[item])
         own_share, _, scale = self._remember(("shares", domain), lambda: self._shares(domain))
         tables = []
-        for account in np.flatnonzero(accounts.user == user):
+        for account in np.flatnonzero(accounts.user == user).tolist():
             source, vector = int(accounts.domain[account]), self.account_vectors_[[account]]
             if source == domain:
                 parts = own_share[user] * self._split(account)
             elif (mapping := self.mappings_.get((source, domain))) is not None:
-                parts = scale[user] * (mapping(vector) - mapping(vector - self._split(account)))
+                without = mapping(np.subtract(vector, self._split(account)))
+                parts = scale[user] * (mapping(vector) - without)
             else:
                 continue
             changes = self._as_factors(parts) - self._as_factors(np.zeros_like(vector))

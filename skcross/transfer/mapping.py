@@ -67,7 +67,7 @@ class Mapping:
     def gradients(self, vectors: FloatArray, errors: FloatArray) -> list[FloatArray]:
         """Back-propagate `errors`, the gradient of a loss by the images of `vectors`."""
         inputs = self._inputs_of_layers(vectors)
-        gradients = [inputs[-1].T @ errors]
+        gradients: list[FloatArray] = [inputs[-1].T @ errors]
         for depth in range(len(self.layers) - 1, 0, -1):
             errors = (errors @ self.layers[depth][:-1].T) * (1 - inputs[depth][:, :-1] ** 2)
             gradients.insert(0, inputs[depth - 1].T @ errors)
