@@ -64,7 +64,7 @@ def fit(options: Namespace) -> None:
     if options.files:
         table = inputs.read_files(options.files, options)
         _introduce(table, options)
-    elif not innermost(model)._fits_without_interactions:
+    elif not (side and innermost(model)._fits_without_interactions):
         raise ValueError("Name a file of interactions: skcross fit FILE ... --output MODEL.")
 
     _say(options, f"Fitting {options.model}.")

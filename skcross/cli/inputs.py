@@ -118,8 +118,14 @@ def read_history(data: Interactions, options: Namespace) -> pd.DataFrame | None:
     if not options.history:
         return None
     history = read_files(options.history, options)
-    if data.n_domains == 1:  # Then it does not matter what a file is called.
-        files = [Path(file).name for file in options.history]
-        stems = [d for d in history["domain"].unique() if any(f.startswith(d) for f in files)]
-        history["domain"] = history["domain"].replace(stems, str(data.catalogue.domains.values[0]))
+    domains = list(map(str, data.catalogue.domains.values))
+    files = [Path(file).name for file in options.history]
+    unknown = set(history["domain"].unique()).difference(domains)
+    if stems := [name for name in unknown if any(file.startswith(name) for file in files)]:
+        if len(domains) > 1:
+            raise ValueError(
+                f"Say which domain the history {stems[0]!r} is in: --history DOMAIN=FILE, with one "
+                f"of {', '.join(domains)}."
+            )
+        history["domain"] = history["domain"].replace(stems, domains[0])
     return _with_known_ids(history, data)

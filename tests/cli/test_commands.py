@@ -152,7 +152,7 @@ def test_compare_on_files(run, split):
         ("fit book.csv -o m --model asl", 2, "Did you mean als?"),
         ("recommend m -k 0", 2, "at least 1"),
         ("fit nothing.csv -o m --model als", 1, "There is no file nothing.csv"),
-        ("fit -o m --model als", 1, "Name a file"),
+        ("fit -o m", 1, "Name a file"),
         ("fit book.csv -o book.csv", 1, "is one of the inputs"),
         ("fit book.csv -o no/m", 1, "there is no folder"),
         ("fit friends.csv -o m --model als", 1, "--columns item=NAME"),
@@ -180,6 +180,8 @@ def test_a_mistake_gets_a_message_and_a_code(run, tmp_path, command, code, cause
 def test_several_domains_need_a_choice(run):
     run("fit book.csv music.csv --model popularity -o m")
     assert "--domain: book, music" in run("recommend m", 1).err
+    DATA.interactions[["user", "item"]].to_csv("new.csv")
+    assert "--history DOMAIN=FILE" in run("recommend m --domain book --history new.csv", 1).err
 
 
 def test_ctrl_c(run, monkeypatch):
