@@ -78,7 +78,7 @@ def tag_models(task: Bunch, wiki: Encyclopedia, pretrained: bool = False) -> dic
     models = {
         "literal lexical": LexicalMatcher(*tags, literal=True),
         "literal ESA": ESAMatcher(*tags, wiki, link_weight=0, literal=True),
-        "literal ESA with links": ESAMatcher(*tags, wiki, literal=True),
+        "literal ESA with links": ESAMatcher(*tags, wiki, link_weight=0.5, literal=True),
         "literal Google distance": GoogleDistanceMatcher(*tags, wiki, literal=True),
         "literal graph": GraphPropagation(ESAMatcher(*tags, wiki), literal=True),
         "ESA": ESAMatcher(*tags, wiki),

@@ -27,7 +27,7 @@ class ESAMatcher(Matcher):
         The articles. Clones share it.
     n_concepts : int or None, default=1000
         The strongest articles kept for each tag.
-    link_weight : float, default=0.5
+    link_weight : float, default=0.1
         The share of an article's weight added to the articles it links to; 0 is plain ESA.
     {scoring_parameters}
 
@@ -61,7 +61,7 @@ class ESAMatcher(Matcher):
         encyclopedia: Encyclopedia | None = None,
         *,
         n_concepts: Count | None = 1000,
-        link_weight: NonNegative = 0.5,
+        link_weight: NonNegative = 0.1,
         n_neighbors: Count | None = 100,
         popularity: NonNegative = 1.0,
         literal: bool = False,

@@ -29,7 +29,7 @@ class ESAVectorizer(TransformerMixin, BaseEstimator):
     encyclopedia : Encyclopedia
     n_concepts : int or None, default=1000
         The strongest concepts kept for each text; None keeps all.
-    link_weight : float, default=0.5
+    link_weight : float, default=0.1
         The share of a concept's weight added to the articles it links to; 0 is plain ESA.
 
     References
@@ -52,7 +52,7 @@ class ESAVectorizer(TransformerMixin, BaseEstimator):
         encyclopedia: Encyclopedia | None = None,
         *,
         n_concepts: int | None = 1000,
-        link_weight: float = 0.5,
+        link_weight: float = 0.1,
     ) -> None:
         self.encyclopedia = encyclopedia
         self.n_concepts = n_concepts
