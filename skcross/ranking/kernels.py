@@ -1,8 +1,8 @@
 """The compiled inner loops of ranking.
 
-Each user's best k so far are a heap with the worst at its root. Scores are skimmed in chunks for
-any that reaches the root, and only those few are tested for eligibility. A heap starts full of
-``(-inf, -1)``, which any item displaces.
+Each user's best k so far are kept in order. Scores are skimmed in chunks for any that reaches the
+last of them, and only those few are tested for eligibility. A list starts full of ``(-inf, -1)``,
+which any item displaces. An insertion costs up to k steps, so long lists go to `long_lists`.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,9 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 
 _CHUNK = 64  # scores skimmed at once, in a few vector instructions
 _TILE = 512  # items multiplied at once; 256 users' scores for them stay in the cache
+
+# Counting references to the arrays that these small functions get would cost more than their work.
+_helper = njit(nogil=True, cache=True, forceinline=True, _nrt=False)
 
 
 class Filter(NamedTuple):
@@ -27,8 +30,9 @@ class Filter(NamedTuple):
     offset: int  # the catalogue code of the domain's first item
 
 
-@njit(nogil=True, cache=True, inline="always")
-def _is_eligible(rules: Filter, user: int, item: int) -> bool:
+@_helper
+def is_eligible(rules: Filter, user: int, item: int) -> bool:
+    """Tell whether a user of the block may get an item."""
     if not rules.allowed[item]:
         return False
     low, high, code = rules.starts[user], rules.stops[user], item + rules.offset
@@ -43,40 +47,26 @@ def _is_eligible(rules: Filter, user: int, item: int) -> bool:
     return True
 
 
-@njit(nogil=True, cache=True, inline="always")
-def _is_worse(score: float, item: int, other_score: float, other: int, tie_rank: IntArray) -> bool:
-    return score < other_score or (score == other_score and tie_rank[item] > tie_rank[other])
-
-
-@njit(nogil=True, cache=True)
-def _replace_root(
-    scores: FloatArray, items: IntArray, size: int, score: float, item: int, tie_rank: IntArray
+@_helper
+def _offer(
+    scores: FloatArray, items: IntArray, rules: Filter, user: int, score: float, item: int
 ) -> None:
-    parent = 0
-    while 2 * parent + 1 < size:
-        child = 2 * parent + 1
-        if child + 1 < size and _is_worse(
-            scores[child + 1], items[child + 1], scores[child], items[child], tie_rank
-        ):
-            child += 1
-        if not _is_worse(scores[child], items[child], score, item, tie_rank):
-            break
-        scores[parent], items[parent] = scores[child], items[child]
-        parent = child
-    scores[parent], items[parent] = score, item
+    """Put an item in its place in a user's list, if it is eligible and beats the last one."""
+    place, rank = scores.shape[1] - 1, rules.tie_rank
+    if score == scores[user, place] and rank[item] > rank[items[user, place]]:
+        return
+    if score < scores[user, place] or not is_eligible(rules, user, item):
+        return
+    while place and (
+        score > scores[user, place - 1]
+        or (score == scores[user, place - 1] and rank[item] < rank[items[user, place - 1]])
+    ):
+        scores[user, place], items[user, place] = scores[user, place - 1], items[user, place - 1]
+        place -= 1
+    scores[user, place], items[user, place] = score, item
 
 
-@njit(nogil=True, cache=True)
-def _sort_heaps(scores: FloatArray, items: IntArray, tie_rank: IntArray) -> None:
-    for user in range(len(scores)):
-        heap_scores, heap_items = scores[user], items[user]
-        for last in range(scores.shape[1] - 1, 0, -1):
-            score, item = heap_scores[last], heap_items[last]
-            heap_scores[last], heap_items[last] = heap_scores[0], heap_items[0]
-            _replace_root(heap_scores, heap_items, last, score, item, tie_rank)
-
-
-@njit(nogil=True, cache=True, inline="always")
+@_helper
 def _any_reaches(values: FloatArray, start: int, floor: float | np.floating) -> bool:
     if start + _CHUNK > len(values):
         return True
@@ -87,8 +77,9 @@ def _any_reaches(values: FloatArray, start: int, floor: float | np.floating) -> 
     return found
 
 
-@njit(nogil=True, cache=True, fastmath=True)
-def _dot(left: FloatArray, row: int, right: FloatArray, other_row: int) -> float:
+@njit(nogil=True, cache=True, fastmath=True, _nrt=False)
+def dot(left: FloatArray, row: int, right: FloatArray, other_row: int) -> float:
+    """Return the product of two rows, in double precision and in one fixed order."""
     total = 0.0
     for factor in range(left.shape[1]):
         total += np.float64(left[row, factor]) * np.float64(right[other_row, factor])
@@ -96,11 +87,17 @@ def _dot(left: FloatArray, row: int, right: FloatArray, other_row: int) -> float
 
 
 @njit(nogil=True, cache=True)
+def relative_rounding(n_factors: int) -> float:
+    """Bound the error of a single-precision product, as a share of the two vectors' lengths."""
+    return (n_factors + 2) * 2.0**-23
+
+
+@njit(nogil=True, cache=True)
 def dot_pairs(left: FloatArray, rows: IntArray, right: FloatArray, others: IntArray) -> FloatArray:
     """Return the products of paired rows, in double precision."""
     products = np.empty(len(rows))
     for pair in range(len(rows)):
-        products[pair] = _dot(left, rows[pair], right, others[pair])
+        products[pair] = dot(left, rows[pair], right, others[pair])
     return products
 
 
@@ -109,18 +106,15 @@ def select_from_scores(
     block: FloatArray, rules: Filter, scores: FloatArray, items: IntArray
 ) -> None:
     """Fill `scores` and `items` with the best eligible entries of each row of `block`."""
-    k, tie_rank = scores.shape[1], rules.tie_rank
+    last = scores.shape[1] - 1
     for user in range(len(block)):
-        row, heap_scores, heap_items = block[user], scores[user], items[user]
+        row = block[user]
         for chunk in range(0, len(row), _CHUNK):
-            if not _any_reaches(row, chunk, heap_scores[0]):
+            if not _any_reaches(row, chunk, scores[user, last]):
                 continue
             for item in range(chunk, min(chunk + _CHUNK, len(row))):
-                if _is_worse(
-                    heap_scores[0], heap_items[0], row[item], item, tie_rank
-                ) and _is_eligible(rules, user, item):
-                    _replace_root(heap_scores, heap_items, k, row[item], item, tie_rank)
-    _sort_heaps(scores, items, tie_rank)
+                if row[item] >= scores[user, last]:
+                    _offer(scores, items, rules, user, row[item], item)
 
 
 @njit(nogil=True, cache=True)
@@ -140,16 +134,16 @@ def select_from_factors(
     so whatever comes within its error of the k-th score is multiplied again in a fixed order.
     `queries` is overwritten.
     """
-    n_active, k, tie_rank = len(queries), scores.shape[1], rules.tie_rank
+    n_active, last = len(queries), scores.shape[1] - 1
     active = np.arange(n_active)
     query_lengths = np.sqrt(dot_pairs(queries, active, queries, active))
-    rounding = (queries.shape[1] + 2) * 2.0**-23
+    rounding = relative_rounding(queries.shape[1])
     buffer = np.empty(n_active * _TILE, dtype=np.float32)
 
     for tile in range(0, len(vectors), _TILE):
         for slot in range(n_active - 1, -1, -1):
             user = active[slot]
-            if query_lengths[user] * lengths[tile] * (1 + rounding) < scores[user, 0]:
+            if query_lengths[user] * lengths[tile] * (1 + rounding) < scores[user, last]:
                 n_active -= 1
                 active[slot] = active[n_active]
                 for factor in range(queries.shape[1]):
@@ -167,21 +161,15 @@ def select_from_factors(
         for slot in range(n_active):
             user, row = active[slot], block[slot]
             error = query_lengths[user] * lengths[tile] * rounding + 1e-35  # and underflow
-            floor = np.float32(scores[user, 0] - error)
+            floor = np.float32(scores[user, last] - error)
             for chunk in range(0, width, _CHUNK):
                 if not _any_reaches(row, chunk, floor):
                     continue
                 for column in range(chunk, min(chunk + _CHUNK, width)):
-                    if row[column] < floor:
-                        continue
-                    item = vector_item[tile + column]
-                    score = _dot(queries, slot, vectors, tile + column)
-                    if _is_worse(
-                        scores[user, 0], items[user, 0], score, item, tie_rank
-                    ) and _is_eligible(rules, user, item):
-                        _replace_root(scores[user], items[user], k, score, item, tie_rank)
-                        floor = np.float32(scores[user, 0] - error)
-    _sort_heaps(scores, items, tie_rank)
+                    if row[column] >= floor:
+                        score = dot(queries, slot, vectors, tile + column)
+                        _offer(scores, items, rules, user, score, vector_item[tile + column])
+                        floor = np.float32(scores[user, last] - error)
 
 
 @njit(nogil=True, cache=True)

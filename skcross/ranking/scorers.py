@@ -13,7 +13,7 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.parallel import for_each_block
-from skcross.ranking import kernels
+from skcross.ranking import kernels, long_lists
 
 _USERS_PER_BLOCK = 256
 _SCORES_PER_BLOCK = 2**21
@@ -205,9 +205,11 @@ class BlockScorer(Scorer):
         return scores
 
     def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
+        method = long_lists if long_lists.is_long(lists.items.shape[1], self.n_items) else kernels
+
         def select(rows: slice) -> None:
             block, rules = self.block(users[rows]), eligible._for_kernel(rows)
-            kernels.select_from_scores(block, rules, lists.scores[rows], lists.items[rows])
+            method.select_from_scores(block, rules, lists.scores[rows], lists.items[rows])
 
         for_each_block(select, len(users), self._block_size, self.n_jobs)
 
@@ -275,14 +277,16 @@ class FactorScorer(Scorer):
         if 2 * np.count_nonzero(eligible.allowed) < self.n_items:
             kept = np.flatnonzero(eligible.allowed[self._index.items])
             arrays = arrays[0][kept], arrays[1][kept], arrays[2][kept]
+        is_long = len(arrays[0]) and long_lists.is_long(lists.items.shape[1], len(arrays[0]))
+        method, size = (long_lists, self._block_size) if is_long else (kernels, _USERS_PER_BLOCK)
 
         def select(rows: slice) -> None:
             queries, rules = self._queries(users[rows]), eligible._for_kernel(rows)
-            kernels.select_from_factors(
+            method.select_from_factors(
                 queries, *arrays, rules, lists.scores[rows], lists.items[rows]
             )
 
-        for_each_block(select, len(users), _USERS_PER_BLOCK, self.n_jobs)
+        for_each_block(select, len(users), size, self.n_jobs)
 
     def _queries(self, users: IntArray) -> FloatArray:
         return _finite(np.ascontiguousarray(self._user_factors[users], dtype=np.float32))

@@ -8,6 +8,7 @@ import torch
 from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.ranking.kernels import relative_rounding
 from skcross.ranking.scorers import Eligible, FactorScorer, ItemIndex, Lists
 
 _FEWEST_USERS = 64  # below this, the trip to the device costs more than the product
@@ -74,7 +75,9 @@ class TorchScorer(FactorScorer):
         # The bound holds in single precision. Where torch is set to use less, the errors show it.
         scale = np.linalg.norm(queries.astype(np.float64), axis=1) * self._index.lengths[0] + 1e-35
         observed = np.abs(np.subtract(scores, rough, where=is_real, out=np.zeros(items.shape)))
-        rounding = max((queries.shape[1] + 2) * 2.0**-23, 4 * (observed.max(axis=1) / scale).max())
+        rounding = max(
+            relative_rounding(queries.shape[1]), 4 * (observed.max(axis=1) / scale).max()
+        )
 
         order = np.lexsort((eligible.tie_rank[items], -scores))[:, :k]
         items = np.where(is_real, items, -1)

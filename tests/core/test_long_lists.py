@@ -1,0 +1,29 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from skcross.ranking import BlockScorer, Eligible, FactorScorer, ItemIndex, long_lists
+
+
+@settings(max_examples=40)
+@given(
+    spread=st.sampled_from([0, 1e-7, 1]),
+    share_allowed=st.sampled_from([0.02, 0.3, 1]),
+    seed=st.integers(0, 1000),
+)
+def test_a_long_list_starts_with_the_short_one(spread, share_allowed, seed):
+    rng = np.random.default_rng(seed)
+    users = rng.normal(size=(9, 37)).astype(np.float32) * (np.arange(9) > 0)[:, None]
+    items = rng.normal(size=37) + spread * rng.normal(size=(900, 37))
+    scores = np.where(rng.random((9, 900)) < 0.02, users @ items.T, rng.choice([0.0, -0.0], 900))
+    seen, ties = sparse.csr_array(rng.random((9, 910)) < 0.3), rng.permutation(900).astype(np.int32)
+    eligible = Eligible(rng.random(900) < share_allowed, ties, seen, np.arange(9), offset=4)
+
+    assert long_lists.is_long(200, 900)
+    assert not long_lists.is_long(20, 900)
+    for scorer in FactorScorer(users, ItemIndex(items)), BlockScorer(scores.__getitem__, 900):
+        long, short = (scorer.top_k(np.arange(9), eligible, k) for k in (200, 20))
+        assert_array_equal(long.items[:, :20], short.items)
+        assert_array_equal(long.scores[:, :20], short.scores)
