@@ -14,8 +14,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from skcross import DANN, TDAR, DeepCoNN, NeuMF, RecDAN, TextCF, TextMemoryNetwork
-from skcross.adaptation.logistic_mf import LogisticMF
+from skcross import DANN, TDAR, DeepCoNN, LogisticMF, NeuMF, RecDAN, TextCF, TextMemoryNetwork
 from skcross.datasets import load_table, make_cross_domain
 from skcross.model_selection import Report, WarmSplit, compare
 

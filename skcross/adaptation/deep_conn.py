@@ -9,14 +9,12 @@ from torch import Tensor, nn
 
 from skcross._typing import BoolArray, FloatArray
 from skcross.adaptation.documents import ConvolutionReader, Documents
-from skcross.adaptation.domains import MAX_VALIDATION_USERS
 from skcross.adaptation.embeddings import balanced_loss
 from skcross.adaptation.reviews import read_reviews
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
-from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.estimator import NeuralMixin
-from skcross.neural.validation import hold_out, validation_ndcg
+from skcross.neural.ranking import ScoreBlock, cut_for_validation
 from skcross.parameters import Count, Fraction, Seed
 from skcross.text.vectors import SharedWordVectorsMixin
 
@@ -119,10 +117,8 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
         return {"vector_size": 8, "max_words": 10, "n_filters": 8, "width": 8}
 
     def _fit(self, data: Interactions) -> None:
-        offsets = data.catalogue.offsets
         with self._training() as rng:
-            held = hold_out(data.user, self.validation_fraction, rng, MAX_VALIDATION_USERS)
-            train, truth = data.take(~held), data.take(held).matrix
+            train, rows = cut_for_validation(data, self.validation_fraction, rng)
             (reviews,), vectors = read_reviews(
                 [train.review], self.word_vectors, self.vector_size, self.min_count, rng
             )
@@ -132,20 +128,8 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
                 for owners, n_owners in ((train.user, data.n_users), (train.item, data.n_items))
             )
             network = _Network(users, items)
-
-            def validate() -> float:
-                U, V = network.factors()
-                return validation_ndcg(
-                    lambda block, domain: U[block] @ V[data.span(domain)].T,
-                    truth,
-                    train.matrix,
-                    offsets,
-                )
-
-            rows = {"user": train.user, "item": train.item}
-            negatives = NegativeSampler(train.matrix, offsets)
-            batches = Batches(rows, self.batch_size, rng, negatives, self.n_negatives)
-            self.history_ = self._train(network, batches, validate=validate if held.any() else None)
+            batches = rows.batches(self.batch_size, self.n_negatives, rng)
+            self.history_ = self._train(network, batches, validate=rows.validator(network.scorer))
         self.user_factors_, self.item_factors_ = network.factors()
 
     def _tower(self, documents: Documents) -> "_Tower":
@@ -201,3 +185,7 @@ class _Network(nn.Module):
     def factors(self) -> tuple[FloatArray, FloatArray]:
         users, items = self(self.users.documents.owners(), self.items.documents.owners())
         return users.cpu().numpy(), items.cpu().numpy()
+
+    def scorer(self) -> ScoreBlock:
+        U, V = self.factors()
+        return lambda users, items: U[users] @ V[items].T

@@ -1,23 +1,21 @@
 """Each domain's rows under codes of its own, so that equal ids in two domains are strangers."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from skcross._typing import IntArray
 from skcross.data import Interactions
 from skcross.neural.batches import Batches, NegativeSampler
-from skcross.neural.validation import hold_out, validation_ndcg
-
-MAX_VALIDATION_USERS = 1000
+from skcross.neural.ranking import MAX_VALIDATION_USERS, RankingRows
+from skcross.neural.validation import hold_out
 
 
 @dataclass(frozen=True, eq=False)
-class Domain:
+class Domain(RankingRows):
     """The training and validation rows of one domain.
 
     Attributes
@@ -26,16 +24,12 @@ class Domain:
         What the caller calls it.
     members : ndarray
         The code that each of its users has in the whole table.
-    matrix, held_out : sparse matrix of shape (n_users, n_items)
-        The training rows and the validation rows.
     reviews : ndarray of str objects, or None
         The review of each training row. Those of validation rows are not kept.
     """
 
     name: Hashable
     members: IntArray
-    matrix: sparse.csr_array
-    held_out: sparse.csr_array
     reviews: np.ndarray | None
 
     @classmethod
@@ -56,27 +50,7 @@ class Domain:
         )
         reviews = None if data.review is None else data.review[rows][~held]
         name = data.catalogue.domains.values.tolist()[domain]
-        return cls(name, members, matrix, held_out, reviews)
-
-    def batches(self, batch_size: int, n_negatives: int, rng: np.random.Generator) -> Batches:
-        """Return passes over the training rows; ``item`` has the positive in its first column."""
-        user, item = self.matrix.nonzero()
-        negatives = NegativeSampler(self.matrix)
-        return Batches({"user": user, "item": item}, batch_size, rng, negatives, n_negatives)
-
-    def validator(
-        self, make_scorer: Callable[[], Callable[[IntArray], ArrayLike]]
-    ) -> Callable[[], float] | None:
-        """Return what gives the NDCG@10 on the validation rows, if there are any.
-
-        `make_scorer` runs once an epoch, and returns what scores users against every item.
-        """
-
-        def validate() -> float:
-            score = make_scorer()
-            return validation_ndcg(lambda users, _: score(users), self.held_out, self.matrix)
-
-        return validate if self.held_out.nnz else None
+        return cls(matrix, held_out, np.array([0, matrix.shape[1]]), name, members, reviews)
 
 
 class PairedBatches:

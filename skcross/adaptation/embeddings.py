@@ -74,10 +74,10 @@ class Embeddings:
         """Return ``[bias, V, F]``."""
         return np.hstack([self.item_bias[:, None], self.item_factors, self.item_text])
 
-    def score(self, users: IntArray) -> FloatArray:
-        """Return the scores of some users for every item."""
-        text = self.user_text[users] @ self.item_text.T
-        return self.user_factors[users] @ self.item_factors.T + text + self.item_bias
+    def score(self, users: IntArray, items: slice) -> FloatArray:
+        """Return the scores of some users for a range of items."""
+        factors = self.user_factors[users] @ self.item_factors[items].T
+        return factors + self.user_text[users] @ self.item_text[items].T + self.item_bias[items]
 
 
 def balanced_loss(scores: Tensor) -> Tensor:

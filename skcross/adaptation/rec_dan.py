@@ -13,16 +13,16 @@ from torch.nn.functional import softplus
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.adaptation.alignment import DomainClassifier
 from skcross.adaptation.documents import Documents, RecurrentReader
-from skcross.adaptation.domains import MAX_VALIDATION_USERS, check_target
+from skcross.adaptation.domains import check_target
 from skcross.adaptation.embeddings import balanced_loss
 from skcross.adaptation.reviews import read_reviews
 from skcross.base import Recommender
 from skcross.data import Interactions
-from skcross.neural.batches import Batches, NegativeSampler
+from skcross.neural.batches import Batches
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.loop import Update
 from skcross.neural.pairs import PairMLP, score_all_pairs
-from skcross.neural.validation import hold_out, validation_ndcg
+from skcross.neural.ranking import cut_for_validation
 from skcross.parameters import Count, NonNegative, Seed
 from skcross.text.vectors import SharedWordVectorsMixin
 
@@ -128,11 +128,13 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
         in_target = data.domain == data.catalogue.find_domain(self.target)
         target, sources = data.take(in_target), data.take(~in_target)
         with self._training() as rng:
-            held = hold_out(sources.user, self.validation_fraction, rng, MAX_VALIDATION_USERS)
-            train, truth = sources.take(~held), sources.take(held)
+            train, cut = cut_for_validation(sources, self.validation_fraction, rng)
             reviews, vectors = read_reviews(
                 [train.review, target.review],
-                *(self.word_vectors, self.vector_size, self.min_count, rng),
+                self.word_vectors,
+                self.vector_size,
+                self.min_count,
+                rng,
             )
             vectors = vectors.whiten()
             source_documents, target_documents = (
@@ -147,30 +149,17 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
             scorer = PairMLP(self.n_factors, self.hidden_layers)
 
             source = _Encoders(source_documents, readers, scorer)
-            supervised = self._fit_source(source, train, truth, rng)
+            supervised = self._train(
+                source,
+                cut.batches(self.batch_size, self.n_negatives, rng),
+                validate=cut.validator(lambda: source.encode_all().score),
+            )
             self.source_ = source.encode_all()
             copy = _Encoders(target_documents, deepcopy(readers), scorer)
             aligned = self._align(copy, target, train, rng)
             self.target_ = copy.encode_all()
         stages = supervised.assign(stage="source"), aligned.assign(stage="alignment")
         self.history_ = pd.concat(stages, ignore_index=True)
-
-    def _fit_source(
-        self, source: "_Encoders", train: Interactions, held: Interactions, rng: np.random.Generator
-    ) -> pd.DataFrame:
-        offsets = train.catalogue.offsets
-
-        def validate() -> float:
-            encoded = source.encode_all()
-            return validation_ndcg(
-                lambda users, domain: encoded.score(users, train.span(domain)),
-                *(held.matrix, train.matrix, offsets),
-            )
-
-        rows = {"user": train.user, "item": train.item}
-        negatives = NegativeSampler(train.matrix, offsets)
-        batches = Batches(rows, self.batch_size, rng, negatives, self.n_negatives)
-        return self._train(source, batches, validate=validate if len(held) else None)
 
     def _align(
         self,
@@ -214,7 +203,7 @@ class _Encoded(nn.Module):
         return self.scorer(self.users[user], self.items[item])
 
     def score(self, users: IntArray, items: slice) -> FloatArray:
-        return score_all_pairs(self, users, np.arange(items.start, items.stop))
+        return score_all_pairs(self, users, np.r_[items])
 
 
 class _Encoders(nn.Module):

@@ -9,16 +9,13 @@ from torch import Tensor
 from skcross._typing import FloatArray, IntArray
 from skcross.base import Recommender
 from skcross.data import Interactions
-from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.layers import infer
 from skcross.neural.loop import Update
 from skcross.neural.losses import logistic_loss
 from skcross.neural.pairs import NeuMFNetwork, score_all_pairs
-from skcross.neural.validation import hold_out, validation_ndcg
+from skcross.neural.ranking import cut_for_validation
 from skcross.parameters import Count, NonNegative, Seed
-
-_MAX_VALIDATION_USERS = 500
 
 
 class NeuMF(NeuralMixin, Recommender):
@@ -94,34 +91,22 @@ class NeuMF(NeuralMixin, Recommender):
         self.random_state = random_state
 
     def _fit(self, data: Interactions) -> None:
-        offsets = data.catalogue.offsets
         with self._training() as rng:
-            held = hold_out(data.user, self.validation_fraction, rng, _MAX_VALIDATION_USERS)
-            train, truth = data.take(~held), data.take(held).matrix
+            _, rows = cut_for_validation(data, self.validation_fraction, rng)
             self.module_ = network = _Network(
                 data.n_users, data.n_items, self.n_factors, self.mlp_width, self.hidden_layers
             )
-            rows = {"user": train.user, "item": train.item}
-            negatives = NegativeSampler(train.matrix, offsets)
             tables = [network.users.weight, network.items.weight]
             updates = [
                 Update(tables, self.learning_rate, weight_decay=self.regularization),
                 Update([network.product_weights, *network.mlp.parameters()], self.learning_rate),
             ]
-
-            def validate() -> float:
-                return validation_ndcg(self._score, truth, train.matrix, offsets)
-
-            self.history_ = self._train(
-                network,
-                Batches(rows, self.batch_size, rng, negatives, self.n_negatives),
-                updates,
-                validate=validate if held.any() else None,
-            )
+            batches = rows.batches(self.batch_size, self.n_negatives, rng)
+            validate = rows.validator(lambda: network.score)
+            self.history_ = self._train(network, batches, updates, validate=validate)
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
-        span = self.data_.span(domain)
-        return score_all_pairs(self.module_, users, np.arange(span.start, span.stop))
+        return self.module_.score(users, self.data_.span(domain))
 
     def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
         return infer(self.module_, user=users, item=items)
@@ -130,3 +115,6 @@ class NeuMF(NeuralMixin, Recommender):
 class _Network(NeuMFNetwork):
     def loss(self, user: Tensor, item: Tensor) -> Tensor:
         return logistic_loss(self(user[:, None], item)).sum()
+
+    def score(self, users: IntArray, items: slice) -> FloatArray:
+        return score_all_pairs(self, users, np.r_[items])

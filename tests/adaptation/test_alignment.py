@@ -6,8 +6,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
-from skcross import DANN, TDAR, Popularity, RecDAN, TextCF, TextMemoryNetwork
-from skcross.adaptation.logistic_mf import LogisticMF
+from skcross import DANN, TDAR, LogisticMF, Popularity, RecDAN, TextCF, TextMemoryNetwork
 from skcross.model_selection import WarmSplit
 
 

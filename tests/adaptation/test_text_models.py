@@ -5,8 +5,7 @@ from gensim.models import KeyedVectors
 from sklearn.base import clone
 
 import skcross
-from skcross import TDAR, DeepCoNN, Popularity, RecDAN, TextCF, TextMemoryNetwork
-from skcross.adaptation.logistic_mf import LogisticMF
+from skcross import TDAR, DeepCoNN, LogisticMF, Popularity, RecDAN, TextCF, TextMemoryNetwork
 from skcross.model_selection import WarmSplit, compare
 from skcross.text.vectors import WordVectors
 

@@ -43,6 +43,12 @@ def test_whitening_evens_out_the_directions():
     np.testing.assert_allclose(even.T @ even / 2000, np.eye(3) / 3, atol=0.1)
 
 
+def test_a_few_nearly_equal_vectors_are_pulled_apart():
+    raw = np.array([[9, 9, 1.0], [9, 9, -1]])
+    first, second = WordVectors(np.array(["a", "b"]), raw).whiten().vectors
+    assert first @ second == pytest.approx(-1)
+
+
 def test_clones_share_the_vectors(keyed):
     class Model(SharedWordVectorsMixin, BaseEstimator):
         def __init__(self, word_vectors=None):
