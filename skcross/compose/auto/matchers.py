@@ -1,0 +1,40 @@
+"""The expert on the meaning of tags."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skcross.data import Interactions
+from skcross.semantic.encyclopedia import Encyclopedia
+from skcross.semantic.esa_matcher import ESAMatcher
+from skcross.semantic.graph_propagation import GraphPropagation
+from skcross.semantic.lexical_matcher import LexicalMatcher
+from skcross.semantic.tag_recommender import TagRecommender
+
+
+def fit_matchers(
+    data: Interactions, targets: list[int], encyclopedia: Encyclopedia | None
+) -> dict[int, TagRecommender]:
+    """Return a model of tags for each target that allows one, under the codes of `data`.
+
+    None sees a row of its target, so one fit serves every rehearsal.
+    """
+
+    def fit(rows: np.ndarray) -> TagRecommender:
+        literal = encyclopedia is None
+        model = GraphPropagation(
+            LexicalMatcher() if literal else ESAMatcher(None, None, encyclopedia)
+        )
+        model.data_, model._cache_ = replace(data.take(rows), friends=None), {}
+        model._fit_coded(model.data_)
+        return model
+
+    if data.item_tags is None or not data.item_tags.matrix.nnz:
+        return {}
+    if data.user_tags is not None and data.user_tags.matrix.nnz:
+        return dict.fromkeys(targets, fit(np.arange(0)))
+    if encyclopedia is None:
+        return {}  # the clue "item tags" already matches equal tags
+    is_tagged = np.diff(data.item_tags.matrix.indptr)[data.item] > 0
+    sources = {domain: is_tagged & (data.domain != domain) for domain in targets}
+    return {domain: fit(rows) for domain, rows in sources.items() if rows.any()}

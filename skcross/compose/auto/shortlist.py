@@ -1,0 +1,138 @@
+"""The items worth ranking for each user, and what the experts say about them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.collaborative.blocks import as_block
+from skcross.compose.auto.panel import Panel, Query
+
+LENGTH = 128
+_POPULAR_PLACES = 10
+
+#: The blend that draws up the shortlist adds these experts, each scaled to a best score of 1.
+_BLEND = {
+    "target walk": 1.0,
+    "sources walk": 0.7,
+    "target items": 0.5,
+    "sources items": 0.3,
+    "target early ridge": 1.0,
+    "joined early ridge": 0.8,
+    "long walk": 1.3,
+    "peers": 0.4,
+    "friends": 1.0,
+    "friends of friends": 1.0,
+    "user tags": 0.5,
+    "item tags": 0.2,
+    "meaning of tags": 1.0,
+    "reviews": 0.2,
+    "same visit": 0.5,
+    "week": 0.3,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlists:
+    """A list of equal length for each of some users.
+
+    Attributes
+    ----------
+    items : ndarray of shape (n_users, length)
+        The items, numbered within the domain.
+    unseen : ndarray of bool, of the same shape
+        False where a small catalogue left only the user's own items to fill the list with.
+    pair_features : dict
+        By name, arrays of that shape.
+    user_features : dict
+        By name, arrays of shape (n_users,), with NaN for what does not apply.
+    """
+
+    items: IntArray
+    unseen: BoolArray
+    pair_features: dict[str, FloatArray]
+    user_features: dict[str, FloatArray]
+
+    @classmethod
+    def concat(cls, parts: list[Self]) -> Self:
+        """Join the lists of several blocks of users."""
+
+        def join(features: list[dict[str, FloatArray]]) -> dict[str, FloatArray]:
+            return {name: np.concatenate([part[name] for part in features]) for name in features[0]}
+
+        return cls(
+            np.concatenate([part.items for part in parts]),
+            np.concatenate([part.unseen for part in parts]),
+            join([part.pair_features for part in parts]),
+            join([part.user_features for part in parts]),
+        )
+
+
+def draw_up(
+    panel: Panel, query: Query, scores: dict[str, FloatArray]
+) -> tuple[Shortlists, FloatArray]:
+    """Return the shortlists, and the blend of the experts' `scores` as users by items."""
+    is_unseen = as_block(query.rows[:, panel.span]) == 0
+    blend = _blend(scores, is_unseen)
+    items = _best_unseen(blend, is_unseen.T, panel.popularity)
+    each_user = np.arange(len(items))[:, None]
+    cells = items * len(items) + each_user
+    unseen = is_unseen.take(cells)
+
+    listed = {name: block.take(cells) for name, block in scores.items()}
+    listed["blend"] = blend[each_user, items]
+    pairs = {name: values[items] for name, values in panel.item_facts.items()}
+    users = panel.describe_users(query.rows)
+    for name, values in listed.items():
+        # The ranker sees how an item stands within the list, and apart from that how strong it is.
+        values = values * unseen
+        level = np.abs(values).mean(axis=1)
+        level[level < 1e-30] = np.nan
+        standing = np.nan_to_num(values / level[:, None])
+        pairs[name] = np.sign(standing) * np.log1p(2 * np.abs(standing))
+        users[f"{name} level"] = np.log(level)
+    return Shortlists(items, unseen, pairs, users), blend
+
+
+def score_catalogue(
+    lists: Shortlists, logits: FloatArray, blend: FloatArray, seen: sparse.csr_array
+) -> FloatArray:
+    """Score every item: the listed ones by the softmax of their `logits`, the rest by the blend.
+
+    The blend is shifted and scaled so that unlisted items come after the list, and seen ones fall
+    among it.
+    """
+    listed = np.arange(len(blend))[:, None], lists.items
+    shares = softmax(np.where(lists.unseen, logits, -1e4), axis=1).clip(min=1e-30)
+    unlisted = blend.copy()
+    unlisted[listed] = unlisted[seen.nonzero()] = 0
+    floor = unlisted.max(axis=1, keepdims=True)
+    height = (blend[listed] * lists.unseen).max(axis=1, keepdims=True) - floor
+    stretch = shares.max(axis=1, keepdims=True) / height.clip(min=1e-3)
+    scores = (blend - floor) * stretch.astype(np.float32)
+    scores[listed] = np.where(lists.unseen, shares, scores[listed])
+    return scores
+
+
+def _blend(scores: dict[str, FloatArray], is_unseen: BoolArray) -> FloatArray:
+    blend, unseen = np.zeros(is_unseen.shape, dtype=np.float32), is_unseen.astype(np.float32)
+    for name, weight in _BLEND.items():
+        if name in scores:
+            best = (scores[name] * unseen).max(axis=0)
+            blend += scores[name] * (weight / np.where(best > 1e-12, best, np.inf))
+    return np.ascontiguousarray(blend.T)
+
+
+def _best_unseen(blend: FloatArray, is_unseen: BoolArray, popularity: FloatArray) -> IntArray:
+    """Pick by the blend, but keep the most popular items, so that popularity stays a fair rival."""
+    priority = np.where(is_unseen, -blend, np.inf)
+    most_seen = (~is_unseen).sum(axis=1).max()
+    popular = np.argsort(-popularity, kind="stable")[: _POPULAR_PLACES + most_seen]
+    offered = is_unseen[:, popular] & (popularity[popular] > 0)
+    users, places = np.nonzero(offered & (offered.cumsum(axis=1) <= _POPULAR_PLACES))
+    priority[users, popular[places]] = -np.inf
+    length = min(LENGTH, blend.shape[1])
+    return np.sort(np.argpartition(priority, length - 1, axis=1)[:, :length], axis=1)

@@ -1,0 +1,241 @@
+"""A recommender that finds out by itself what helps in each domain."""
+
+from collections.abc import Hashable
+from time import perf_counter
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from skcross._typing import BoolArray, FloatArray, IntArray, Table
+from skcross.base import Recommender
+from skcross.collaborative.blocks import as_block, damping, rescaled, times
+from skcross.compose.auto.clues import ClueFinder
+from skcross.compose.auto.matchers import fit_matchers
+from skcross.compose.auto.panel import Panel, Query, strengths
+from skcross.compose.auto.policy import VALIDATION_COLUMNS, Policy, summarize
+from skcross.compose.auto.rehearsal import USERS_PER_BLOCK, Casting, Rehearsal, case_of
+from skcross.compose.auto.shortlist import draw_up, score_catalogue
+from skcross.compose.auto.trust import source_trust
+from skcross.data import Interactions, SideTables
+from skcross.parameters import Count, Jobs, Positive, Seed, draw_seed
+from skcross.semantic import tags
+from skcross.semantic.encyclopedia import Encyclopedia
+
+_USERS_PER_CASE = 384  # in one round, for each of one or two domains
+_LEAST_USERS_PER_CASE = 96
+_SHARE_FOR_REHEARSING = 0.6  # of a time budget; the rankers' cost follows the rehearsals'
+
+
+class AutoCross(Recommender):
+    """Learn which models and which source domains to trust, for each kind of user.
+
+    The model to start with: it has nothing to tune and needs no torch. It hides some of its own
+    training rows, so that users appear warm, cold in a domain, or known only by friends and tags.
+    Cheap experts (walks, ridge regressions and neighbours, on the target, the sources and both; and
+    friends, tags, reviews and times where there are any) shortlist items for those users, and a
+    small network learns to order the lists. In each case it serves unless popularity, the target
+    alone or a single expert proved better. The experts then move to all the rows.
+
+    A fit takes seconds for each domain. Serving a user takes time linear in the rows, about a
+    millisecond for 200,000. A shortlisted item's score is its estimated share of the user's next
+    choice among the 128 listed; the other unseen items follow with scores of 0 or less.
+
+    Parameters
+    ----------
+    target : hashable, optional
+        The domain to learn for; by default each of them. Any other is served by a fixed blend.
+    friends : table, optional
+        ``user, friend[, weight]``.
+    user_tags, item_tags : table, optional
+        ``user, tag[, weight]`` and ``item, tag[, weight][, domain]``. With both, `X` is optional.
+    encyclopedia : Encyclopedia, optional
+        Relates tags by their meaning; without it, only equal tags match.
+    n_rounds : int, default=8
+        The number of rehearsals. Fit time is proportional to it.
+    time_budget : float, optional
+        Seconds after which to aim to be done, by rehearsing less. Each domain gets at least one
+        round. The result then depends on the machine's speed.
+    n_jobs : int, optional
+        The number of threads; by default all. It does not change the result.
+    random_state : int, RandomState or None, default=0
+        Fixes the result.
+
+    Attributes
+    ----------
+    summary_ : pandas.DataFrame
+        For each domain and case, the chosen model, its validated NDCG@10, and its gains over
+        popularity and over the target alone, with their standard errors.
+    validation_ : pandas.DataFrame
+        The same for every model that was tried: its NDCG@10 and the chosen one's lead over it.
+    trust_ : pandas.DataFrame
+        Targets by sources: the share of a shared user's target rows that their neighbours in the
+        source explain better than popularity does.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(random_state=0).interactions
+    >>> model = AutoCross(target="music", n_rounds=2).fit(X)
+    >>> bool(model.summary_.loc[("music", "cold"), "over_popularity"] > 0)
+    True
+    """
+
+    _details: ClassVar[tuple[str, ...]] = ("time", "review")
+    _fits_without_interactions: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        target: Hashable | None = None,
+        *,
+        friends: Table = None,
+        user_tags: Table = None,
+        item_tags: Table = None,
+        encyclopedia: Encyclopedia | None = None,
+        n_rounds: Count = 8,
+        time_budget: Positive | None = None,
+        n_jobs: Jobs = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.target = target
+        self.friends = friends
+        self.user_tags = user_tags
+        self.item_tags = item_tags
+        self.encyclopedia = encyclopedia
+        self.n_rounds = n_rounds
+        self.time_budget = time_budget
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _side_tables(self) -> SideTables:
+        tagged = tags.side_tables(self.user_tags, self.item_tags)
+        return SideTables(self.friends, tagged.user_tags, tagged.item_tags)
+
+    def _fit(self, data: Interactions) -> None:
+        deadline = perf_counter() + (self.time_budget or np.inf)
+        if not data.n_users:
+            raise ValueError("AutoCross knows no user: give it X or user_tags.")
+        seed = draw_seed(self.random_state)
+        targets = list(range(data.n_domains)) if self.target is None else [self._find_domain(None)]
+        quota = max(2 * _USERS_PER_CASE // max(len(targets), 2), _LEAST_USERS_PER_CASE)
+        find_clues = ClueFinder(data)
+        self.clues_ = find_clues(np.ones(len(data), dtype=bool))
+        self.matchers_ = fit_matchers(self.data_, targets, self.encyclopedia)
+        self.user_codes_ = np.arange(data.n_users)
+        self.source_trust_ = np.zeros((data.n_domains, data.n_domains))
+        self.policies_, evidence = {}, []
+
+        names = data.catalogue.domains.values
+        for done, domain in enumerate(targets):
+            rng = np.random.default_rng([seed, domain])
+            seconds = _SHARE_FOR_REHEARSING * (deadline - perf_counter()) / (len(targets) - done)
+            self.source_trust_[domain] = source_trust(data, domain, rng)
+            casting = Casting(data, domain, self._has_side_data(data), quota, rng)
+            if parts := self._rehearse(casting, find_clues, domain, seconds):
+                self.policies_[domain], rows = Policy.learn(
+                    Rehearsal.concat(parts), rng, self.n_jobs
+                )
+                evidence += [(names[domain], *row) for row in rows]
+
+        self.validation_ = pd.DataFrame(evidence, columns=["domain", *VALIDATION_COLUMNS])
+        self.summary_ = summarize(self.validation_)
+        trust = np.where(np.eye(data.n_domains), np.nan, self.source_trust_)
+        self.trust_ = pd.DataFrame(trust, names.rename("target"), names.rename("source")).iloc[
+            targets
+        ]
+
+    def _rehearse(
+        self, casting: Casting, find_clues: ClueFinder, domain: int, seconds: float
+    ) -> list[Rehearsal]:
+        start, parts = perf_counter(), []
+        for number in range(self.n_rounds):
+            if (hidden := casting.hide(number)).any():
+                kept, trust = self.data_.take(~hidden), self.source_trust_[domain]
+                panel = Panel(kept, domain, trust, find_clues(~hidden), self.matchers_.get(domain))
+                parts += Rehearsal.play(panel, kept, self.data_.take(hidden), self.n_jobs)
+            if (perf_counter() - start) * (number + 2) / (number + 1) > seconds:
+                break
+        return parts
+
+    def _has_side_data(self, data: Interactions) -> BoolArray:
+        found = np.zeros(data.n_users, dtype=bool)
+        for name in self.clues_.keys() & {"friends", "user tags"}:
+            profiles = self.clues_[name].profiles
+            assert profiles is not None
+            found |= np.diff(profiles.indptr) > 0
+        return found
+
+    def _trained(self) -> Interactions:
+        return self.data_ if self.data_.trained is None else self.data_.trained
+
+    def _knows(self, domain: int) -> BoolArray:
+        known = np.append(self._has_side_data(self._trained()), False)[self.user_codes_]
+        if self.clues_.keys() & {"item tags", "reviews"}:
+            return known | (np.diff(self.data_.matrix.indptr) > 0)
+        return known | super()._knows(domain)
+
+    def _fold_in(self, users: IntArray) -> None:
+        self.user_codes_ = users
+
+    def _panel(self, domain: int) -> Panel:
+        trust, matcher = self.source_trust_[domain], self.matchers_.get(domain)
+        return self._remember_for_items(
+            ("panel", domain), lambda: Panel(self._trained(), domain, trust, self.clues_, matcher)
+        )
+
+    def _query(self, users: IntArray) -> Query:
+        rows = self._remember("strengths", lambda: strengths(self.data_))
+        return Query(rows[users], self.user_codes_[users])
+
+    def _score(self, users: IntArray, domain: int) -> FloatArray:
+        queries = (self._query(users[part]) for part in gen_batches(len(users), USERS_PER_BLOCK))
+        return np.vstack([self._answer(query, domain) for query in queries])
+
+    def _answer(self, query: Query, domain: int, without: str | None = None) -> FloatArray:
+        """Score every item, if need be `without` the help of one expert."""
+        panel = self._panel(domain)
+        opinions = panel.scores(query)
+        if without is not None:
+            opinions[without] = np.zeros_like(opinions[without])
+        lists, blend = draw_up(panel, query, opinions)
+        logits = self.policies_.get(domain, Policy()).logits(lists, case_of(query.rows, panel.span))
+        return score_catalogue(lists, logits, blend, query.rows[:, panel.span])
+
+    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
+        """Return the cosine of the items' audiences."""
+
+        def audiences() -> sparse.csr_array:
+            rows = strengths(self.data_)
+            return rescaled(rows, columns=damping(rows.power(2).sum(axis=0), 0.5)).T.tocsr()
+
+        units = self._remember("audiences", audiences)
+        return times(units[self.data_.span(domain)], as_block(units[items])).T
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        """Return how much the score falls without each of the user's items, or each clue."""
+        domain = int(self.data_.catalogue.item_domain[item])
+        query, place = self._query(np.array([user])), item - self.data_.span(domain).start
+        score, history = self._answer(query, domain)[0, place], query.rows.indices
+
+        reduced = np.empty(len(history))
+        for start in range(0, len(history), USERS_PER_BLOCK):
+            dropped = np.arange(start, min(start + USERS_PER_BLOCK, len(history)))
+            rows = query.rows[np.zeros_like(dropped)]
+            rows.data[rows.indptr[:-1] + dropped] = 0
+            rows.eliminate_zeros()
+            reduced[dropped] = self._answer(Query(rows, query.codes.repeat(len(dropped))), domain)[
+                :, place
+            ]
+        clues = [*self.clues_, *["meaning of tags"] * (domain in self.matchers_)]
+        falls = [score - self._answer(query, domain, name)[0, place] for name in clues]
+        parts = self._item_contributions(history, score - reduced)
+        if not clues:
+            return parts
+        side = pd.DataFrame({"kind": "clue", "name": clues, "domain": None, "contribution": falls})
+        return pd.concat([parts, side], ignore_index=True)
+
+    @classmethod
+    def _test_parameters(cls, data: Any) -> dict[str, Any]:
+        return {"n_rounds": 2}
