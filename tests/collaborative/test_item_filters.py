@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from skcross import EASE, GraphFilter, Popularity
+from skcross.collaborative.blocks import leading_directions, times
+from skcross.datasets import make_cross_domain
+from skcross.exceptions import UnknownUserWarning
+from skcross.model_selection import WarmSplit
+
+GF_CF = {"low_pass": 0.3, "user_damping": 1, "item_damping": 0.5, "popularity_damping": 0.5}
+MODELS = [EASE(5, solver="primal"), EASE(5, solver="dual"), GraphFilter(3), GraphFilter(n_hops=2)]
+
+
+def random_matrix(seed, n_users=30, n_items=12):
+    matrix = np.random.default_rng(seed).random((n_users, n_items)) < 0.3
+    return (matrix | np.eye(n_users, n_items, dtype=bool) | (np.arange(n_items) == 0)).astype(float)
+
+
+def as_table(matrix):
+    """Make the first half of the columns books, and the rest music."""
+    user, item = np.nonzero(matrix)
+    domain = np.where(item < matrix.shape[1] // 2, "book", "music")
+    return pd.DataFrame({"user": user, "item": item, "domain": domain})
+
+
+def all_scores(model, matrix):
+    fitted = model.fit(as_table(matrix))
+    return fitted.predict(as_table(np.ones_like(matrix))).reshape(matrix.shape)
+
+
+def ridge_of_each_item(matrix, penalty):
+    scores = np.empty_like(matrix)
+    for item in range(matrix.shape[1]):
+        others = np.delete(matrix, item, axis=1)
+        normal = others.T @ others + penalty * np.eye(others.shape[1])
+        scores[:, item] = others @ np.linalg.solve(normal, others.T @ matrix[:, item])
+    return scores
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(
+    st.integers(0, 999), st.sampled_from(["primal", "dual"]), st.floats(0.5, 300), st.floats(0.1, 2)
+)
+def test_ease_is_a_ridge_regression_of_each_item_on_the_others(seed, solver, penalty, weight):
+    matrix = random_matrix(seed)
+    model = EASE(penalty, solver=solver, domain_weights={"book": weight})
+    expected = ridge_of_each_item(matrix * np.repeat([weight, 1], 6), penalty)
+    np.testing.assert_allclose(all_scores(model, matrix), expected, atol=2e-3 / penalty + 1e-5)
+
+
+def test_ease_solvers_agree_beyond_one_block():
+    X = make_cross_domain(700, 400, random_state=0).interactions
+    primal, dual, iterative = (EASE(solver=s).fit(X) for s in ("primal", "dual", "iterative"))
+    lists = primal.recommend(range(50), domain="music")
+    np.testing.assert_allclose(dual.predict(lists), lists["score"], rtol=1e-3)
+    np.testing.assert_allclose(iterative.predict(lists), lists["score"], rtol=0.06)
+    assert np.abs(iterative.diagonal_ / primal.diagonal_ - 1).mean() < 0.01
+
+
+def test_ease_takes_the_smaller_inverse_and_none_that_is_too_large(monkeypatch):
+    tall, wide = as_table(random_matrix(0)), as_table(random_matrix(0).T)
+    assert [EASE().fit(X).solver_ for X in (tall, wide)] == ["primal", "dual"]
+    monkeypatch.setattr("skcross.collaborative.ease._LARGEST_INVERSE", 5)
+    assert EASE().fit(tall).solver_ == "iterative"
+
+
+def test_ease_refuses_an_inverse_that_cannot_fit_in_memory():
+    X = pd.DataFrame({"user": 0, "item": np.arange(1_000_000)})
+    with pytest.raises(MemoryError, match="iterative"):
+        EASE(solver="primal").fit(X)
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 999))
+def test_graph_filter_is_gf_cf(seed):
+    matrix = random_matrix(seed)
+    root = np.sqrt(matrix.sum(axis=0))
+    normalized = matrix / np.sqrt(matrix.sum(axis=1))[:, None] / root
+    directions = np.linalg.svd(normalized)[2][:3].T
+    smooth = (matrix / root) @ directions @ directions.T * root
+    expected = matrix @ normalized.T @ normalized + 0.3 * smooth
+    np.testing.assert_allclose(all_scores(GraphFilter(3, **GF_CF), matrix), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("n_hops", [1, 3])
+def test_graph_filter_is_a_random_walk(n_hops):
+    matrix = random_matrix(0)
+    move = (matrix / matrix.sum(axis=0)).T @ (matrix / matrix.sum(axis=1)[:, None])
+    expected = sum(matrix @ np.linalg.matrix_power(move, n + 1) for n in range(n_hops))
+    walk = GraphFilter(low_pass=0, user_damping=1, item_damping=1, popularity_damping=0)
+    scores = all_scores(walk.set_params(n_hops=n_hops), matrix)
+    np.testing.assert_allclose(scores / scores.sum(), expected / expected.sum(), rtol=1e-4)
+
+
+def test_leading_directions_span_the_planted_ones():
+    X = make_cross_domain(random_state=0).interactions.query("domain == 'book'")
+    matrix = sparse.csr_array((np.ones(len(X)), (X["user"], X["item"])))
+    exact = np.linalg.svd(matrix.toarray(), full_matrices=False)[2][:8]
+    assert np.linalg.svd(exact @ leading_directions(matrix, 8))[1].min() > 0.999
+
+
+def test_a_product_does_not_depend_on_the_block():
+    rng = np.random.default_rng(0)
+    matrix, block = (
+        sparse.random_array((20, 30), density=0.5, rng=rng).tocsr(),
+        rng.random((30, 70)),
+    )
+    np.testing.assert_allclose(times(matrix, block), matrix @ block, rtol=1e-5)
+    np.testing.assert_array_equal(times(matrix, block)[:, [3]], times(matrix, block[:, [3]]))
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_explanations_and_similar_items_are_the_terms_of_the_score(model):
+    X = as_table(random_matrix(1))
+    best = model.fit(X).recommend(4, 1, domain="music").iloc[0]
+    parts = model.explain(4, best["item"], "music", k=None).set_index("name")["contribution"]
+    assert parts.sum() == pytest.approx(best["score"], rel=1e-4)
+    similar = model.similar_items(0, 6, "book", "music").set_index("similar_item")["score"]
+    assert similar[best["item"]] == pytest.approx(parts[0], rel=1e-4)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_a_newcomer_is_served_like_their_twin(model):
+    X = as_table(random_matrix(2))
+    twin = model.fit(X).recommend(-1, domain="music", history=X[X["user"] == 4].assign(user=-1))
+    pd.testing.assert_frame_equal(
+        twin.assign(user=4), model.recommend(4, domain="music"), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("kind", [EASE, GraphFilter])
+def test_a_domain_of_weight_zero_is_ignored(kind):
+    X = as_table(random_matrix(3)).query("user != 20 or domain == 'book'")
+    music = X[X["domain"] == "music"]
+    model = kind(domain_weights={"book": 0}).fit(X)
+    np.testing.assert_allclose(model.predict(music), kind().fit(music).predict(music), atol=1e-5)
+    with pytest.warns(UnknownUserWarning):
+        model.recommend(20, domain="music")
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ({"film": 1}, "film"),
+        ({"book": -1}, "at least 0"),
+        ([1], "map"),
+        ({"book": 0, "music": 0}, "above 0"),
+    ],
+)
+def test_bad_domain_weights_are_refused(weights, message):
+    with pytest.raises(ValueError, match=message):
+        EASE(domain_weights=weights).fit(as_table(random_matrix(0)))
+
+
+@pytest.mark.parametrize("model", [EASE(), GraphFilter()], ids=repr)
+def test_the_defaults_learn(model):
+    X = make_cross_domain(random_state=0).interactions
+    train, test = (X.iloc[rows] for rows in next(WarmSplit("music", random_state=0).split(X)))
+    assert model.fit(train).score(test) > 1.5 * Popularity().fit(train).score(test)

@@ -1,0 +1,198 @@
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import log_softmax
+
+from skcross import (
+    EASE,
+    AutoCross,
+    Encyclopedia,
+    ESAMatcher,
+    FriendVote,
+    GraphFilter,
+    GraphPropagation,
+    Popularity,
+)
+from skcross.compose.auto.clues import ClueFinder
+from skcross.compose.auto.ranker import Network
+from skcross.compose.auto.rehearsal import Casting
+from skcross.data import encode
+from skcross.datasets import make_cross_domain
+from skcross.model_selection import ColdUserSplit, WarmSplit
+
+PAIR = ["user", "item", "domain"]
+
+
+@cache
+def world():
+    return make_cross_domain(random_state=0)
+
+
+def split(X, kind):
+    return [X.iloc[rows] for rows in next(kind("music", random_state=0).split(X))]
+
+
+def noise_like(rows):
+    """Give each user the history of another, in a domain called noise."""
+    users = rows["user"].unique()
+    swapped = pd.Series(np.random.default_rng(0).permutation(users), index=users)
+    return rows.assign(user=rows["user"].map(swapped), domain="noise")
+
+
+@cache
+def with_noise(kind):
+    X = world().interactions[PAIR]
+    train, test = split(X, kind)
+    train = pd.concat([train, noise_like(X[X["domain"] == "book"])])
+    return AutoCross("music").fit(train), train, test
+
+
+@pytest.mark.parametrize("kind", [ColdUserSplit, WarmSplit])
+def test_it_beats_the_plain_models_despite_a_source_of_noise(kind):
+    model, train, test = with_noise(kind)
+    rivals = Popularity(), EASE(), GraphFilter()
+    assert model.score(test) > max(rival.fit(train).score(test) for rival in rivals)
+
+
+def test_it_trusts_the_related_source_only():
+    trust = with_noise(WarmSplit)[0].trust_.loc["music"]
+    assert trust["book"] > 0.5
+    assert trust["noise"] < 0.1
+
+
+@pytest.mark.parametrize(("kind", "case"), [(ColdUserSplit, "cold"), (WarmSplit, "warm")])
+def test_the_summary_foretells_the_held_out_result(kind, case):
+    model, train, test = with_noise(kind)
+    summary, result = model.summary_.loc[("music", case)], model.score(test)
+    assert summary["ndcg@10"] == pytest.approx(result, rel=0.2)
+    gain = result - Popularity().fit(train).score(test)
+    assert summary["over_popularity"] == pytest.approx(gain, rel=0.3)
+    assert summary["over_alone"] > 0
+
+
+@pytest.mark.parametrize("kind", [ColdUserSplit, WarmSplit])
+def test_a_lone_source_of_noise_does_no_harm(kind):
+    X = world().interactions[PAIR]
+    X = pd.concat([X[X["domain"] == "music"], noise_like(X[X["domain"] == "book"])])
+    train, test = split(X, kind)
+    alone = AutoCross().fit(train[train["domain"] == "music"])
+    assert AutoCross("music").fit(train).score(test) > 0.93 * alone.score(test)
+
+
+def strangers():
+    """Hold out all the music of a fifth of its users."""
+    music = world().interactions.query("domain == 'music'")[PAIR]
+    is_held = music["user"] % 5 == 0
+    return music[~is_held], music[is_held]
+
+
+def test_friends_alone_are_used_as_well_as_by_a_vote():
+    train, test = strangers()
+    votes = [FriendVote(world().friends, n_hops=n).fit(train).score(test) for n in (1, 2)]
+    assert AutoCross(friends=world().friends).fit(train).score(test) > 0.97 * max(votes)
+
+
+def test_tags_alone_give_the_lists_of_the_tag_graph():
+    data = world()
+    side = {
+        "user_tags": data.user_tags,
+        "item_tags": data.item_tags,
+        "encyclopedia": Encyclopedia.from_frame(data.articles, data.links),
+    }
+    test = strangers()[1]
+    expected = GraphPropagation(ESAMatcher(**side)).fit().score(test)
+    assert AutoCross("music", **side).fit().score(test) == pytest.approx(expected, abs=0.005)
+
+
+def test_reviews_serve_users_when_no_user_is_shared():
+    X = world().interactions
+    is_held = X["user"] % 2 == 0
+    in_music = X["domain"] == "music"
+    train = X[is_held != in_music]
+    test = X[is_held & in_music & X["user"].isin(train["user"])]
+    assert AutoCross("music", n_rounds=1).fit(train).score(test) > Popularity().fit(train).score(
+        test
+    )
+
+
+def test_a_newcomer_gets_nearly_the_list_of_their_twin():
+    model, train, test = with_noise(ColdUserSplit)
+    user = test["user"].iloc[0]
+    twin = model.recommend(-1, history=train[train["user"] == user].assign(user=-1))
+    assert len(set(twin["item"]) & set(model.recommend(user)["item"])) >= 8
+
+
+def test_listed_scores_are_shares_and_do_not_depend_on_the_batch():
+    model = with_noise(WarmSplit)[0]
+    lists = model.recommend(range(100), 128)
+    np.testing.assert_allclose(lists.groupby("user")["score"].sum(), 1, rtol=1e-4)
+    alone = model.recommend(70, 128)
+    pd.testing.assert_frame_equal(alone, lists[lists["user"] == 70].reset_index(drop=True))
+
+
+def test_explanations_and_similar_items_follow_the_planted_topics():
+    model, _, test = with_noise(ColdUserSplit)
+    topic = world().item_topics.set_index(["domain", "item"])["topic"]
+    best = model.recommend(test["user"].unique()[:12], 1)
+    reasons = pd.concat(model.explain(*pair, k=1) for pair in best[["user", "item"]].to_numpy())
+    assert (reasons["domain"] == "book").mean() > 0.8
+    assert np.mean(topic["book"][reasons["name"]].array == topic["music"][best["item"]].array) > 0.6
+    similar = model.similar_items(range(50), 1, "book", "music")
+    agree = topic["book"][similar["item"]].array == topic["music"][similar["similar_item"]].array
+    assert np.mean(agree) > 0.6
+
+
+def test_a_spent_budget_leaves_one_round():
+    X = world().interactions[PAIR]
+    hurried, brief = AutoCross(time_budget=1e-6).fit(X), AutoCross(n_rounds=1).fit(X)
+    pd.testing.assert_frame_equal(hurried.validation_, brief.validation_)
+    assert set(hurried.validation_["domain"]) == {"book", "music"}
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 999), st.integers(0, 20))
+def test_a_round_without_side_data_hides_a_little_of_the_target_only(seed, number):
+    data = encode(world().interactions[PAIR])
+    nobody = np.zeros(data.n_users, dtype=bool)
+    hidden = Casting(data, 1, nobody, 30, np.random.default_rng(seed)).hide(number)
+    assert set(data.domain[hidden]) == {1}
+    assert len(set(data.user[hidden])) == 60
+
+
+def test_hidden_reviews_and_times_reach_no_clue():
+    data = encode(world().interactions, details=("time", "review"))
+    kept = np.arange(len(data)) % 3 > 0
+    altered = data.take(np.arange(len(data)))
+    altered.review[~kept], altered.time[~kept] = data.review[0], 0
+    history = data.matrix[:20].toarray()
+
+    def scores(rows):
+        for clue in ClueFinder(rows)(kept).values():
+            block = history.T if clue.profiles is None else clue.profiles[:20].toarray().T
+            for step in clue.steps:
+                block = step @ block
+            yield block
+
+    first, second = list(scores(data)), list(scores(altered))
+    assert len(first) == 4
+    np.testing.assert_allclose(first, second, rtol=1e-4)
+
+
+def test_the_gradient_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    network = Network(*(array.astype(float) for array in Network.random(4, 3, rng)))
+    pairs, users = rng.normal(size=(5, 7, 4)), rng.normal(size=(5, 3))
+    offsets, gains = rng.normal(size=(5, 7)), rng.random((5, 7))
+
+    def loss():
+        return -(gains * log_softmax(network.forward(pairs, users)[0] + offsets, axis=1)).sum()
+
+    gradient = network.gradient(pairs, users, offsets, gains)
+    for weights, slope in zip(network, gradient, strict=True):
+        before, step = loss(), 1e-7 * rng.normal(size=weights.shape)
+        weights += step
+        assert loss() - before == pytest.approx((slope * step).sum(), rel=1e-3)
