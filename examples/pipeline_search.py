@@ -1,4 +1,8 @@
-"""Tune a pipeline for users who are new to a domain, and see whether the other domain helped."""
+"""A pipeline and a grid search
+============================
+
+Tune a pipeline for users who are new to a domain, and see whether the other domain helped.
+"""
 
 from pathlib import Path
 

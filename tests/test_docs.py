@@ -1,17 +1,88 @@
-"""The code of the README and of the core pages runs as it stands."""
+"""The code in the manual runs as it stands, and the manual covers the package."""
 
 import re
+import shlex
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import pytest
+from matplotlib import pyplot
+
+from skcross.cli import main
+from skcross.datasets import make_cross_domain
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/estimators.md", "docs/evaluation.md", "docs/extending.md"]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+SNIPPET = re.compile(
+    r"(?P<excuse><!-- not run: [^\n]+ -->\s*)?^```(?P<language>python|sh)\n(?P<code>.*?)^```",
+    re.DOTALL | re.MULTILINE,
+)
+PUBLIC_MODULES = [
+    "skcross",
+    "skcross.base",
+    "skcross.datasets",
+    "skcross.diagnostics",
+    "skcross.distributed",
+    "skcross.metrics",
+    "skcross.model_selection",
+    "skcross.preprocessing",
+    "skcross.testing",
+]
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_snippets_run(page, tmp_path, monkeypatch):
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+
+
+def read(page):
+    return page.read_text("utf-8")
+
+
+@pytest.fixture
+def exports(tmp_path, monkeypatch):
+    """Work in an empty folder with the files that the manual's reader is assumed to have."""
     monkeypatch.chdir(tmp_path)
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert snippets
-    exec("\n".join(snippets), {"__name__": "__main__"})
+    data = make_cross_domain(200, 60, domains=["books", "music"], random_state=0)
+    data.friends.to_csv("friends.csv", index=False)
+    data.user_tags.to_csv("likes.csv", index=False)
+    data.item_tags.assign(tag=data.user_tags["tag"]).dropna().to_csv("shelves.csv", index=False)
+    for domain, rows in data.interactions.groupby("domain"):
+        rows[["user", "item", "rating", "time"]].to_csv(f"{domain}.csv", index=False)
+    yield
+    pyplot.close("all")
+
+
+@each([page for page in PAGES if SNIPPET.search(read(page))])
+@pytest.mark.usefixtures("exports")
+def test_snippets_run(page):
+    """Python runs in one namespace. Of shell blocks, the skcross commands run."""
+    text, namespace = read(page), {"__name__": "__main__"}
+    for snippet in SNIPPET.finditer(text):
+        if snippet["language"] == "python":
+            lines_above = "\n" * text.count("\n", 0, snippet.start("code"))
+            code = compile(lines_above + snippet["code"], page, "exec")
+            if not snippet["excuse"]:
+                exec(code, namespace)
+        elif not snippet["excuse"]:
+            for command in re.findall(r"^skcross (.*)", snippet["code"], re.MULTILINE):
+                assert main(shlex.split(command, comments=True)) == 0, command
+
+
+@each(PAGES)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|\$\$.*?\$\$|`.*?`", "", read(page), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/(\w+)\.md", read(ROOT / "README.md")))
+    assert {page.stem for page in ROOT.glob("docs/*.md")} - listed == {"index"}
+
+
+@pytest.mark.parametrize("module", PUBLIC_MODULES)
+def test_the_reference_lists_every_public_name(module):
+    package = import_module(module)
+    names = {name for name in package.__all__ if not isinstance(getattr(package, name), ModuleType)}
+    assert names - set(read(ROOT / "docs/api.md").split()) == set()
