@@ -130,7 +130,7 @@ CONTESTS = [
         {"steam: simulation from strategy": partial(reviews_only, "strategy", "simulation")},
         [
             *(*_BASELINES, "SingleDomain(ALS)", "EASE", "GraphFilter", "TextMemoryNetwork"),
-            *("TextCF", "DeepCoNN", "DANN", "RecDAN", "TDAR", "AutoCross"),
+            *("LogisticMF", "TextCF", "DeepCoNN", "DANN", "RecDAN", "TDAR", "AutoCross"),
         ],
     ),
     Contest(

@@ -63,6 +63,7 @@ def speed() -> None:
     setup = shared_users(REPORTING[1])
     train, test = (setup.X.iloc[rows] for rows in setup.split)
     models = {"torch loop": TorchLoop()} | {name: setup.make(name) for name in ("ALS", *MODELS)}
+    models["CMF, 2 epochs"] = setup.make("CMF").set_params(max_epochs=2)
     table = race({name: partial(model.fit, train) for name, model in models.items()}, repeats=2)
     table["ndcg@10"] = [model.score(test) for model in models.values()]
     show(f"Whole fits on {REPORTING[1].name}", table)

@@ -1,4 +1,8 @@
-"""Recommend music from books: four transfer models, for users who are new to music and who are not.
+"""Shared users: CMF, EMCDR, SSCDR and BiTGCF
+==========================================
+
+Recommend music from books, to users who are new to music and to those who are not, with an audit
+of the split and a transfer matrix.
 
 It runs on Douban if SKCROSS_DATA holds it, and otherwise on planted data.
 """

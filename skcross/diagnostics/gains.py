@@ -91,7 +91,7 @@ def transfer_matrix(
     estimator : estimator, optional
         A model, pipeline or search; by default `CMF`. Its `target`, if any, is set to each in turn.
     cv : splitter, optional
-        A skcross splitter, whose `target` is set likewise. By default three `WarmSplit`s; a
+        A skcross splitter, whose `target` is set likewise. By default `WarmSplit`, thrice; a
         `ColdUserSplit` asks about users who are new to the target.
     sources, targets : list of domains, optional
         The rows and the columns to measure; by default all.

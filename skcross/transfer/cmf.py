@@ -4,12 +4,11 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from skcross._typing import FloatArray, IntArray
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
-from skcross.parameters import Count, Jobs, Positive, Seed
+from skcross.parameters import Count, Jobs, Positive, Seed, draw_seed
 from skcross.transfer.accounts import require_shared_users
 from skcross.transfer.least_squares import LeastSquares
 
@@ -97,7 +96,7 @@ class CMF(FactorRecommender):
         self.objective_ = LeastSquares.scaled_to(
             data.matrix, self.alpha, self.regularization, data.catalogue.offsets, weights
         )
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         self.item_factors_ = self.objective_.factorize(
             data.matrix, self.n_factors, self.max_epochs, rng, self.n_jobs
         )

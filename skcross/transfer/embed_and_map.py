@@ -6,13 +6,12 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
-from sklearn.utils import check_random_state
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import FactorRecommender
 from skcross.base.hooks import Hooks
 from skcross.data import Interactions
-from skcross.parameters import Seed
+from skcross.parameters import Seed, draw_seed
 from skcross.ranking import Scorer
 from skcross.transfer.accounts import Accounts, require_shared_users
 from skcross.transfer.mapping import Mapping
@@ -59,7 +58,7 @@ class EmbedAndMap(FactorRecommender):
 
     def _fit(self, data: Interactions) -> None:
         require_shared_users(self)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         accounts = self._accounts()
         vectors = self._embed(accounts, rng)
         by_domain = [vectors[accounts.span(domain)] for domain in range(data.n_domains)]
