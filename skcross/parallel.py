@@ -1,11 +1,13 @@
-"""Threads: how many to use, and how to keep BLAS from adding its own inside them."""
+"""Threads: how many to use, the compiled loops that they run, and BLAS's own inside them."""
 
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from typing import Any
 
+import numba
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
 from joblib import cpu_count
 from joblib.parallel import get_active_backend
@@ -55,6 +57,18 @@ _limit = _BlasLimit()
 
 #: A context in which BLAS runs on one thread.
 single_blas_thread = _limit.hold
+
+
+def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function with numba to run outside the GIL, and keep it between processes."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        # numba refuses to cache if it can write neither beside the source nor in the user's home.
+        with suppress(RuntimeError):
+            return numba.njit(nogil=True, cache=True, **options)(function)
+        return numba.njit(nogil=True, **options)(function)
+
+    return decorate
 
 
 def thread_count(n_jobs: int | None) -> int:

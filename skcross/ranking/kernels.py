@@ -8,15 +8,15 @@ which any item displaces. An insertion costs up to k steps, so long lists go to 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.parallel import kernel
 
 _CHUNK = 64  # scores skimmed at once, in a few vector instructions
 _TILE = 512  # items multiplied at once; 256 users' scores for them stay in the cache
 
 # Counting references to the arrays that these small functions get would cost more than their work.
-_helper = njit(nogil=True, cache=True, forceinline=True, _nrt=False)
+_helper = kernel(forceinline=True, _nrt=False)
 
 
 class Filter(NamedTuple):
@@ -77,7 +77,7 @@ def _any_reaches(values: FloatArray, start: int, floor: float | np.floating) -> 
     return found
 
 
-@njit(nogil=True, cache=True, fastmath=True, _nrt=False)
+@kernel(fastmath=True, _nrt=False)
 def dot(left: FloatArray, row: int, right: FloatArray, other_row: int) -> float:
     """Return the product of two rows, in double precision and in one fixed order."""
     total = 0.0
@@ -86,13 +86,13 @@ def dot(left: FloatArray, row: int, right: FloatArray, other_row: int) -> float:
     return total
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def relative_rounding(n_factors: int) -> float:
     """Bound the error of a single-precision product, as a share of the two vectors' lengths."""
     return (n_factors + 2) * 2.0**-23
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def dot_pairs(left: FloatArray, rows: IntArray, right: FloatArray, others: IntArray) -> FloatArray:
     """Return the products of paired rows, in double precision."""
     products = np.empty(len(rows))
@@ -101,7 +101,7 @@ def dot_pairs(left: FloatArray, rows: IntArray, right: FloatArray, others: IntAr
     return products
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def select_from_scores(
     block: FloatArray, rules: Filter, scores: FloatArray, items: IntArray
 ) -> None:
@@ -117,7 +117,7 @@ def select_from_scores(
                     _offer(scores, items, rules, user, row[item], item)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def select_from_factors(
     queries: FloatArray,
     vectors: FloatArray,
@@ -172,7 +172,7 @@ def select_from_factors(
                         floor = np.float32(scores[user, last] - error)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def count_rivals(block: FloatArray, rows: IntArray, scores: FloatArray) -> IntArray:
     """Count the entries of each given row that lie above, at and below a score; NaN is none."""
     counts = np.empty((len(rows), 3), dtype=np.int64)

@@ -1,9 +1,9 @@
 """The top-k for a large k: find each user's k-th score first, then sort only what reaches it."""
 
 import numpy as np
-from numba import njit
 
 from skcross._typing import FloatArray, IntArray
+from skcross.parallel import kernel
 from skcross.ranking.kernels import Filter, dot, is_eligible, relative_rounding
 
 _LONGEST_SHORT_LIST = 24
@@ -50,7 +50,7 @@ def _kth_scores(block: FloatArray, column_item: IntArray, rules: Filter, k: int)
     return eligible[:, place].astype(np.float64)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _hide_ineligible(block: FloatArray, column_item: IntArray, rules: Filter) -> None:
     item_column = np.full(len(rules.allowed), -1)
     item_column[column_item] = np.arange(len(column_item))
@@ -64,7 +64,7 @@ def _hide_ineligible(block: FloatArray, column_item: IntArray, rules: Filter) ->
                 block[user, item_column[item]] = -np.inf
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _sort_best(
     block: FloatArray,
     floors: FloatArray,
@@ -103,7 +103,7 @@ def _sort_best(
             scores[user, place], items[user, place] = exact[slot], found[slot]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _sorted_by(keys: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Sort the positions `order` stably by their keys, a byte at a time, with no comparisons."""
     varying = np.uint64(0)
