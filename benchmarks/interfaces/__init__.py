@@ -1,0 +1,1 @@
+"""Time everything that users call. See ``python -m benchmarks.interfaces --help``."""
