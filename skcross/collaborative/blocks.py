@@ -7,10 +7,10 @@ in the same order whatever its neighbours, so a user's scores do not depend on t
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from skcross._typing import FloatArray
+from skcross.parallel import kernel
 
 _POWER_ROUNDS = 5
 _POWERS_PER_ROUND = 4
@@ -80,7 +80,7 @@ def leading_directions(matrix: sparse.csr_array, rank: int) -> FloatArray:
     return basis @ axes[:, : -rank - 1 : -1]
 
 
-@njit(nogil=True, cache=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _times(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, block: np.ndarray
 ) -> np.ndarray:
@@ -94,7 +94,7 @@ def _times(
     return result
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     dots = np.zeros(left.shape[1], dtype=np.float32)
     for row in range(len(left)):
@@ -103,7 +103,7 @@ def _column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return dots
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _step(
     image: np.ndarray,
     shifts: np.ndarray,
