@@ -79,6 +79,11 @@ def encode(
     return Interactions(users, catalogue, **merged, **extras)
 
 
+def encode_items(X: pd.DataFrame) -> tuple[Catalogue, IntArray]:
+    """Return the catalogue of a checked table, and the item code of each of its rows."""
+    return _collect_items(X, _domain_names(X, None), None)
+
+
 def encode_history(
     history: pd.DataFrame, trained: Interactions, details: Collection[str] = ()
 ) -> Interactions:

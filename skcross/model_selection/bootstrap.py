@@ -10,7 +10,7 @@ from skcross._typing import FloatArray, IntArray
 from skcross.metrics.names import Metric
 
 _N_RESAMPLES = 2000
-_DRAWS_PER_BLOCK = 2**22
+_DRAWS_PER_BLOCK = 2**16  # so that they stay in the cache
 
 #: The endings of the columns that a metric has besides its own.
 SUFFIXES = ("_low", "_high", "_diff", "_diff_low", "_diff_high", "_p")

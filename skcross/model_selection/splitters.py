@@ -7,6 +7,7 @@ held out depends on their ids, not on their order in the table.
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,32 +16,37 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from skcross._typing import BoolArray, IntArray, Table
-from skcross.data import Ids, as_table, encode
+from skcross.data import Ids, as_table
+from skcross.data.coding import encode_items
 from skcross.data.tables import read_times, read_weights, reject_rows
 from skcross.parameters import Count, ProperFraction, Seed, check_parameters
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """A table with the codes of each row's user, domain and (user, item) pair."""
+    """A table with the codes of each row's user, domain and item."""
 
     table: pd.DataFrame
     users: Ids
     user: IntArray
     domain: IntArray
-    pair: IntArray
+    item: IntArray
     in_target: BoolArray
 
     @classmethod
     def of(cls, X: Table, target: Hashable | None) -> Self:
         table = as_table(X)
-        data = encode(table.drop(columns="weight", errors="ignore"))
-        user, (item, domain) = data.users.encode(table["user"]), data.catalogue.encode(table)
-        pair = data.to_matrix(np.arange(len(data)))[user, item]
+        (users, user), (catalogue, item) = Ids.factorize("user", table["user"]), encode_items(table)
+        domain = catalogue.item_domain[item]
         in_target = np.full(len(table), True)
         if target is not None:
-            in_target = domain == data.catalogue.find_domain(target)
-        return cls(table, data.users, user, domain, pair, in_target)
+            in_target = domain == catalogue.find_domain(target)
+        return cls(table, users, user, domain, item, in_target)
+
+    @cached_property
+    def pair(self) -> IntArray:
+        """The code of each row's (user, item) pair, in the order of their ids."""
+        return np.unique(self.user.astype(np.int64) << 32 | self.item, return_inverse=True)[1]
 
     def users_with(self, rows: BoolArray) -> BoolArray:
         """Tell which users have a row of positive weight among `rows`."""
@@ -254,9 +260,10 @@ class WarmSplit(_RandomSplitter):
         self.random_state = random_state
 
     def _hold_out(self, rows: _Rows) -> Iterator[BoolArray]:
-        first = np.unique(rows.pair, return_index=True)[1]
-        in_target = rows.in_target[first]
-        owner = pd.factorize(rows.domain[first].astype(np.int64) << 32 | rows.user[first])[0]
+        row = np.empty(rows.pair.max() + 1, dtype=np.intp)  # any one row of each pair
+        row[rows.pair] = np.arange(len(rows.pair))
+        in_target = rows.in_target[row]
+        owner = pd.factorize(rows.domain[row].astype(np.int64) << 32 | rows.user[row])[0]
         n_pairs = np.bincount(owner)
         luck = check_random_state(self.random_state).permutation(len(owner))
         for chosen in self._draw(in_target):
