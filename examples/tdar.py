@@ -1,7 +1,9 @@
-"""Adapt across Steam genres that share only the words of reviews (after Yu et al., KDD 2020).
+"""Reviews only: TDAR
+==================
 
-Action games are the source and role-playing games the target, whole and thinned to 30%. Without
-steam.parquet in SKCROSS_DATA, planted data stand in.
+The comparison of Yu et al. (KDD 2020), on Steam genres with no user in common. Action games are
+the source and role-playing games the target, whole and thinned to 30%. Without steam.parquet in
+SKCROSS_DATA, planted data stand in.
 """
 
 from pathlib import Path
@@ -34,10 +36,11 @@ STEPS = {
 
 
 def without_shared_users(X: pd.DataFrame, target: str, share: float = 1.0) -> pd.DataFrame:
-    """Return a share of the target's rows, and the source's rows of everyone else."""
+    """Return a share of the target's rows, and the source's rows of active users who have none."""
     rows = X[X["domain"] == target]
     strangers = X[(X["domain"] == SOURCE) & ~X["user"].isin(rows["user"])]
-    return pd.concat([strangers, rows.sample(frac=share, random_state=2020)], ignore_index=True)
+    dense = strangers[strangers.groupby("user")["item"].transform("size") >= 8]
+    return pd.concat([dense, rows.sample(frac=share, random_state=2020)], ignore_index=True)
 
 
 def alone(model):
@@ -113,7 +116,8 @@ def main() -> None:
     try:
         table = load_table("steam")
     except FileNotFoundError:
-        table = make_cross_domain(domains=[SOURCE, TARGET], overlap=0, random_state=0).interactions
+        planted = make_cross_domain(400, 100, domains=[SOURCE, TARGET], overlap=0, random_state=0)
+        table = planted.interactions
     OUTPUT.mkdir(parents=True, exist_ok=True)
     cv = WarmSplit(TARGET, n_splits=2, random_state=2020)
 

@@ -67,7 +67,7 @@ class NeuMF(NeuralMixin, Recommender):
         regularization: NonNegative = 0.1,
         max_epochs: int = 40,
         batch_size: int = 1024,
-        learning_rate: float = 0.01,
+        learning_rate: float = 0.005,
         validation_fraction: float = 0.05,
         patience: int | None = 8,
         callbacks: Sequence[Any] | None = None,

@@ -46,7 +46,7 @@ class NeuMFNetwork(nn.Module):
         n_factors: int,
         mlp_width: int,
         hidden_layers: Sequence[int],
-        std: float = 0.05,
+        std: float = 0.01,
     ) -> None:
         super().__init__()
         self.users = embedding(n_users, n_factors + mlp_width, std)
