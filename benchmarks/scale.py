@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.core import make_rows
 from benchmarks.interfaces import estimators
-from benchmarks.interfaces.cells import Table, main
+from benchmarks.interfaces.cells import Table, as_text, main
 from benchmarks.interfaces.measuring import in_own_process, process_peak_megabytes, seconds
 from benchmarks.timing import timed
 from skcross import ALS, AutoCross
@@ -51,7 +51,7 @@ def growth(kind: type) -> pd.DataFrame:
     base = "network" if "batch_size" in inspect.signature(kind).parameters else "other"
     costs = {name: in_own_process(partial(cost, kind, each)) for name, each in shapes(base).items()}
     fit, serve, memory = costs.pop("base")
-    row = {"base": f"{fit:.2g} s, {1e3 * serve:.2g} ms, {memory:.0f} MB"}
+    row = {"base": f"{as_text(fit)} s, {as_text(1e3 * serve)} ms, {memory:.0f} MB"}
     for name, (grown_fit, grown_serve, memory) in costs.items():
         row[f"10x {name}"] = f"{grown_fit / fit:.1f}x, {grown_serve / serve:.1f}x, {memory:.0f} MB"
     return pd.DataFrame(row, index=pd.Index([kind.__name__], name="estimator"))

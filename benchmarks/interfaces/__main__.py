@@ -21,6 +21,8 @@ RACES = {
     "evaluation": "core evaluation",
     "solver": "core training",
     "networks": "neural",
+    "neumf": "adaptation neumf",
+    "transfer": "transfer speed",
     "factorization": "rating factorization",
     "review-head": "rating review_head",
     "tag-graph": "semantic solve",

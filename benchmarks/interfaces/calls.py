@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, cross_valid
 import skcross
 from benchmarks.core import make_rows
 from benchmarks.interfaces.by_hand import ByHand, our_als
+from benchmarks.interfaces.cells import as_text
 from benchmarks.interfaces.measuring import latencies, versus
 from skcross.metrics import ranking_scorer
 from skcross.model_selection import (
@@ -54,7 +55,7 @@ def of_a_model(size: str, ids: str) -> pd.DataFrame:
         "similar": (partial(model.similar_items, items), partial(peer.similar_items, items)),
     }
     table = versus({call: (ours, "implicit", theirs) for call, (ours, theirs) in pairs.items()})
-    texts = [f"{ms:.3g} ({gain:.1f}x)" for ms, gain in table[["ms", "speed-up"]].to_numpy()]
+    texts = [f"{as_text(ms)} ({gain:.1f}x)" for ms, gain in table[["ms", "speed-up"]].to_numpy()]
     index = pd.Index([f"{size}, {ids} ids"], name="data")
     return pd.DataFrame([texts], index, table.index).assign(**{"peak MB": table["peak MB"].max()})
 

@@ -57,7 +57,7 @@ class Table:
         kept = [pd.read_parquet(path) for path in map(self.path, cells) if path.exists()]
         if not kept:
             return ""
-        texts = pd.concat(kept).reset_index().map(_text)
+        texts = pd.concat(kept).reset_index().map(as_text)
         return texts.to_markdown(index=False, disable_numparse=True, tablefmt="github")
 
 
@@ -91,12 +91,14 @@ def main(tables: Sequence[Table], description: str, arguments: Sequence[str] | N
         raise SystemExit("These cells failed:\n" + "\n".join(failures))
 
 
-def _text(value: object) -> str:
+def as_text(value: str | float) -> str:
     if isinstance(value, str):
         return value
     if pd.isna(value):
         return ""
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.1f}" if value >= 1 else f"{value:.2g}"
+    if value >= 1:
+        return f"{value:,.0f}" if value >= 20 else f"{value:.1f}"
+    return f"{value:.2g}"
 
 
 def _replace_in_page(name: str, table: str) -> None:

@@ -3,10 +3,12 @@
 import os
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib.externals.loky import get_reusable_executor
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV, ParameterGrid, PredefinedSplit
 from threadpoolctl import threadpool_info
@@ -88,16 +90,22 @@ def tuning() -> pd.DataFrame:
     cv = PredefinedSplit(np.where(is_test, 0, -1))
     our_als(8, 1.0, 1).fit(X[:1000]).recommend()  # loads the kernels
 
-    def search() -> float:
-        grid = GridSearchCV(our_als(8, 1.0, 1), GRID, scoring=ranking_scorer(), cv=cv, refit=False)
-        return grid.fit(X).best_score_
+    def search(n_jobs: int | None) -> float:
+        options = {"scoring": ranking_scorer(), "cv": cv, "refit": False, "n_jobs": n_jobs}
+        return GridSearchCV(our_als(8, 1.0, 1), GRID, **options).fit(X).best_score_
 
     def by_hand() -> float:
         peer = ByHand(X[~is_test])
         truth = peer.truth(X[is_test])
         return max(peer.fit(**settings).ndcg(truth) for settings in ParameterGrid(GRID))
 
-    runs = pd.DataFrame({"skcross": timed(search), "implicit, by hand": timed(by_hand)}).T
+    jobs = {
+        "skcross": partial(search, None),
+        "skcross, `n_jobs=-1`, from cold": partial(search, -1),
+        "implicit, by hand": by_hand,
+    }
+    runs = pd.DataFrame({name: timed(job) for name, job in jobs.items()}).T
+    get_reusable_executor().shutdown()  # or this process would wait for joblib's idle workers
     return _beside_ours(runs[1]).assign(**{"best NDCG@10": runs[0].map("{:.4f}".format)})
 
 
