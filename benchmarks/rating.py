@@ -1,7 +1,6 @@
 """The rating models' accuracy and speed: python -m benchmarks.rating [PART [SET ...]].
 
-The parts are accuracy, fit_time, review_head and factorization, which needs scikit-surprise and
-cornac.
+The parts are accuracy, review_head and factorization, which needs scikit-surprise and cornac.
 """
 
 import sys
@@ -63,8 +62,10 @@ def accuracy(*names: str) -> None:
         models["dhcd"] = dhcd = DHCD(random_state=0)
         rows[name] = row = {}
         for label, model in models.items():
-            row[label] = root_mean_squared_error(test["rating"], model.fit(train).predict(test))
+            seconds = timed(partial(model.fit, train))[1]
+            row[label] = root_mean_squared_error(test["rating"], model.predict(test))
         row |= {"gain %": 100 * (1 - row["dhcd"] / row["bias"]), "trust": dhcd.trust_}
+        row["dhcd seconds"] = seconds
         if "review" in train:
             reviews = test.sample(min(len(test), MOST_TEST_REVIEWS), random_state=0)
             total = dhcd.review_losses(reviews).sum()
@@ -72,12 +73,6 @@ def accuracy(*names: str) -> None:
             row["dhcd perplexity"] = np.exp(total["loss"] / total["n_tokens"])
             row["word lstm"] = WordLSTM(random_state=0).fit(train).perplexity(reviews)
     show("RMSE and perplexity with the defaults", pd.DataFrame(rows).T)
-
-
-def fit_time(name: str = "tripadvisor") -> None:
-    X = SETS[name]()
-    model, seconds = timed(partial(DHCD(random_state=0).fit, X))
-    print(f"DHCD on all {len(X):,} rows of {name}: {len(model.history_)} epochs in {seconds:.0f} s")
 
 
 def as_one_domain(train: pd.DataFrame, test: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -152,7 +147,7 @@ def factorization(*names: str) -> None:
 
 def review_head(*names: str) -> None:
     """Race a pass over the same 1,280 reviews, with one vocabulary, width and batch size."""
-    for name in names or ("steam", "tripadvisor"):
+    for name in names or ("steam",):
         words, ends = read_words(split(name)[0]["review"].to_numpy(), 100)
         rng = np.random.default_rng(0)
         targets = as_targets(words, ends, learn_vocabulary(words, 5, 10_000))
@@ -187,6 +182,6 @@ def train_plain_lstm(targets: Tokens) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UnknownUserWarning)
-    for part in (accuracy, fit_time, factorization, review_head):
+    for part in (accuracy, factorization, review_head):
         if sys.argv[1:2] in ([], [part.__name__]):
             part(*sys.argv[2:])
