@@ -4,9 +4,9 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
-from skcross._typing import IntArray
+from skcross._typing import FloatArray, IntArray
 from skcross.data import Interactions
 
 _LIKENESS = 0.8  # the least Jaccard index of twins' audiences
@@ -30,13 +30,9 @@ def find_twins(data: Interactions) -> pd.DataFrame:
         users = users[np.argsort((rows_here * rows_there)[users], kind="stable")]
         left, right = (by_item[data.span(domain)][:, users] for domain in (here, there))
         first, second, common = _alike(left, right, is_same=here == there)
-        # Unequal activity makes coincidences as likely as they are among fewer, equal users.
-        population = left.nnz * right.nnz / (rows_here @ rows_there)
-        sizes = np.diff(left.indptr), np.diff(right.indptr)
-        lengths = sizes[0][first], sizes[1][second]
-        population = np.maximum(round(population), lengths[0] + lengths[1] - common)
-        chance = stats.hypergeom.sf(common - 1, population, *lengths)
-        n_pairs = (sizes[0] > 1).sum() * (sizes[1] > 1).sum() / (1 + (here == there))
+        chance = _chance(left[first], right, second)
+        n_left, n_right = ((np.diff(side.indptr) > 1).sum() for side in (left, right))
+        n_pairs = n_left * n_right / (1 + (here == there))
         allowed = _FALSE_DISCOVERY_RATE * stats.rankdata(chance, "max") / max(n_pairs, 1)
         is_twin = chance <= chance[chance <= allowed].max(initial=-1)
         pairs = np.c_[first + data.span(here).start, second + data.span(there).start, common]
@@ -44,6 +40,26 @@ def find_twins(data: Interactions) -> pd.DataFrame:
     return pd.DataFrame(
         np.vstack([np.empty((0, 3), np.int64), *found]), columns=["first", "second", "users"]
     )
+
+
+def _chance(audiences: sparse.csr_array, items: sparse.csr_array, rows: IntArray) -> FloatArray:
+    """Return how likely each of the `rows` of `items` was to have so much of its audience anyway.
+
+    A few heavy users account for most of the rare items, so a user's chance of having an item is
+    their share of the other items of about its size.
+    """
+    sizes = np.diff(items.indptr)
+    band = np.log2(sizes.clip(1)).astype(int)
+    in_band = (
+        sparse.csr_array((np.ones(len(band)), (band, np.arange(len(band))))) @ items
+    ).toarray()
+    pair, user = audiences.multiply(items[rows]).nonzero()
+    # The item itself is replaced by the user's overall rate, which serves a band of few items.
+    overall = np.minimum(sizes[rows[pair]] * items.sum(axis=0)[user] / items.nnz, 1)
+    has = (in_band[band[rows[pair]], user] - 1 + overall) / np.bincount(band)[band[rows[pair]]]
+    size, common = np.diff(audiences.indptr), np.bincount(pair, minlength=len(rows))
+    log_choices = -np.log1p(size) - special.betaln(size - common + 1, common + 1)
+    return np.exp(log_choices + np.bincount(pair, np.log(has), len(rows)))
 
 
 def _alike(left: sparse.csr_array, right: sparse.csr_array, *, is_same: bool) -> IntArray:

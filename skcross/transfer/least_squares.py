@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.parallel import for_each_block
+from skcross.parallel import for_each_block, kernel
 
 _STEPS_PER_EPOCH = 3
 _ROWS_PER_BLOCK = 512
@@ -155,7 +155,7 @@ class _Side:
         for_each_block(work, len(vectors), _ROWS_PER_BLOCK, n_jobs)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _conjugate_gradients(  # type: ignore[no-untyped-def]
     vectors, first, fixed, grams, n_steps, starts, columns, pull, surplus, spans, domains, penalty
 ):

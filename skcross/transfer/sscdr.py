@@ -8,6 +8,7 @@ from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray, IntArray
 from skcross.neural.batches import Batches, NegativeSampler
+from skcross.parallel import kernel
 from skcross.parameters import Count, NonNegative, Positive, Seed, Whole
 from skcross.transfer.accounts import Accounts
 from skcross.transfer.embed_and_map import EmbedAndMap
@@ -161,7 +162,7 @@ class SSCDR(EmbedAndMap):
         return self._remember("sampler", lambda: NegativeSampler(matrix, offsets))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _descend(users, items, user_of, items_of, margin, rate):  # type: ignore[no-untyped-def]
     """Take a step on ``max(0, margin + |u - own|² - |u - other|²)`` for each row."""
     for row in range(len(user_of)):

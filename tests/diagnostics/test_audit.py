@@ -66,6 +66,13 @@ def test_rare_items_that_coincide_by_chance_are_not_twins():
     assert audit(rows.assign(domain=rows["item"] % 2)).twins.empty
 
 
+def test_collectors_of_rare_items_do_not_make_twins():
+    rng = np.random.default_rng(0)
+    common = pd.DataFrame({"user": rng.integers(500, size=50_000), "item": np.arange(50_000) % 100})
+    rare = pd.DataFrame({"user": rng.integers(8, size=200), "item": 100 + np.arange(200) // 2})
+    assert audit(pd.concat([common, rare])).twins.empty
+
+
 @settings(max_examples=30)
 @given(st.integers(0, 10**6), st.floats(0.1, 0.9))
 def test_the_search_for_like_rows_misses_none(seed, density):
