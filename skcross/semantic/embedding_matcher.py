@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from skcross._typing import FloatArray, Table
 from skcross.parameters import Count, NonNegative
 from skcross.semantic.matcher import Matcher
 from skcross.semantic.tags import Names
-from skcross.text.tokens import tokenize
+from skcross.text.tokens import tokenize, traditional
 from skcross.text.vectors import WordVectors
 
 _DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -32,7 +33,8 @@ class EmbeddingMatcher(Matcher):
     ----------
     {tag_parameters}
     word_vectors : gensim KeyedVectors or model, optional
-        A tag is its own vector, or else the mean of its words' vectors. Clones share them.
+        A tag is its own vector ("Hip Hop" finds ``hip_hop``), or else the mean of its words'
+        vectors. Clones share them.
     encoder : str, path, callable or object with ``encode`` or ``transform``, optional
         The name or folder of a sentence-transformers model, or anything fitted that maps a list
         of texts to a row of numbers each. Clones share it. Only a name or folder can be saved.
@@ -100,10 +102,21 @@ class EmbeddingMatcher(Matcher):
 
 def _mean_word_vectors(table: WordVectors, tags: Names) -> FloatArray:
     tokens = tokenize(tags)
-    rows = pd.Index(table.words, dtype=object).get_indexer(np.r_[tags, tokens.words])
+    spellings = [*map(_spellings, tags, tokens.to_lists())]
+    spellings += [_spellings(word, [word]) for word in tokens.words]
+    found = pd.Index(table.words, dtype=object).get_indexer(np.ravel(np.array(spellings, object)))
+    found = found.reshape(len(spellings), -1)
+    rows = found[np.arange(len(found)), (found >= 0).argmax(axis=1)]
     vectors = np.where(rows[:, None] >= 0, table.vectors[rows], 0).astype(np.float32)
     whole, words = np.split(vectors, [len(tags)])
     return np.where(whole.any(axis=1, keepdims=True), whole, tokens.counts() @ words)
+
+
+def _spellings(text: str, words: list[str]) -> list[str]:
+    """List the ways in which a table of vectors may spell `text`, the likeliest first."""
+    joined = [joint.join(words) for joint in ("_", "-", " ", "")]
+    styles: list[Callable[[str], str]] = [str.lower, str.title, str.upper, traditional]
+    return [text, *(style(phrase) for style in styles for phrase in joined)]
 
 
 def _encode(encoder: Any, tags: list[str]) -> Any:

@@ -108,7 +108,18 @@ def normalize(text: str) -> str:
         return text.lower()
     text = _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
     text = unicodedata.normalize("NFC", text).replace("’", "'")
-    return _simplifier()(text) if _HAS_HAN.search(text) else text
+    return _converter("t2s")(text) if _HAS_HAN.search(text) else text
+
+
+def traditional(text: str) -> str:
+    """Spell Chinese in traditional characters.
+
+    Examples
+    --------
+    >>> traditional("电影")
+    '電影'
+    """
+    return _converter("s2t")(text) if _HAS_HAN.search(text) else text
 
 
 def subwords(word: str) -> list[str]:
@@ -142,10 +153,10 @@ def _split(piece: str) -> list[str]:
 
 
 @cache
-def _simplifier() -> Callable[[str], str]:
+def _converter(direction: str) -> Callable[[str], str]:
     import opencc
 
-    return opencc.OpenCC("t2s").convert
+    return opencc.OpenCC(direction).convert
 
 
 @cache

@@ -110,6 +110,23 @@ def test_word_vectors_are_averaged_and_shared(word_vectors):
     assert clone(model).word_vectors is word_vectors
 
 
+@pytest.mark.parametrize(
+    ("stored", "tag"),
+    [
+        ("hip_hop", "Hip Hop"),
+        ("New_York", "new-york"),
+        ("U2", "u2"),
+        ("Bono", "bono fans"),
+        ("電影", "电影"),
+        ("电影", "電影"),
+    ],
+)
+def test_word_vectors_are_found_in_another_spelling(stored, tag):
+    vectors = KeyedVectors(2)
+    vectors.add_vectors([stored, "hip", "other"], np.float32([[3, 4], [0, 1], [1, 0]]))
+    assert_allclose(EmbeddingMatcher(word_vectors=vectors).similarity([tag], ["other"]), 0.6)
+
+
 def test_a_fitted_transformer_is_an_encoder_even_in_clones():
     encoder = TfidfVectorizer(analyzer="char", ngram_range=(3, 3)).fit(["jazzy", "goal"])
     similar = clone(EmbeddingMatcher(encoder=encoder)).similarity(["jazz"], ["jazzy", "goal"])
