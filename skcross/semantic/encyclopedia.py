@@ -66,7 +66,8 @@ class Encyclopedia:
         Parameters
         ----------
         articles : table with columns ``title`` and ``text``
-            Plain text, in English, Chinese or both.
+            Plain text, in English, Chinese or both. A title only names its article: its words
+            count if the text has them.
         links : table with columns ``source`` and ``target``, optional
             Titles. Repeats, self-links and links that leave ``articles`` are dropped.
         """
@@ -82,8 +83,8 @@ class Encyclopedia:
                 article_of.reindex(end, fill_value=-1).to_numpy()
                 for end in _text_columns(links, "links", "source", "target")
             )
-            if len(sources) and not ((sources >= 0) & (targets >= 0)).any():
-                raise ValueError("No link joins two articles: `links` must hold their titles.")
+            if len(sources) and max(sources.max(), targets.max()) < 0:
+                raise ValueError("No link names an article: `links` must hold their titles.")
         return cls(_pack(titles), *index_texts(texts), link_shares(sources, targets, len(titles)))
 
     @classmethod

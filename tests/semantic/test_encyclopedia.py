@@ -205,3 +205,8 @@ def test_clones_share_it(wiki):
     model = GraphPropagation(ESAMatcher(encyclopedia=wiki))
     assert clone(model).matcher.encyclopedia is wiki
     assert copy.deepcopy(model).matcher.encyclopedia is wiki
+
+
+def test_links_may_all_leave_the_articles():
+    articles, links = {"title": ["A", "B"], "text": ["a", "b"]}, {"source": ["A"], "target": ["Z"]}
+    assert Encyclopedia.from_frame(articles, links).links_.nnz == 0
