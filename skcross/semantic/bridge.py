@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
 from skcross._typing import FloatArray, IntArray
@@ -18,6 +19,8 @@ Similarity: TypeAlias = Callable[[IntArray], FloatArray]
 _BLOCK_ENTRIES = 2**22
 _AGREEMENT_WEIGHT = 3.0
 _HUB_CORRECTION = 0.9
+_ENOUGH_TO_TRUST = 40
+_SHARPENING = 4.0
 
 
 def nearest_edges(
@@ -32,6 +35,11 @@ def nearest_edges(
     return sparse.vstack(by_row, format="csr").maximum(by_column.T).astype(np.float64)
 
 
+def trust_in_usage(count: int) -> float:
+    """Return how far, from 0 to 1, to believe a pattern among so many tags, users or items."""
+    return min(count / _ENOUGH_TO_TRUST, 1) ** 2
+
+
 def aligned_edges(
     similarity: Similarity, users: Profiles, items: Profiles, prior: FloatArray, k: int | None
 ) -> sparse.csr_array:
@@ -41,10 +49,14 @@ def aligned_edges(
     left = Topics.of(users.weights, np.sqrt(users.weights.sum(axis=1)))
     right = Topics.of(items.weights, prior**1.5)
 
+    # Among a few tags or owners, means, topics and weak edges are accidents that must not overrule
+    # the plain meaning. There the corrections fade, and each tag's strongest edges are sharpened.
+    trust = trust_in_usage(min(*shape, users.n_tagged, items.n_tagged))
+
     # A tag that is like all others says little. With few tags, though, the mean is the signal.
-    core_rows = similarity(left.core)
+    core_rows, correction = similarity(left.core), _HUB_CORRECTION * trust
     user_mass, item_mass = (
-        (side.mass * _HUB_CORRECTION * len(side.core) / (len(side.core) + 2)).astype(np.float32)
+        (side.mass * correction * len(side.core) / (len(side.core) + 2)).astype(np.float32)
         for side in (left, right)
     )
     column_means = user_mass @ core_rows
@@ -58,13 +70,15 @@ def aligned_edges(
     if not spread:
         return nearest_edges(similarity, shape, k)
     related_columns = (core_rows > 0).any(axis=0)
-    agreement = _AGREEMENT_WEIGHT * align_topics(core / spread, left, right) @ right.directions.T
+    mapping = _AGREEMENT_WEIGHT * trust * align_topics(core / spread, left, right)
+    agreement = mapping @ right.directions.T
 
     def corrected(rows: IntArray) -> FloatArray:
         block = similarity(rows)
         # The correction must not invent a meaning for a tag that is related to nothing.
         related = block > 0
         allowed = related | (related.any(axis=1, keepdims=True) & related_columns)
-        return allowed * (centred(block) / spread + left.directions[rows] @ agreement)
+        block = allowed * (centred(block) / spread + left.directions[rows] @ agreement)
+        return block * normalize(block.clip(min=0), "max") ** (_SHARPENING * (1 - trust))
 
     return nearest_edges(corrected, shape, k)

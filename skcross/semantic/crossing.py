@@ -1,6 +1,6 @@
 """What a tag model has learned about one domain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeAlias
 
@@ -16,6 +16,7 @@ from skcross.semantic.tags import Profiles
 Affinity: TypeAlias = FloatArray | sparse.csr_array | TagGraph
 
 _LEAST_TRUST = 0.1
+_ITEMS_FOR_TWOFOLD_PRIOR = 10
 _SAMPLED_TAGS = 64
 
 
@@ -24,27 +25,39 @@ class Prior:
     """An item's popularity: its users, plus its tags counted as one user on average.
 
     Both counts are shrunk to their mean by the share of their variance that chance alone would
-    produce, so items that differ by a tag or two are ranked by meaning.
+    produce, so items that differ by a tag or two are ranked by meaning. A prior is there to choose
+    among many related items, which a small catalogue lacks, so there `power` flattens it.
     """
 
     mean_tags: float
     tag_trust: float
     mean_users: float
     user_trust: float
+    power: float = 1.0
 
     @classmethod
     def of(cls, items: Profiles, n_users: IntArray) -> Self:
         """Estimate the shrinkage from the items' tags and numbers of users."""
         totals = items.weights.sum(axis=1)
         totals, one_tag = totals[totals > 0], np.median(items.weights.data)
-        return cls(
+        prior = cls(
             float(totals.mean()), _trust(totals / one_tag), float(n_users.mean()), _trust(n_users)
         )
+        span = np.ptp(np.log(prior(items, n_users)))
+        widest = np.log1p((len(n_users) / _ITEMS_FOR_TWOFOLD_PRIOR) ** 2)
+        return replace(prior, power=float(widest / max(span, widest)))
 
     def __call__(self, items: Profiles, n_users: IntArray) -> FloatArray:
         """Return the popularity of items; 1 is average where there are no interactions."""
         by_tags = 1 + self.tag_trust * (items.weights.sum(axis=1) / self.mean_tags - 1)
-        return by_tags + self.mean_users + self.user_trust * (n_users - self.mean_users)
+        by_users = self.mean_users + self.user_trust * (n_users - self.mean_users)
+        return (by_tags + by_users) ** self.power
+
+    def flatten(self, items: Profiles) -> Profiles:
+        """Flatten the items' total weights too, or a popular item's tags would count against it."""
+        totals = items.weights.sum(axis=1)
+        factors = sparse.diags_array(totals**self.power / np.where(totals, totals, 1))
+        return replace(items, weights=factors @ items.weights)
 
 
 def _trust(counts: FloatArray | IntArray) -> float:

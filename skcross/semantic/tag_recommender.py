@@ -14,6 +14,7 @@ from skcross.base import Recommender
 from skcross.data import Interactions, SideTables
 from skcross.ranking import FactorScorer, ItemIndex, Scorer
 from skcross.semantic import tags
+from skcross.semantic.bridge import trust_in_usage
 from skcross.semantic.crossing import Affinity, Crossing, Prior
 from skcross.semantic.pruning import keep_largest
 from skcross.semantic.tag_graph import inverse
@@ -88,7 +89,7 @@ class TagRecommender(Recommender):
             if crossing is not None:
                 crossing = self._widen(crossing, extended.users_, items)
                 popularity = crossing.prior(items, data.item_degree[data.span(domain)])
-                scale, share = self._item_weights(items, popularity)
+                scale, share = self._item_weights(items, popularity, crossing.affinity)
                 crossing = replace(crossing, item_scale=scale, typical_share=share)
                 extended.crossings_[domain] = crossing
             elif items.weights.nnz:
@@ -128,8 +129,9 @@ class TagRecommender(Recommender):
             return None
         prior = Prior.of(items, n_users)
         popularity = prior(items, n_users)
-        affinity = self._affinity(self.users_, items, popularity)
-        scale, share = self._item_weights(items, popularity)
+        flattened = items if self._is_literal() else prior.flatten(items)
+        affinity = self._affinity(self.users_, flattened, popularity)
+        scale, share = self._item_weights(items, popularity, affinity)
         typical = scale @ items.weights / (popularity[scale > 0] ** self._prior_power()).sum()
         crossing = Crossing(items, scale, typical, share, prior, affinity)
         if self._is_literal():
@@ -142,12 +144,13 @@ class TagRecommender(Recommender):
         return 0 if self._is_literal() else self._matcher().popularity
 
     def _item_weights(
-        self, items: Profiles, popularity: FloatArray
+        self, items: Profiles, popularity: FloatArray, affinity: Affinity
     ) -> tuple[FloatArray, FloatArray]:
         """Return the factors of each item's own tags, and of the typical item's."""
         lengths, prior = self._lengths(items), popularity ** self._prior_power()
+        smoothing = self._smoothing * trust_in_usage(affinity.shape[1])
         # An untagged item is taken to be typical.
-        share = 0 if self._is_literal() else self._smoothing + (lengths == 0)
+        share = 0 if self._is_literal() else smoothing + (lengths == 0)
         return prior * inverse(lengths), prior * share
 
     def _fold_in(self, users: IntArray) -> None:

@@ -55,6 +55,11 @@ class Profiles:
         merged.sort_indices()
         return cls(merged, names[np.unique(codes, return_index=True)[1]], keys)
 
+    @property
+    def n_tagged(self) -> int:
+        """The number of users or items that have a tag."""
+        return int(np.count_nonzero(np.diff(self.weights.indptr)))
+
 
 def tag_keys(names: Names) -> Names:
     """Return one spelling for "Hip-Hop" and "hip hop", or for 電影 and 电影."""

@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import skcross
-from skcross import ESAMatcher, GoogleDistanceMatcher, GraphPropagation, LexicalMatcher
+from skcross import (
+    EmbeddingMatcher,
+    ESAMatcher,
+    GoogleDistanceMatcher,
+    GraphPropagation,
+    LexicalMatcher,
+)
 from skcross.exceptions import UnknownUserWarning
 
 MODELS = {
@@ -69,10 +75,51 @@ def test_prior_prefers_the_popular_of_equal_meaning(wiki, users, tags):
 
 
 def test_an_untagged_item_is_ranked_by_its_popularity(wiki, users, items):
-    X = pd.DataFrame({"user": list(map(str, range(30))), "item": "hit"})
+    X = pd.DataFrame({"user": list(map(str, range(90))), "item": ["hit"] * 89 + ["flop"]})
     model = ESAMatcher(users, items, wiki).fit(X)
-    assert model.recommend("ann", k=2)["item"].tolist() == ["hit", "bird"]
+    assert model.recommend("ann", k=2)["item"].tolist() == ["bird", "hit"]
     assert model.explain("ann", "hit")["kind"].tolist() == ["popularity"]
+
+
+@pytest.mark.parametrize("n_items", [3, 10, 300])
+def test_the_span_of_the_prior_grows_with_the_catalogue(wiki, users, n_items):
+    items = pd.DataFrame({"item": range(n_items), "tag": "trumpet"})
+    X = pd.DataFrame({"user": list(map(str, range(5000))), "item": 0})
+    scores = ESAMatcher(users, items, wiki).fit(X).recommend("ann", k=n_items)["score"]
+    assert scores.max() / scores.min() == pytest.approx(1 + (n_items / 10) ** 2, rel=1e-4)
+
+
+def test_a_rare_synonym_does_not_beat_a_popular_one(wiki, users, tags):
+    items = tags("item", a="saxophone", b="trumpet", c="pasta").assign(weight=[1, 50, 1])
+    matcher = ESAMatcher(users, items, wiki)
+    assert best(matcher.fit(), "ann") == best(GraphPropagation(matcher).fit(), "ann") == ["b"]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(0, 9999), st.sampled_from([1, 1000]), st.sampled_from([1, 20]))
+def test_plain_meaning_wins_among_a_few_tags(seed, weight, copies):
+    """Tags of one topic have a cosine near 0.8, and any others near 0.25."""
+    rng = np.random.default_rng(seed)
+
+    def table(owner, n_topics):
+        rows = [
+            (100 * topic + copy, f"{topic} {owner} {tag}")
+            for topic in range(n_topics)
+            for copy in range(rng.choice([1, copies]))
+            for tag in rng.choice(3, rng.integers(1, 4), replace=False)
+        ]
+        return pd.DataFrame(rows, columns=[owner, "tag"])
+
+    def encode(tags):
+        noise = [np.random.default_rng(list(tag.encode())).normal(0, 0.1, 32) for tag in tags]
+        return np.eye(32)[[int(tag[0]) for tag in tags]] + 0.65 * np.eye(32)[-1] + noise
+
+    users, items = table("user", rng.integers(1, 5)), table("item", 4)
+    items["weight"] = np.where(items["item"] == 100 * rng.integers(4), weight, 1)
+    matcher = EmbeddingMatcher(users, items, encoder=encode)
+    for model in (matcher, GraphPropagation(matcher)):
+        lists = model.fit().recommend(k=1)
+        assert (lists["user"] // 100 == lists["item"] // 100).all()
 
 
 def test_tags_come_from_history_in_another_domain(make, tags, items):
