@@ -1,9 +1,10 @@
 """Keep the largest entries of a sparse matrix's rows."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+
+from skcross.parallel import kernel
 
 
 def keep_largest(matrix: sparse.csr_array, k: int | None) -> sparse.csr_array:
@@ -13,7 +14,7 @@ def keep_largest(matrix: sparse.csr_array, k: int | None) -> sparse.csr_array:
     return sparse.csr_array((matrix.data[kept], matrix.indices[kept], offsets), matrix.shape)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _largest(values: NDArray, columns: NDArray, offsets: NDArray, k: int) -> tuple:
     kept = values > 0
     kept_offsets = np.zeros_like(offsets)

@@ -137,7 +137,7 @@ def _fold_ascii(texts: Iterable[str | None]) -> pa.Array:
     if isinstance(texts, str):
         raise TypeError("Expected a sequence of texts, but got one string; put it in a list.")
     column = pd.Series(texts).astype("string[pyarrow]").fillna("")
-    strings = pa.chunked_array(column).cast(pa.large_string()).combine_chunks()
+    strings = pa.table({"text": column})["text"].cast(pa.large_string()).combine_chunks()
     _, offsets, characters = strings.buffers()
     folded = pa.py_buffer(characters.to_pybytes().translate(_ASCII_FOLD))
     return pa.LargeStringArray.from_buffers(len(strings), offsets, folded, offset=strings.offset)
