@@ -250,7 +250,7 @@ class Recommender(Hooks, BaseEstimator):
         source = self._find_domain(domain)
         destination = source if to_domain is None else catalogue.find_domain(to_domain)
         ids = catalogue.items[source]
-        local = ids.require(ids.select(items))
+        local = catalogue.require_in(source, ids.select(items)) - catalogue.offsets[source]
         lists = serving.most_similar(self, local + catalogue.offsets[source], destination, k)
         return serving.to_table(
             self, ids.decode(local), lists, destination, ("item", "similar_item")
@@ -279,7 +279,7 @@ class Recommender(Hooks, BaseEstimator):
         data, code = self._fitted_data(), self._find_domain(domain)
         check_value("k", k, Count | None)
         user_code = int(data.users.require([user])[0])
-        item_code = int(data.catalogue.items[code].require([item])[0]) + data.span(code).start
+        item_code = int(data.catalogue.require_in(code, [item])[0])
         if not serving.knows(self, code)[user_code]:
             raise ValueError(
                 f"Nothing links user {user!r} to this domain, so they get {self._fallback_answer} "

@@ -72,6 +72,11 @@ class Catalogue(CachesProperties):
         local = self.items[domain].encode(ids)
         return np.where(local < 0, -1, local + self.offsets[domain])
 
+    def require_in(self, domain: int, ids: Any) -> IntArray:
+        """Do as `encode_in`, but raise an error for any unknown id."""
+        where = f" in the domain {self.domains.values.tolist()[domain]!r}"
+        return self.items[domain].require(ids, where) + self.offsets[domain]
+
     def decode(self, codes: IntArray) -> pd.DataFrame:
         """Return the table ``item, domain`` of some item codes."""
         domains = self.domains.decode(self.item_domain[codes])
@@ -90,8 +95,8 @@ def check_domain(name: Hashable | None, domains: Iterable[Hashable]) -> None:
     known = list(domains)
     if name is None and len(known) > 1:
         raise ValueError(
-            f"There are several domains, {known}: say which one is meant, with domain= or "
-            "target=, or with a 'domain' column in the table."
+            f"There are several domains, {known}: name one with domain= or, in a table, with a "
+            "'domain' column."
         )
     if name is not None and name not in known:
         raise ValueError(f"Unknown domain {name!r}; choose one of {known}.")

@@ -70,13 +70,13 @@ class Ids(CachesProperties):
             self._reject_foreign(asked)
         return codes
 
-    def require(self, ids: Any) -> IntArray:
+    def require(self, ids: Any, where: str = "") -> IntArray:
         """Do as `encode`, but raise an error for any unknown id."""
         asked = as_index(ids)
         codes = self.encode(asked)
         if (codes < 0).any():
             unknown = asked[codes < 0].tolist()
-            raise ValueError(f"Unknown {self.name} {unknown[0]!r}: the model has not learned it.")
+            raise ValueError(f"The model knows no {self.name} {unknown[0]!r}{where}.")
         return codes
 
     def decode(self, codes: IntArray) -> pd.Index:

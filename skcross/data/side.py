@@ -1,5 +1,6 @@
 """Side data: friendships, and the tags of users and items."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
@@ -94,18 +95,20 @@ def _with_domain(tags: pd.DataFrame, X: pd.DataFrame, target: Hashable | None) -
         return tags.assign(domain=ONLY_DOMAIN if target is None else target)
     holds = np.array([tags["item"].isin(X["item"].iloc[rows]) for rows in domains.values()])
     names = pd.Index(list(domains), tupleize_cols=False)
-    holders = np.flatnonzero(holds.any(axis=1))
-    n_holders, place = holds.sum(axis=0), holds.argmax(axis=0)
-    # Where domains share some ids, an id that only one holds may just lack a row in the other.
-    is_open = (n_holders == 0) | (n_holders.max() > 1)
-    if len(holders) == 1 or len(names) == 1:
-        place[:] = holders[0] if len(holders) else 0
-    elif is_open.any() and target is None:
+    holders, n_holders = names[holds.any(axis=1)], holds.sum(axis=0)
+    if len(holders) > 1 and n_holders.max() == 1:
+        # The tags span domains that share no id, so only a row can tell where an item belongs.
+        if n_lost := tags["item"][n_holders == 0].nunique():
+            message = (
+                f"item_tags has no 'domain' column, so {n_lost} items with no row are ignored."
+            )
+            warnings.warn(message, stacklevel=2)
+        return tags.assign(domain=names.take(holds.argmax(axis=0)))[n_holders == 1]
+    if len(holders) != 1:
+        holders = names if target is None else pd.Index([target], tupleize_cols=False)
+    if len(holders) > 1:
         raise ValueError(
-            f"item_tags has no 'domain' column, and the item {tags['item'][is_open].tolist()[0]!r} "
-            f"could belong to any of {list(domains)}. Add the column."
+            "item_tags has no 'domain' column, and its items could belong to any of "
+            f"{names.tolist()}. Add the column."
         )
-    elif is_open.any():
-        names = names if target in domains else names.append(pd.Index([target]))
-        place[is_open] = names.get_loc(target)
-    return tags.assign(domain=names.take(place))
+    return tags.assign(domain=holders.repeat(len(tags)))

@@ -50,7 +50,8 @@ def as_table(
     if missing := [column for column in required if column not in columns]:
         raise ValueError(
             f"{name} has no column {' or '.join(map(repr, missing))}; its columns are "
-            f"{list(columns)}. Rename one with .rename(columns={{...: {missing[0]!r}}})."
+            f"{list(columns)}. Rename one with .rename(columns={{...: {missing[0]!r}}}), or read "
+            "the file with skcross.datasets.read_interactions, which knows the usual headings."
         )
     ids = [*required, "domain"] if "domain" in columns else list(required)
     if not columns.is_unique:

@@ -1,6 +1,6 @@
 """Judge a fitted model on held-out rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,6 +106,7 @@ def measure(
     # The fallback for new users is part of what is being measured.
     with expecting_unknown_users():
         for domain, truth in truths_by_domain(test, default=None):
+            _check_trained_on(model, domain)
             sums: Sums = {}
             if of_lists:
                 k = max(metric.k for metric in of_lists)
@@ -119,3 +120,13 @@ def measure(
                 sums |= truth.judge_ratings(model.predict(truth.rows), of_ratings)
             parts.append(Tally.of(truth.users, ONLY_DOMAIN if domain is None else domain, sums))
     return Tally.concat(parts)
+
+
+def _check_trained_on(model: Any, domain: Hashable | None) -> None:
+    if domain is not None and hasattr(model, "data_"):
+        known = model.data_.catalogue.domains.values.tolist()
+        if domain not in known:
+            raise ValueError(
+                f"Unknown domain {domain!r} in the held-out rows; the model was fitted on {known}. "
+                "In a search, set cv to WarmSplit or ColdUserSplit: KFold can cut a domain off."
+            )

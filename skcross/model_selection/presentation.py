@@ -70,7 +70,8 @@ def _breakdowns(report: "Report", *, with_intervals: bool) -> dict[str, pd.DataF
             group = group.droplevel(level)
             cells = _with_interval(group, name) if with_intervals else group[name].map(_number)
             marks = _marks(group, name, report.confidence)
-            columns[f"{label}\n{group['users'].iloc[0]:,} users"] = cells + marks
+            n_users = group["users"].iloc[0]
+            columns[f"{label}\n{n_users:,} user{'s' if n_users > 1 else ''}"] = cells + marks
         if len(columns) > 1:
             tables[f"{name} by {titles[level]}"] = pd.DataFrame(columns)
     return tables

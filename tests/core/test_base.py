@@ -95,7 +95,8 @@ def test_item_tags_find_their_domain_or_ask_for_it():
     assert domains_of([1, 2]) == ["a", "b"]
     assert domains_of([2, 99]) == ["b", "b"]
     assert domains_of([1, 3], target="b") == ["b", "b"]
-    assert domains_of([1, 2, 99], target="b") == ["a", "b", "b"]
+    with pytest.warns(UserWarning, match="1 items with no row"):
+        assert domains_of([1, 2, 99], target="b") == ["a", "b"]
     with pytest.raises(ValueError, match="no 'domain' column"):
         domains_of([3])
 
