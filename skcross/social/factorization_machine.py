@@ -61,11 +61,11 @@ class FactorizationMachine(SocialRanker):
     Examples
     --------
     >>> import pandas as pd
-    >>> X = pd.DataFrame({"user": ["ann", "bo"], "item": [1, 2]})
-    >>> tags = pd.DataFrame({"item": [1, 2, 3, 4], "tag": ["jazz", "folk", "jazz", "folk"]})
-    >>> model = FactorizationMachine(item_tags=tags, regularization=0.01, random_state=0).fit(X)
-    >>> model.recommend("bo", k=1, candidates=[3, 4])["item"].tolist()
-    [4]
+    >>> X = pd.DataFrame({"user": ["ann", "ann", "bo", "bo"], "item": [1, 2, 3, 4]})
+    >>> friends = pd.DataFrame({"user": ["ann", "bo", "cy"], "friend": ["jo", "max", "max"]})
+    >>> model = FactorizationMachine(friends, regularization=0.01, random_state=0).fit(X)
+    >>> sorted(model.recommend("cy", k=2)["item"])
+    [3, 4]
     """
 
     def __init__(

@@ -153,7 +153,12 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         """Set the fitted attributes from the network as it stands."""
         users, self.reached_ = self._extend(task, self._user_vectors(task, network))
         self.user_factors_ = np.c_[users, np.ones(len(users), np.float32)]
-        self.item_factors_ = np.column_stack(pool_rows(network, task.features.items))
+        items, biases = pool_rows(network, task.features.items)
+        # An item without rows was only ever a negative, so its id has learned to undo its tags.
+        new = np.flatnonzero(task.data.item_degree == 0)
+        ids = sparse.eye_array(*task.features.items.shape, format="csr")
+        items[new] = pool_rows(network, task.features.items[new] - ids[new])[0]
+        self.item_factors_ = np.c_[items, biases]
         self._cache_ = {}
 
     def _user_vectors(self, task: Task, network: Any) -> FloatArray:

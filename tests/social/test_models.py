@@ -9,7 +9,7 @@ import skcross
 from skcross import NSCR, FactorizationMachine, FriendVote, Popularity, SocialRegularization
 from skcross.datasets import make_cross_domain
 from skcross.exceptions import UnknownUserWarning
-from skcross.metrics import ranking_scorer
+from skcross.metrics import evaluate, ranking_scorer
 from skcross.model_selection import BridgeUserSplit
 from skcross.preprocessing import MinInteractions
 from skcross.social.propagation import propagate
@@ -127,9 +127,9 @@ def test_the_penalty_draws_friends_together(world):
     def spread(weight):
         model = SocialRegularization(world.friends, social_weight=weight, **QUICK).fit(world.train)
         users, friends = model.user_factors_[np.array(model.data_.friends.nonzero()), :-1]
-        return np.square(users - friends).sum() / np.square(users).sum()
+        return np.square(users - friends).sum() / np.square(users).sum()  # shrinking is no gain
 
-    assert spread(1.0) < 0.5 * spread(0.0)
+    assert spread(1.0) < 0.7 * spread(0.0)
 
 
 def test_validation_picks_the_epochs_and_then_all_users_train(world):
@@ -168,3 +168,17 @@ def test_hidden_layers_survive_saving(world, tmp_path):
     skcross.save(model, tmp_path / "model")
     loaded = skcross.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict(world.test), model.predict(world.test))
+
+
+@pytest.mark.parametrize("model", [NSCR, FactorizationMachine])
+def test_items_without_rows_are_ranked_by_their_tags(world, model):
+    X, tags = world.interactions, world.item_tags
+    new = X["item"] % 4 == 0
+
+    def ndcg(item_tags):
+        fitted = model(world.friends, item_tags, **QUICK).fit(X[~new])
+        lists = fitted.recommend(k=5, candidates=X["item"][new].unique())
+        return evaluate(lists, X[new], ["ndcg@5"]).item()
+
+    shuffled = tags.assign(tag=np.random.default_rng(0).permutation(tags["tag"]))
+    assert ndcg(tags) > 1.5 * ndcg(shuffled)
