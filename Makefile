@@ -42,12 +42,12 @@ $(BIN)/python:
 	@touch $@
 
 .venv/test.stamp: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q --no-compile $(TORCH)
-	$(BIN)/pip install -q --no-compile -e ".[neural,distributed,test,lint]"
+	$(BIN)/pip install -q $(TORCH)
+	$(BIN)/pip install -q -e ".[neural,distributed,test,lint]"
 	@touch $@
 
 .venv/docs.stamp .venv/benchmark.stamp: .venv/%.stamp: .venv/test.stamp
-	$(BIN)/pip install -q --no-compile -e ".[$*]"
+	$(BIN)/pip install -q -e ".[$*]"
 	@touch $@
 
 # rectools pins an older NumPy, and a fork that also imports as implicit.

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -55,15 +56,16 @@ def exports(tmp_path, monkeypatch):
 
 @each([page for page in PAGES if SNIPPET.search(read(page))])
 @pytest.mark.usefixtures("exports")
-def test_snippets_run(page):
-    """Python runs in one namespace. Of shell blocks, the skcross commands run."""
-    text, namespace = read(page), {"__name__": "__main__"}
+def test_snippets_run(page, monkeypatch):
+    """Python runs as one script. Of shell blocks, the skcross commands run."""
+    text, script = read(page), ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", script)  # where pickle looks for a page's classes
     for snippet in SNIPPET.finditer(text):
         if snippet["language"] == "python":
             lines_above = "\n" * text.count("\n", 0, snippet.start("code"))
             code = compile(lines_above + snippet["code"], page, "exec")
             if not snippet["excuse"]:
-                exec(code, namespace)
+                exec(code, vars(script))
         elif not snippet["excuse"]:
             for command in re.findall(r"^skcross (.*)", snippet["code"], re.MULTILINE):
                 assert main(shlex.split(command, comments=True)) == 0, command
