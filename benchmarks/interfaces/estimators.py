@@ -77,7 +77,10 @@ def prepare(*worlds: tuple) -> None:
 def warm_up(kind: type) -> None:
     """Load the compiled kernels, which no call should be charged for."""
     X = world(TINY).interactions
-    build(kind, world(TINY)).fit(X).recommend(domain=TARGET)
+    model = build(kind, world(TINY)).fit(X)
+    model.predict(X[X["domain"] == TARGET][:10])
+    for k in (10, 1000):
+        model.recommend(X["user"][:10], k, domain=TARGET)
 
 
 def measure(kind: type, size: str) -> pd.DataFrame:
