@@ -1,7 +1,9 @@
-"""The experiments of Doan and Sahebi (2019): python examples/dhcd.py [DATA [EXPERIMENT ...]].
+"""Ratings and reviews: DHCD
+=========================
 
-DATA is steam (the default), tripadvisor, instruments or douban. The review heads are smaller than
-the defaults, all alike, so that everything runs in minutes.
+The experiments of Doan and Sahebi (2019). Run ``python examples/dhcd.py [DATA [EXPERIMENT ...]]``,
+where DATA is steam (the default), tripadvisor, instruments or douban. The review heads are smaller
+than the defaults, all alike, so that everything runs in minutes.
 """
 
 import sys
@@ -38,7 +40,7 @@ try:
         X = load_table(name)
 except FileNotFoundError:
     print(f"{name} is not in SKCROSS_DATA; using planted data.")
-    name, X = "planted", make_cross_domain(200, 60, random_state=0).interactions
+    name, X = "planted", make_cross_domain(80, 40, random_state=0).interactions
 
 cv = TemporalSplit() if "time" in X else WarmSplit(n_splits=1, random_state=0)
 train, test = (X.iloc[rows] for rows in next(cv.split(X)))
@@ -68,10 +70,6 @@ def ratings():
         models |= {f"{label} alone": SingleDomain(model) for label, model in models.items()}
     report = compare(models | {"dhcd, blended": DHCD(monitor="rating", **text, **shared)}, X, cv=cv)
     print(report)
-    for table in (report.by_domain, report.by_history):
-        print(table["rmse"].unstack(0).loc[report.table.index].round(4).to_string(), end="\n\n")
-    cold = report.by_history.query("history in ['1-5', '1-5 elsewhere', '6-20 elsewhere']")
-    print(cold[["users", "rmse", "rmse_diff_low", "rmse_diff_high"]].round(4).to_string())
     return report.plot()
 
 

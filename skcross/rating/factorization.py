@@ -7,11 +7,11 @@ fitting noise, and a factor that explains nothing is shrunk away.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray
+from skcross.parallel import kernel
 
 #: The columns of both tables that hold the user's bias and the item's. Each faces a column of ones.
 USER_BIAS, ITEM_BIAS = 0, 1
@@ -107,7 +107,7 @@ def _rows(
     return (*indices, values.astype(np.float32), weights.astype(np.float32))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _step(rows, side, other_side, penalty, noise, ones):  # type: ignore[no-untyped-def]
     """Move each row of one side to the best point along its preconditioned gradient.
 

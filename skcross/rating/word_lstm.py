@@ -1,7 +1,6 @@
 """A language model of reviews, which knows neither their author nor their subject."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from skcross._typing import IntArray, Table
 from skcross.data import as_table
 from skcross.data.tables import read_weights
+from skcross.neural.batches import EachEpoch
 from skcross.neural.estimator import NeuralMixin
 from skcross.parameters import Count, Fraction, Positive, Seed, check_parameters
 from skcross.rating.corpus import Corpus
@@ -31,14 +31,6 @@ class LanguageNetwork(nn.Module):
     def loss(self, tokens: Tensor, scale: float, **_: Any) -> Tensor:
         """Return the cross-entropy per token of a batch of reviews."""
         return scale * self.reviews.loss(tokens, torch.empty(len(tokens), 0, device=tokens.device))
-
-
-@dataclass
-class _Epochs:
-    draw: Callable[[], list[dict[str, Any]]]
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self.draw())
 
 
 class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
@@ -150,7 +142,7 @@ class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
 
             self.history_ = self._train(
                 network := LanguageNetwork(head),
-                _Epochs(lambda: corpus.batches(self.batch_size, self.max_batches, rng)),
+                EachEpoch(lambda _: iter(corpus.batches(self.batch_size, self.max_batches, rng))),
                 validate=validate if len(corpus.valid) else None,
                 callbacks=decaying(self.callbacks, self.max_epochs),
             )
