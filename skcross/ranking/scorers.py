@@ -18,6 +18,7 @@ from skcross.ranking import kernels, long_lists
 _USERS_PER_BLOCK = 256
 _SCORES_PER_BLOCK = 2**21
 _PAIRS_PER_BLOCK = 2**15
+_COST_OF_A_PAIR = 8  # in scores of a block
 
 
 class Lists(NamedTuple):
@@ -208,10 +209,20 @@ class BlockScorer(Scorer):
         method = long_lists if long_lists.is_long(lists.items.shape[1], self.n_items) else kernels
 
         def select(rows: slice) -> None:
-            block, rules = self.block(users[rows]), eligible._for_kernel(rows)
+            block = self._block_for(users[rows], eligible.allowed)
+            rules = eligible._for_kernel(rows)
             method.select_from_scores(block, rules, lists.scores[rows], lists.items[rows])
 
         for_each_block(select, len(users), self._block_size, self.n_jobs)
+
+    def _block_for(self, users: IntArray, allowed: BoolArray) -> FloatArray:
+        """Do as `block`, but leave the other items unscored if few are allowed."""
+        if self._score_pairs is None or _COST_OF_A_PAIR * np.count_nonzero(allowed) > self.n_items:
+            return self.block(users)
+        block, items = np.full((len(users), self.n_items), -np.inf), np.flatnonzero(allowed)
+        scores = self._score_pairs(users.repeat(len(items)), np.tile(items, len(users)))
+        block[:, items] = _finite(scores).reshape(len(users), len(items))
+        return block
 
 
 class ItemIndex:

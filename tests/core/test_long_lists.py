@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -27,3 +28,14 @@ def test_a_long_list_starts_with_the_short_one(spread, share_allowed, seed):
         long, short = (scorer.top_k(np.arange(9), eligible, k) for k in (200, 20))
         assert_array_equal(long.items[:, :20], short.items)
         assert_array_equal(long.scores[:, :20], short.scores)
+
+
+@pytest.mark.parametrize("k", [5, 200])
+def test_a_few_candidates_are_scored_alone(k):
+    rng = np.random.default_rng(0)
+    scores, seen = rng.normal(size=(9, 900)), sparse.csr_array(rng.random((9, 900)) < 0.3)
+    ties = np.arange(900, dtype=np.int32)
+    eligible = Eligible(rng.random(900) < 0.05, ties, seen, np.arange(9), offset=0)
+    by_pairs = BlockScorer(None, 900, score_pairs=lambda users, items: scores[users, items])
+    expected = BlockScorer(scores.__getitem__, 900).top_k(np.arange(9), eligible, k)
+    assert_array_equal(by_pairs.top_k(np.arange(9), eligible, k), expected)
