@@ -20,6 +20,7 @@ from skcross.base import Recommender
 from skcross.data import Interactions
 from skcross.neural.batches import Batches
 from skcross.neural.estimator import NeuralMixin
+from skcross.neural.layers import infer
 from skcross.neural.loop import Update
 from skcross.neural.pairs import PairMLP, score_all_pairs
 from skcross.neural.ranking import cut_for_validation
@@ -185,6 +186,9 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
         return self._side(domain).score(users, self.data_.span(domain))
+
+    def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
+        return infer(self._side(self.data_.catalogue.item_domain[items[0]]), user=users, item=items)
 
 
 class _Encoded(nn.Module):
