@@ -1,7 +1,9 @@
-"""Recommend to people known only by their friends: the experiments of the NSCR paper.
+"""Friends only: NSCR
+==================
 
-A fifth of the users who have friends lose all their interactions, on Last.fm and on Yelp. Name
-``lastfm`` or ``yelp`` on the command line to run only one.
+The experiments of Wang et al. (SIGIR 2017), on Last.fm and on Yelp. A fifth of the users who have
+friends lose all their interactions. Name ``lastfm`` or ``yelp`` on the command line to run only
+one. Without their files in SKCROSS_DATA, planted data stand in.
 """
 
 import sys
@@ -22,7 +24,7 @@ PLOTS = Path("build/examples")
 
 def load(name: str) -> Bunch:
     if name == "lastfm":
-        return load_lastfm()
+        return load_lastfm(download=False)
     tables = ("interactions", "friends", "item_tags", "user_tags")
     return Bunch(**{table: load_table(f"{name}-{table.replace('_', '-')}") for table in tables})
 

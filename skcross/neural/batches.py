@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+
+from skcross.parallel import kernel
 
 
 class Batches:
@@ -106,7 +107,7 @@ class NegativeSampler:
         )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _unseen_at(quantiles, users, items, indptr, indices, domain_offsets):  # type: ignore[no-untyped-def]
     drawn = np.empty(quantiles.shape, np.int64)
     for row, user in enumerate(users):

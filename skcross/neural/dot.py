@@ -2,10 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from skcross.parallel import kernel
 
 
 def dot_scores(users: nn.Embedding, items: nn.Embedding, user: Tensor, item: Tensor) -> Tensor:
@@ -38,7 +39,7 @@ class _FusedDot(torch.autograd.Function):
         return *sparse, None, None
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _scores(users, items, user, item):  # type: ignore[no-untyped-def]
     scores = np.empty(item.shape, np.float32)
     if len(user) != len(item) or users.shape[1] != items.shape[1]:
@@ -54,7 +55,7 @@ def _scores(users, items, user, item):  # type: ignore[no-untyped-def]
     return scores
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _gradients(users, items, user, item, slopes):  # type: ignore[no-untyped-def]
     width, n_columns = users.shape[1], item.shape[1]
     of_users = np.zeros((len(user), width), np.float32)

@@ -13,6 +13,7 @@ from torch import nn
 
 from skcross.neural.loop import Batch, Update, train
 from skcross.parameters import Count, Fraction, NonNegative, check_value
+from skcross.ranking.devices import check_device
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,10 +86,9 @@ class NeuralMixin:
             check_value(f"{name} of {type(self).__name__}", getattr(self, name), allowed)
         if self.validation_fraction == 1:
             raise ValueError("validation_fraction must be below 1, to leave something to train on.")
+        check_device(self.device)
         device = torch.device(self.device)
         on_cpu = device.type == "cpu"
-        if not (on_cpu or torch.get_device_module(device).is_available()):
-            raise ValueError(f"device={self.device!r} is not available here; use 'cpu'.")
 
         unseeded = self.random_state is None
         source = np.random.RandomState() if unseeded else check_random_state(self.random_state)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from skcross.parallel import kernel
 
 RULES = ("sgd", "adagrad", "adam")
 _SGD, _ADAGRAD, _ADAM = range(3)
@@ -82,7 +83,7 @@ class RowOptimizer(torch.optim.Optimizer):
         settings = (rate, group["weight_decay"], -1.0 if group["maximize"] else 1.0)
         if table.is_cpu and table.dtype == torch.float32:
             arrays = [tensor.numpy() for tensor in tensors]
-            _fused_update(*arrays, state["slot"], rule, *map(np.float32, settings))  # type: ignore[call-arg]
+            _fused_update(*arrays, state["slot"], rule, *map(np.float32, settings))
         else:
             _portable_update(*tensors, rule, *settings)
 
@@ -118,7 +119,7 @@ def _portable_update(
     table[rows] -= rate * step
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _fused_update(table, mean, square, rows, values, slot, rule, rate, decay, sign):  # type: ignore[no-untyped-def]
     """Sum each row's gradients and apply the rule. `slot` is all zeros before and after."""
     width = table.shape[1]

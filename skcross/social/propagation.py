@@ -7,13 +7,13 @@ gets a true weighted mean where conjugate gradients would leave zeros or roundin
 
 import warnings
 
-import numba
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 from sklearn.exceptions import ConvergenceWarning
 
 from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.parallel import kernel
 from skcross.social.ties import reciprocal, row_shares, scaled
 
 _MAX_SWEEPS = 10_000
@@ -100,7 +100,7 @@ def _solve(
     return solution
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _sweep(solution, indptr, indices, shares, own, source, order):  # type: ignore[no-untyped-def]
     """Update each row once, and return the largest change relative to its row."""
     width = solution.shape[1]
