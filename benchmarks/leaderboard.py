@@ -34,6 +34,7 @@ given the task's target and side data, and nothing is tuned. Rankings cover the 
 A cell holds the metric, half the width of its 95% bootstrap interval over users, and the processor
 seconds of the fit on one thread. The best of a column is bold. Rows are ordered by their geometric
 mean. Two models whose intervals overlap may still differ: `compare` gives the paired test.
+A cell that says "not measured" has not been run; the first command fills it in.
 
 ```
 python -m benchmarks.leaderboard                  # measure the missing cells, and write this page
