@@ -13,7 +13,7 @@ from scipy.stats import gmean
 
 from benchmarks.plain_baselines import baselines, fit, grid, ndcg, searches, split
 from benchmarks.tasks import DEVELOPMENT, REPORTING, Task
-from benchmarks.timing import race, show
+from benchmarks.timing import race, show, timed
 from skcross import ALS, AutoCross, Encyclopedia, FriendVote, Popularity
 from skcross.datasets import load_table
 from skcross.model_selection import BridgeUserSplit, compare
@@ -27,8 +27,9 @@ def lead(first: pd.Series, second: pd.Series) -> float:
     return difference.mean() / difference.sem()
 
 
-def auto_cross(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> pd.Series:
-    return ndcg(AutoCross(task.target).fit(train), test, task.target)
+def auto_cross(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
+    model, seconds = timed(lambda: AutoCross(task.target).fit(train))
+    return pd.DataFrame({"AutoCross": ndcg(model, test, task.target), "seconds": seconds})
 
 
 def alone(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> pd.Series:
@@ -43,13 +44,13 @@ def accuracy() -> None:
         results = {}
         for seed in REPORTING_SPLITS:
             parts = split(task, seed)
-            ours = {"AutoCross": auto_cross(task, *parts), "alone": alone(task, *parts)}
-            results[seed] = baselines(task, seed).assign(**ours)
+            ours = auto_cross(task, *parts).assign(alone=alone(task, *parts))
+            results[seed] = baselines(task, seed).join(ours)
         users = pd.concat(results, names=["split", "user"])
         means = users.mean(skipna=False)
         rows[task.name] = {
             **means,
-            "ratio": means["AutoCross"] / means.drop(["AutoCross", "alone"]).max(),
+            "ratio": means["AutoCross"] / means.drop(ours.columns).max(),
             "over popularity": lead(users["AutoCross"], users["popularity"]),
             "over alone": lead(users["AutoCross"], users["alone"]),
         }

@@ -172,7 +172,8 @@ class EASE(ItemFilter):
     def _probe(self) -> tuple[int, FloatArray]:
         """Count the steps that solve for random signs z, and estimate diag(P) as E[z ∘ P z]."""
         lengths = self._matrices()[2][:, 0]
-        signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(lengths), _N_PROBES))
+        rng = np.random.default_rng(0)
+        signs = rng.choice([-1, 1], (len(lengths), _N_PROBES)).astype(np.float32)
         for n_steps, (solution, errors) in enumerate(islice(self._steps(signs), _MAX_STEPS), 1):
             if errors.max() <= _TOLERANCE**2 * len(signs):
                 # The inverse of a matrix with a diagonal of ones has none below 1.

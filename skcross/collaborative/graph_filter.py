@@ -40,7 +40,7 @@ class GraphFilter(ItemFilter):
         The weight of the second term.
     user_damping, item_damping : float, default=0.6 and 0.5
         How much less a path counts for passing through an active user, or a popular item.
-    popularity_damping : float, default=0.25
+    popularity_damping : float, default=0.3
         How much less it counts for ending at a popular item.
     n_hops : int, default=1
         The number of moves from item to user to item. Each further one continues the walk by a
@@ -80,7 +80,7 @@ class GraphFilter(ItemFilter):
         low_pass: NonNegative = 0.1,
         user_damping: Fraction = 0.6,
         item_damping: Fraction = 0.5,
-        popularity_damping: Fraction = 0.25,
+        popularity_damping: Fraction = 0.3,
         n_hops: Count = 1,
         domain_weights: Mapping[Hashable, float] | None = None,
         n_jobs: Jobs = None,
@@ -97,7 +97,7 @@ class GraphFilter(ItemFilter):
     def _fit_filter(self, signals: sparse.csr_array) -> None:
         self.user_degree_, self.item_degree_ = signals.sum(axis=1), signals.sum(axis=0)
         by_user, by_item = damping(self.user_degree_, 0.5), damping(self.item_degree_, 0.5)
-        self.components_ = np.zeros((len(by_item), 0), dtype=np.float32)
+        self.components_: FloatArray = np.zeros((len(by_item), 0), dtype=np.float32)
         if rank := self._rank(min(signals.shape)):
             require_memory(
                 32.0 * rank * sum(signals.shape), f"n_factors={rank:,}", "Lower n_factors."

@@ -1,6 +1,7 @@
 """A recommender that finds out by itself what helps in each domain."""
 
 from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Any, ClassVar
 
@@ -20,12 +21,14 @@ from skcross.compose.auto.rehearsal import USERS_PER_BLOCK, Casting, Rehearsal, 
 from skcross.compose.auto.shortlist import draw_up, score_catalogue
 from skcross.compose.auto.trust import source_trust
 from skcross.data import Interactions, SideTables
+from skcross.parallel import single_blas_thread, thread_count
 from skcross.parameters import Count, Jobs, Positive, Seed, draw_seed
 from skcross.semantic import tags
 from skcross.semantic.encyclopedia import Encyclopedia
 
 _USERS_PER_CASE = 384  # in one round, for each of one or two domains
 _LEAST_USERS_PER_CASE = 96
+_ROUNDS_AT_ONCE = 2  # each holds copies of the rows
 _SHARE_FOR_REHEARSING = 0.6  # of a time budget; the rankers' cost follows the rehearsals'
 
 
@@ -34,7 +37,7 @@ class AutoCross(Recommender):
 
     The model to start with: it has nothing to tune and needs no torch. It hides some of its own
     training rows, so that users appear warm, cold in a domain, or known only by friends and tags.
-    Cheap experts (walks, ridge regressions and neighbours, on the target, the sources and both; and
+    Cheap experts (walks, ridge regressions, neighbours and low-rank filters; and
     friends, tags, reviews and times where there are any) shortlist items for those users, and a
     small network learns to order the lists. In each case it serves unless popularity, the target
     alone or a single expert proved better. The experts then move to all the rows.
@@ -123,7 +126,7 @@ class AutoCross(Recommender):
         find_clues = ClueFinder(data)
         self.clues_ = find_clues(np.ones(len(data), dtype=bool))
         self.matchers_ = fit_matchers(self.data_, targets, self.encyclopedia)
-        self.user_codes_ = np.arange(data.n_users)
+        self.user_codes_: IntArray = np.arange(data.n_users)
         self.source_trust_ = np.zeros((data.n_domains, data.n_domains))
         self.policies_, evidence = {}, []
 
@@ -149,14 +152,30 @@ class AutoCross(Recommender):
     def _rehearse(
         self, casting: Casting, find_clues: ClueFinder, domain: int, seconds: float
     ) -> list[Rehearsal]:
-        start, parts = perf_counter(), []
-        for number in range(self.n_rounds):
-            if (hidden := casting.hide(number)).any():
-                kept, trust = self.data_.take(~hidden), self.source_trust_[domain]
-                panel = Panel(kept, domain, trust, find_clues(~hidden), self.matchers_.get(domain))
-                parts += Rehearsal.play(panel, kept, self.data_.take(hidden), self.n_jobs)
-            if (perf_counter() - start) * (number + 2) / (number + 1) > seconds:
-                break
+        """Play the rounds that fit in `seconds`, and at least one."""
+        start, trust, matcher = (
+            perf_counter(),
+            self.source_trust_[domain],
+            self.matchers_.get(domain),
+        )
+        # Setting a panel up takes one thread, so without a budget to watch, rounds overlap.
+        n_threads = thread_count(self.n_jobs)
+        n_at_once = min(n_threads, _ROUNDS_AT_ONCE) if self.time_budget is None else 1
+
+        def play(hidden: BoolArray) -> list[Rehearsal]:
+            if not hidden.any():
+                return []
+            kept = self.data_.take(~hidden)
+            panel = Panel(kept, domain, trust, find_clues(~hidden), matcher)
+            return Rehearsal.play(panel, kept, self.data_.take(hidden), n_threads // n_at_once)
+
+        parts = []
+        with single_blas_thread(), ThreadPoolExecutor(n_at_once) as pool:
+            for rounds in gen_batches(self.n_rounds, n_at_once):
+                for played in pool.map(play, map(casting.hide, range(rounds.start, rounds.stop))):
+                    parts += played
+                if (perf_counter() - start) * (1 + 1 / rounds.stop) > seconds:
+                    break
         return parts
 
     def _has_side_data(self, data: Interactions) -> BoolArray:

@@ -178,7 +178,7 @@ def test_hidden_reviews_and_times_reach_no_clue():
             yield block
 
     first, second = list(scores(data)), list(scores(altered))
-    assert len(first) == 4
+    assert len(first) == 2
     np.testing.assert_allclose(first, second, rtol=1e-4)
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
-from skcross._typing import BoolArray, FloatArray
+from skcross._typing import BoolArray
 from skcross.collaborative.blocks import damping, rescaled
 from skcross.data import Interactions
 from skcross.data.interactions import pair_matrix
@@ -17,7 +17,7 @@ from skcross.social.ties import row_shares, symmetric_ties
 from skcross.text.tokens import tokenize
 
 _WORDS_PER_ITEM = 64
-_PERIODS = {"season": 16, "week": 256}
+_N_PERIODS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class ClueFinder:
             counts = pair_matrix(data.item, np.flatnonzero(kept), shape) @ self.words
             clues["reviews"] = _likeness(normalize(keep_largest(_tf_idf(counts), _WORDS_PER_ITEM)))
         if self.data.time is not None and np.isfinite(self.data.time).any():
-            clues |= _timing(data)
+            clues["same visit"] = _same_visit(data)
         return clues
 
 
@@ -81,23 +81,20 @@ def _likeness(items: sparse.csr_array) -> Clue:
     return Clue(None, (items.T.tocsr(), items))
 
 
-def _timing(data: Interactions) -> dict[str, Clue]:
-    """Score what was chosen while the user was active, and in one visit with the user's items."""
+def _same_visit(data: Interactions) -> Clue:
+    """Score what others chose at about the time that they chose the user's items.
+
+    What was popular while the user was active is left unused: it flatters a random split, and
+    misleads about the future.
+    """
     assert data.time is not None
     data = data.take(np.isfinite(data.time))
-    # Quantiles need no unit: a "week" is whatever span holds 1/256 of the rows.
-    quantile: FloatArray = (pd.Series(data.time).rank(method="min").to_numpy() - 1) / len(data)
-    clues = {}
-    for name, n_periods in _PERIODS.items():
-        period = (quantile * n_periods).astype(np.int64)
-        users, items = (
-            sparse.csr_array((np.ones(len(data), np.float32), (codes, period)), (size, n_periods))
-            for codes, size in [(data.user, data.n_users), (data.item, data.n_items)]
-        )
-        clues[name] = Clue(users.sqrt(), (items,))
-    visit = np.unique(data.user.astype(np.int64) * n_periods + period, return_inverse=True)[1]
+    # Quantiles need no unit of time: each period holds an equal share of the rows.
+    order = pd.Series(data.time).rank(method="min").to_numpy(np.int64) - 1
+    period = order * _N_PERIODS // max(len(data), 1)
+    visit = np.unique(data.user.astype(np.int64) * _N_PERIODS + period, return_inverse=True)[1]
     visits = pair_matrix(visit, data.item, (visit.max(initial=0) + 1, data.n_items))
     visits = visits[np.diff(visits.indptr) > 1]
     visits = rescaled(visits, damping(visits.sum(axis=1), 0.5))
     outward = rescaled(visits, columns=damping(data.item_degree, 0.5))
-    return clues | {"same visit": Clue(None, (outward, visits.T.tocsr()))}
+    return Clue(None, (outward, visits.T.tocsr()))

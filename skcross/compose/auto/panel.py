@@ -12,6 +12,7 @@ from scipy import sparse
 from skcross._typing import FloatArray, IntArray
 from skcross.collaborative.blocks import as_block, damping, rescaled, times
 from skcross.compose.auto.clues import Clue
+from skcross.compose.auto.tastes import Tastes
 from skcross.compose.auto.view import View
 from skcross.data import Interactions
 from skcross.data.interactions import take_rows
@@ -85,6 +86,8 @@ class Panel:
         self.to_target = self.to_items[self.span]
         self.departures = joined * np.sqrt(degree, dtype=np.float32)
 
+        self.tastes = Tastes(rows, in_target + in_sources, degree, self.span)
+
         votes = voters[:, self.span].sign().T.tocsr()
         self.popularity = degree[self.span].astype(np.float32)
         self.item_facts = self._describe_items(votes, self.describe_users(voters))
@@ -101,6 +104,7 @@ class Panel:
             for expert, block in view.scores(query.rows, themselves)
         }
         scores["long walk"] = self._long_walk(query)
+        scores.update(self.tastes.scores(query.rows))
         scores["peers"] = times(self.peer_votes, as_block(self._activity_levels(query.rows)))
         for name, clue in self.clues.items():
             start = query.rows if clue.profiles is None else take_rows(clue.profiles, query.codes)

@@ -31,7 +31,6 @@ _BLEND = {
     "meaning of tags": 1.0,
     "reviews": 0.2,
     "same visit": 0.5,
-    "week": 0.3,
 }
 
 
