@@ -25,6 +25,9 @@ METRICS = ["ndcg@10", "f1@10", "ndcg@2", "f1@2"]
 STRONG_ALIGNMENT = 0.005
 OUTPUT = Path("build/examples")
 
+#: The share of the target's rows, and the number of splits. Few rows need more splits.
+TARGETS = {"thinned": (0.3, 2), "full": (1.0, 1)}
+
 #: The differences that say where the accuracy comes from.
 STEPS = {
     "the target's text": ("TextCF alone", "MF"),
@@ -119,11 +122,11 @@ def main() -> None:
         planted = make_cross_domain(400, 100, domains=[SOURCE, TARGET], overlap=0, random_state=0)
         table = planted.interactions
     OUTPUT.mkdir(parents=True, exist_ok=True)
-    cv = WarmSplit(TARGET, n_splits=2, random_state=2020)
 
     with TemporaryDirectory() as cache:
         models = contenders(cache)
-        for name, share in {"thinned": 0.3, "full": 1.0}.items():
+        for name, (share, n_splits) in TARGETS.items():
+            cv = WarmSplit(TARGET, n_splits=n_splits, random_state=2020)
             X = without_shared_users(table, TARGET, share)
             report = compare(models, X, cv=cv, metrics=METRICS)
             print(f"\nThe {name} target: {report}\n")
