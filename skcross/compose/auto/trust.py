@@ -24,7 +24,7 @@ def source_trust(data: Interactions, target: int, rng: np.random.Generator) -> F
     own, trust = rows[:, data.span(target)], np.zeros(data.n_domains)
     is_active = np.diff(own.indptr) > 0
     rows, own = rows[is_active], own[is_active]
-    for source in np.delete(np.arange(data.n_domains), target):
+    for source in np.delete(np.arange(data.n_domains), target).tolist():
         other = rows[:, data.span(source)]
         shared = np.flatnonzero(np.diff(other.indptr))
         if len(shared) > 1:
