@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterGrid
 
 from benchmarks.tasks import Task
 from skcross import ALS, EASE, GraphFilter, Popularity
-from skcross.collaborative.blocks import rescaled
+from skcross.data.scaling import scaled
 from skcross.exceptions import expecting_unknown_users
 from skcross.metrics import evaluate
 
@@ -32,7 +32,7 @@ class Ridge(EASE):
 
     def _trained_signals(self) -> sparse.csr_array:
         in_target = self.data_.activity[:, [self._find_domain(None)]].sum(axis=1) > 0
-        return rescaled(super()._trained_signals(), rows=in_target)
+        return scaled(super()._trained_signals(), rows=in_target)
 
     def _fit_filter(self, signals: sparse.csr_array) -> None:
         super()._fit_filter(self._trained_signals())

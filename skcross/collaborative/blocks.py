@@ -33,17 +33,6 @@ def damping(degrees: np.ndarray, power: float) -> FloatArray:
     return (np.where(degrees > 0, degrees, 1) ** -float(power) * (degrees > 0)).astype(np.float32)
 
 
-def rescaled(
-    matrix: sparse.csr_array, rows: FloatArray | float = 1.0, columns: FloatArray | float = 1.0
-) -> sparse.csr_array:
-    """Multiply the rows and columns by their factors; the result shares the matrix's indices."""
-    by_row = np.repeat(np.broadcast_to(rows, matrix.shape[:1]), np.diff(matrix.indptr))
-    values = matrix.data * by_row * np.broadcast_to(columns, matrix.shape[1:])[matrix.indices]
-    return sparse.csr_array(
-        (values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape
-    )
-
-
 def conjugate_gradients(
     product: Callable[[FloatArray], FloatArray], shift: FloatArray | float, block: FloatArray
 ) -> Iterator[tuple[FloatArray, FloatArray]]:

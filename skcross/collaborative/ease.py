@@ -9,8 +9,9 @@ from scipy import linalg, sparse
 from sklearn.utils import gen_batches
 
 from skcross._typing import FloatArray
-from skcross.collaborative.blocks import as_block, conjugate_gradients, rescaled, times
+from skcross.collaborative.blocks import as_block, conjugate_gradients, times
 from skcross.collaborative.item_filter import ItemFilter
+from skcross.data.scaling import scaled
 from skcross.limits import require_memory
 from skcross.parameters import Jobs, Positive
 
@@ -138,7 +139,7 @@ class EASE(ItemFilter):
         def build() -> tuple[sparse.csr_array, sparse.csr_array, FloatArray]:
             signals = self._trained_signals()
             lengths = np.sqrt(signals.power(2).sum(axis=0) + self.regularization_)
-            balanced = rescaled(signals, columns=1 / lengths)
+            balanced = scaled(signals, columns=1 / lengths)
             return balanced, balanced.T.tocsr(), lengths[:, None]
 
         return self._remember_for_items("matrices", build)

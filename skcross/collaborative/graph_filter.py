@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray
-from skcross.collaborative.blocks import as_block, damping, leading_directions, rescaled, times
+from skcross.collaborative.blocks import as_block, damping, leading_directions, times
 from skcross.collaborative.item_filter import ItemFilter
+from skcross.data.scaling import scaled
 from skcross.limits import require_memory
 from skcross.parameters import Count, Fraction, Jobs, NonNegative, Whole
 
@@ -102,7 +103,7 @@ class GraphFilter(ItemFilter):
             require_memory(
                 32.0 * rank * sum(signals.shape), f"n_factors={rank:,}", "Lower n_factors."
             )
-            directions = leading_directions(rescaled(signals, by_user, by_item), rank)
+            directions = leading_directions(scaled(signals, by_user, by_item), rank)
             self.components_ = by_item[:, None] * directions
 
     def _rank(self, n_nodes: int) -> int:
@@ -141,14 +142,14 @@ class GraphFilter(ItemFilter):
         by_user = (
             damping(self.user_degree_, self.user_damping) * total(1, 0.5, 0.5) / total(*powers)
         )
-        outward = rescaled(signals, columns=damping(self.item_degree_, self.item_damping))
-        homeward = rescaled(signals, by_user, damping(self.item_degree_, self.popularity_damping))
+        outward = scaled(signals, columns=damping(self.item_degree_, self.item_damping))
+        homeward = scaled(signals, by_user, damping(self.item_degree_, self.popularity_damping))
         return outward, homeward.T.tocsr()
 
     def _random_steps(self) -> tuple[sparse.csr_array, sparse.csr_array]:
         signals = self._trained_signals()
-        to_items = rescaled(signals, rows=damping(self.user_degree_, 1)).T.tocsr()
-        return to_items, rescaled(signals, columns=damping(self.item_degree_, 1))
+        to_items = scaled(signals, rows=damping(self.user_degree_, 1)).T.tocsr()
+        return to_items, scaled(signals, columns=damping(self.item_degree_, 1))
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:

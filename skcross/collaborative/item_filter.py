@@ -9,8 +9,8 @@ from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import Recommender
-from skcross.collaborative.blocks import rescaled
 from skcross.data import Interactions
+from skcross.data.scaling import scaled
 from skcross.exceptions import ParameterError
 from skcross.parameters import NonNegative, check_value
 
@@ -58,7 +58,7 @@ class ItemFilter(Recommender):
 
     def _signals(self, data: Interactions) -> sparse.csr_array:
         scale = self.domain_scale_[data.catalogue.item_domain]
-        return rescaled(data.to_matrix(np.log1p(data.weight)), columns=scale)
+        return scaled(data.to_matrix(np.log1p(data.weight)), columns=scale)
 
     def _histories(self) -> sparse.csr_array:
         """Return the rows of the users being served, who in a fold-in are not the trained ones."""

@@ -12,7 +12,7 @@ from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
-from skcross.collaborative.blocks import as_block, damping, rescaled, times
+from skcross.collaborative.blocks import as_block, damping, times
 from skcross.compose.auto.clues import ClueFinder
 from skcross.compose.auto.matchers import fit_matchers
 from skcross.compose.auto.panel import Panel, Query, strengths
@@ -21,6 +21,7 @@ from skcross.compose.auto.rehearsal import USERS_PER_BLOCK, Casting, Rehearsal, 
 from skcross.compose.auto.shortlist import draw_up, score_catalogue
 from skcross.compose.auto.trust import source_trust
 from skcross.data import Interactions, SideTables
+from skcross.data.scaling import scaled
 from skcross.parallel import single_blas_thread, thread_count
 from skcross.parameters import Count, Jobs, Positive, Seed, draw_seed
 from skcross.semantic import tags
@@ -227,7 +228,7 @@ class AutoCross(Recommender):
 
         def audiences() -> sparse.csr_array:
             rows = strengths(self.data_)
-            return rescaled(rows, columns=damping(rows.power(2).sum(axis=0), 0.5)).T.tocsr()
+            return scaled(rows, columns=damping(rows.power(2).sum(axis=0), 0.5)).T.tocsr()
 
         units = self._remember("audiences", audiences)
         return times(units[self.data_.span(domain)], as_block(units[items])).T

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray
+from skcross.data.scaling import scaled
 from skcross.parameters import Positive, ProperFraction, check_parameters
 from skcross.semantic.bridge import aligned_edges, nearest_edges
 from skcross.semantic.crossing import Affinity
 from skcross.semantic.esa_matcher import ESAMatcher
 from skcross.semantic.lexical_matcher import LexicalMatcher
 from skcross.semantic.matcher import Matcher
-from skcross.semantic.tag_graph import TagGraph, scaled
+from skcross.semantic.tag_graph import TagGraph
 from skcross.semantic.tag_recommender import TagRecommender
 from skcross.semantic.tags import Profiles
 
@@ -118,5 +119,7 @@ def _balanced(
     bridge: sparse.csr_array, user_edges: sparse.csr_array, item_edges: sparse.csr_array
 ) -> sparse.csr_array:
     """Weigh the bridge by the use of its tags, whose counts would otherwise dwarf a cosine."""
-    bridge = scaled(bridge, np.sqrt(user_edges.sum(axis=0)), np.sqrt(item_edges.sum(axis=0)))
+    bridge = scaled(
+        bridge, np.sqrt(user_edges.sum(axis=0)), np.sqrt(item_edges.sum(axis=0)), np.float64
+    )
     return bridge * (_BRIDGE_SHARE * user_edges.sum() / bridge.sum()) if bridge.nnz else bridge

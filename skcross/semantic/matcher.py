@@ -10,10 +10,10 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
+from skcross.data.scaling import scaled
 from skcross.limits import require_memory
 from skcross.semantic.bridge import Similarity, aligned_edges
 from skcross.semantic.crossing import Affinity
-from skcross.semantic.tag_graph import scaled
 from skcross.semantic.tag_recommender import TagRecommender
 from skcross.semantic.tags import Names, Profiles, tag_keys
 
@@ -131,9 +131,8 @@ class Matcher(TagRecommender):
         edges = aligned_edges(similarity, users, items, popularity, self.n_neighbors)
         # As in a walk on the tag graph, a much-used tag passes on less to each of its owners.
         shares = (side.weights.sum(axis=0) / side.weights.sum() for side in (users, items))
-        return scaled(edges, *(1 / np.sqrt(share * len(share)) for share in shares)).astype(
-            np.float32
-        )
+        rows, columns = (1 / np.sqrt(share * len(share)) for share in shares)
+        return scaled(edges, rows, columns)
 
     def _all_pairs(self, tags: Names, others: Names) -> FloatArray:
         require_memory(

@@ -8,6 +8,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from skcross._typing import BoolArray, FloatArray
+from skcross.data.scaling import scaled
 
 _MOST_TAGS_IN_DOUBLE = 4000
 _MOST_TAGS_IN_DENSE = 12_000
@@ -45,9 +46,9 @@ class TagGraph:
         left = inverse(np.sqrt(users.sum(axis=0) + bridge.sum(axis=1)))
         right = inverse(np.sqrt(items.sum(axis=0) + bridge.sum(axis=0)))
         return cls(
-            scaled(users, inverse(np.sqrt(users.sum(axis=1))), alpha * left),
-            scaled(bridge, left, alpha * right),
-            scaled(items, inverse(np.sqrt(items.sum(axis=1))), alpha * right),
+            scaled(users, inverse(np.sqrt(users.sum(axis=1))), alpha * left, np.float64),
+            scaled(bridge, left, alpha * right, np.float64),
+            scaled(items, inverse(np.sqrt(items.sum(axis=1))), alpha * right, np.float64),
             alpha * left,
             alpha * right,
         )
@@ -116,12 +117,6 @@ class TagGraph:
 def inverse(values: FloatArray) -> FloatArray:
     """Return 1 / `values`, and 0 for 0."""
     return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
-
-
-def scaled(matrix: sparse.csr_array, rows: FloatArray, columns: FloatArray) -> sparse.csr_array:
-    """Multiply each row and each column by a factor."""
-    factors = np.repeat(rows, np.diff(matrix.indptr)) * columns[matrix.indices]
-    return sparse.csr_array((matrix.data * factors, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _identity_minus_gram(edges: sparse.csr_array, dtype: type) -> FloatArray:

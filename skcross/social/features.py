@@ -9,7 +9,8 @@ from scipy import sparse
 
 from skcross._typing import BoolArray
 from skcross.data import Interactions, Tags
-from skcross.social.ties import reciprocal, scaled
+from skcross.data.scaling import scaled
+from skcross.social.ties import reciprocal
 
 # Against an id's 1. Longer tags pull the best-known items towards their whole category.
 _TAG_LENGTH = 0.35

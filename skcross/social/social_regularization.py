@@ -9,6 +9,7 @@ from torch import Tensor
 
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.data import Interactions
+from skcross.data.scaling import scaled
 from skcross.neural.batches import EachEpoch
 from skcross.neural.loop import Batch
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
@@ -17,7 +18,7 @@ from skcross.social.features import Features, build_features
 from skcross.social.network import FeatureNetwork, Targets
 from skcross.social.propagation import interpolate
 from skcross.social.ranker import Loss, SocialRanker, Task
-from skcross.social.ties import row_of_entries, row_shares, scaled
+from skcross.social.ties import row_of_entries, row_shares
 
 _TIES_PER_BLOCK = 100_000
 

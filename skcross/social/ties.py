@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.data.scaling import scaled
 
 _HITS_WANTED = 32
 
@@ -26,18 +27,6 @@ def row_of_entries(matrix: sparse.csr_array) -> IntArray:
 def reciprocal(values: FloatArray) -> FloatArray:
     """Return 1 / values, with 0 for 0."""
     return np.divide(1, values, out=np.zeros_like(values), where=values != 0)
-
-
-def scaled(
-    matrix: sparse.csr_array, rows: FloatArray | BoolArray, columns: FloatArray | None = None
-) -> sparse.csr_array:
-    """Multiply each row, and each column, by its factor."""
-    values = matrix.data * np.repeat(rows, np.diff(matrix.indptr))
-    if columns is not None:
-        values *= columns[matrix.indices]
-    return sparse.csr_array(
-        (values.astype(np.float32), matrix.indices.copy(), matrix.indptr.copy()), matrix.shape
-    )
 
 
 def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -9,9 +9,10 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from skcross._typing import BoolArray
-from skcross.collaborative.blocks import damping, rescaled
+from skcross.collaborative.blocks import damping
 from skcross.data import Interactions
 from skcross.data.interactions import pair_matrix
+from skcross.data.scaling import scaled
 from skcross.semantic.pruning import keep_largest
 from skcross.social.ties import row_shares, symmetric_ties
 from skcross.text.tokens import tokenize
@@ -48,12 +49,12 @@ class ClueFinder:
         """Return the clues by name. They owe nothing to the rows that are not `kept`."""
         data, clues = self.data.take(kept), {}
         rows = data.matrix.sign()
-        ballots = rescaled(rows, damping(rows.sum(axis=1), 0.25)).T.tocsr()
+        ballots = scaled(rows, damping(rows.sum(axis=1), 0.25)).T.tocsr()
         if self.ties is not None:
             shares = row_shares(self.ties)
             onward, damped = shares.T.tocsr(), damping(self.ties.sum(axis=1), 0.5)
             clues["friends"] = Clue(self.ties, (rows.T.tocsr(),))
-            clues["close friends"] = Clue(rescaled(self.ties, columns=damped), (ballots,))
+            clues["close friends"] = Clue(scaled(self.ties, columns=damped), (ballots,))
             clues["friends of friends"] = Clue(self.ties, (onward, ballots))
             clues["circle"] = Clue(shares, (onward, onward, ballots))
         if data.user_tags is not None:
@@ -95,6 +96,6 @@ def _same_visit(data: Interactions) -> Clue:
     visit = np.unique(data.user.astype(np.int64) * _N_PERIODS + period, return_inverse=True)[1]
     visits = pair_matrix(visit, data.item, (visit.max(initial=0) + 1, data.n_items))
     visits = visits[np.diff(visits.indptr) > 1]
-    visits = rescaled(visits, damping(visits.sum(axis=1), 0.5))
-    outward = rescaled(visits, columns=damping(data.item_degree, 0.5))
+    visits = scaled(visits, damping(visits.sum(axis=1), 0.5))
+    outward = scaled(visits, columns=damping(data.item_degree, 0.5))
     return Clue(None, (outward, visits.T.tocsr()))

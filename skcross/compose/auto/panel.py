@@ -10,12 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.collaborative.blocks import as_block, damping, rescaled, times
+from skcross.collaborative.blocks import as_block, damping, times
 from skcross.compose.auto.clues import Clue
 from skcross.compose.auto.tastes import Tastes
 from skcross.compose.auto.view import View
 from skcross.data import Interactions
 from skcross.data.interactions import take_rows
+from skcross.data.scaling import scaled
 from skcross.semantic.tag_recommender import TagRecommender
 
 _LEAST_TRUST = 0.01
@@ -80,9 +81,9 @@ class Panel:
         if "sources" in self.sides:
             self.views["joined"] = View(voters, joined, degree, self.span, is_mixture=True)
 
-        graph = rescaled(rows, columns=joined)
-        self.to_users = rescaled(rows, columns=damping(degree, 1))
-        self.to_items = rescaled(graph, damping(graph.sum(axis=1), 1)).T.tocsr()
+        graph = scaled(rows, columns=joined)
+        self.to_users = scaled(rows, columns=damping(degree, 1))
+        self.to_items = scaled(graph, damping(graph.sum(axis=1), 1)).T.tocsr()
         self.to_target = self.to_items[self.span]
         self.departures = joined * np.sqrt(degree, dtype=np.float32)
 
@@ -91,7 +92,7 @@ class Panel:
         votes = voters[:, self.span].sign().T.tocsr()
         self.popularity = degree[self.span].astype(np.float32)
         self.item_facts = self._describe_items(votes, self.describe_users(voters))
-        shares = rescaled(votes, columns=damping(votes.sum(axis=0), 0.5))
+        shares = scaled(votes, columns=damping(votes.sum(axis=0), 0.5))
         self.peer_votes = shares @ self._activity_levels(voters)
 
     def scores(self, query: Query) -> dict[str, FloatArray]:
@@ -152,7 +153,7 @@ class Panel:
     def _long_walk(self, query: Query) -> FloatArray:
         """Walk twice from items to users and back, which reaches items that no neighbour has."""
         known = np.flatnonzero(query.codes >= 0)
-        items = as_block(rescaled(query.rows, columns=self.departures))
+        items = as_block(scaled(query.rows, columns=self.departures))
         for homeward in (self.to_items, self.to_target):
             users = times(self.to_users, items)
             users[query.codes[known], known] = 0

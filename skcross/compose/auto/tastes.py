@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.collaborative.blocks import damping, leading_directions, rescaled, times
+from skcross.collaborative.blocks import damping, leading_directions, times
+from skcross.data.scaling import scaled
 from skcross.parallel import single_blas_thread
 
 _RANKS = {"broad tastes": 16, "narrow tastes": 64}
@@ -31,7 +32,7 @@ class Tastes:
         self.shrink = np.sqrt(weights) * damping(degree, 0.5)
         self.directions: FloatArray = np.zeros((len(degree), 0), dtype=np.float32)
         if rows.nnz:
-            balanced = rescaled(rows, damping(rows @ weights, 0.5), self.shrink)
+            balanced = scaled(rows, damping(rows @ weights, 0.5), self.shrink)
             with single_blas_thread():  # so that threads do not change the result
                 self.directions = leading_directions(balanced, max(_RANKS.values()))
         arrivals = self.directions[span] * np.sqrt(degree[span, None])
@@ -39,7 +40,7 @@ class Tastes:
 
     def scores(self, rows: sparse.csr_array) -> Iterator[tuple[str, FloatArray]]:
         """Yield each expert's scores."""
-        position = times(rescaled(rows, columns=self.shrink), self.directions)
+        position = times(scaled(rows, columns=self.shrink), self.directions)
         for name, rank in _RANKS.items():
             # Unlike BLAS, the sparse product rounds the same way in any batch.
             yield name, times(sparse.csr_array(position[:, :rank]), self.arrivals).T.copy()

@@ -5,8 +5,9 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from skcross._typing import FloatArray
-from skcross.collaborative.blocks import as_block, damping, rescaled, times
+from skcross.collaborative.blocks import as_block, damping, times
 from skcross.data import Interactions
+from skcross.data.scaling import scaled
 
 _SAMPLED_USERS = 1024
 _USERS_PER_BLOCK = 128
@@ -34,9 +35,9 @@ def source_trust(data: Interactions, target: int, rng: np.random.Generator) -> F
 
 
 def _weight_of_neighbours(source: sparse.csr_array, target: sparse.csr_array) -> float:
-    shares = rescaled(target, damping(target.sum(axis=1), 1))
+    shares = scaled(target, damping(target.sum(axis=1), 1))
     by_item, popularity, n_users = shares.T.tocsr(), shares.sum(axis=0), source.shape[0]
-    paths = rescaled(source, damping(source.sum(axis=1), 0.5), damping(source.sum(axis=0), 0.5))
+    paths = scaled(source, damping(source.sum(axis=1), 0.5), damping(source.sum(axis=0), 0.5))
     likelihood = np.zeros(len(_SHARES))
     for users in gen_batches(min(n_users, _SAMPLED_USERS), _USERS_PER_BLOCK):
         neighbours = times(paths, as_block(source[users]))

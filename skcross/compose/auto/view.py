@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.collaborative.blocks import as_block, conjugate_gradients, damping, rescaled, times
+from skcross.collaborative.blocks import as_block, conjugate_gradients, damping, times
+from skcross.data.scaling import scaled
 from skcross.semantic.pruning import keep_largest
 
 _RIDGE_PENALTY = 4.0  # in units of a voter's mean squared length
@@ -47,16 +48,16 @@ class View:
         length, n_votes = rows @ weights[self.columns], votes.sum(axis=1)
 
         self.shrink = (np.sqrt(weights) * damping(degree, 0.25))[self.columns]
-        self.rows = rescaled(rows, damping(length, 0.25), self.shrink)
+        self.rows = scaled(rows, damping(length, 0.25), self.shrink)
         self.rows_by_item = self.rows.T.tocsr()
         self.penalty = _RIDGE_PENALTY * self.rows.power(2).sum() / max(np.count_nonzero(length), 1)
         self.to_cosine = damping(length, 0.25)[:, None]
 
         self.votes = votes.T.tocsr()
-        self.walk_votes = rescaled(self.votes, columns=damping(length * n_votes, 0.25))
+        self.walk_votes = scaled(self.votes, columns=damping(length * n_votes, 0.25))
         # The sources do not show how many target items a voter has, so that is divided out further.
         power = 0.25 if weights[span].any() else 0.5
-        self.ridge_votes = rescaled(self.votes, columns=damping(n_votes, power))
+        self.ridge_votes = scaled(self.votes, columns=damping(n_votes, power))
         self.nearest = None if is_mixture else _nearest_items(rows, votes, weights[self.columns])
 
     def scores(
@@ -70,7 +71,7 @@ class View:
             return shared
 
         history = rows[:, self.columns]
-        shared = overlap(as_block(rescaled(history, columns=self.shrink)))
+        shared = overlap(as_block(scaled(history, columns=self.shrink)))
         cosine = shared * self.to_cosine
         yield "neighbours", times(self.votes, cosine * cosine * cosine)
         if self.nearest is not None:
@@ -96,7 +97,7 @@ def _nearest_items(
     brief = np.diff(votes.indptr) <= _LONGEST_PAIRED_HISTORY
     brief &= np.diff(rows.indptr) <= 2 * _LONGEST_PAIRED_HISTORY
     left, right = (
-        rescaled(side, columns=damping(side.sum(axis=0) + 1, 0.5))
+        scaled(side, columns=damping(side.sum(axis=0) + 1, 0.5))
         for side in (rows[brief], votes[brief])
     )
     left = left.T.tocsr()
@@ -104,4 +105,4 @@ def _nearest_items(
         keep_largest(left[start : start + _ITEMS_PER_BLOCK] @ right, _NEAREST_ITEMS)
         for start in range(0, max(left.shape[0], 1), _ITEMS_PER_BLOCK)
     ]
-    return rescaled(sparse.vstack(nearest, format="csr").power(2), weights)
+    return scaled(sparse.vstack(nearest, format="csr").power(2), weights)
