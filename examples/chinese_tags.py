@@ -1,4 +1,7 @@
-"""Match Chinese tags across vocabularies, in simplified or traditional characters.
+"""Chinese tags
+============
+
+Match Chinese tags across vocabularies, in simplified or traditional characters.
 
 Douban's tags are dealt at random to two sides. Each reader is known by one book's tags from the
 first side, and should be offered that book, which the catalogue knows by tags of the second only.

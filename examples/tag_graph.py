@@ -1,4 +1,7 @@
-"""Recommend from tags alone, when users and items share no word (after Yang et al., CIKM 2015).
+"""Tags only: ESA and the tag graph
+================================
+
+Recommend from tags alone, when users and items share no word (after Yang et al., CIKM 2015).
 
 The paper's methods are compared with skcross's defaults on planted data, and on Last.fm if
 SKCROSS_DATA holds it. No model sees an interaction, except for the "popularity" row.
