@@ -94,7 +94,9 @@ def _against_best(
     error = np.maximum(deviation.std(axis=0), 1e-12)
     largest = (np.abs(deviation) / error).max(axis=(1, 2))
 
-    difference = estimate - estimate[best]
+    # Models that differ only by single-precision rounding are the same, however consistently.
+    is_level = np.isclose(estimate, estimate[best], rtol=1e-6, atol=0)
+    difference = np.where(is_level, 0, estimate - estimate[best])
     margin = np.quantile(largest, confidence) * deviation[:, best].std(axis=0)
     exceeded = (largest[:, None] >= np.abs(difference) / error[best]).sum(axis=0)
     p_value = np.where(np.isnan(margin), np.nan, (1 + exceeded) / (1 + len(largest)))

@@ -108,3 +108,9 @@ def test_mixed_metrics_bring_both_baselines(interactions):
 def test_processes_give_the_same_table(report, interactions):
     table = compare({"als": ALS(8, random_state=0)}, interactions, cv=CV, n_jobs=2).table
     pd.testing.assert_series_equal(table["ndcg@10"], report.table["ndcg@10"].head(2))
+
+
+def test_rounding_is_no_difference():
+    values = np.random.default_rng(0).random((100, 1, 1)) * np.array([[1], [1 + 1e-7]])
+    table = summarize(values, np.ones_like(values), np.arange(100), parse_metrics("mae"), 0.95, 0)
+    assert table["mae_p"].tolist() == [1, 1]
