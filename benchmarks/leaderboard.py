@@ -34,7 +34,6 @@ given the task's target and side data, and nothing is tuned. Rankings cover the 
 A cell holds the metric, half the width of its 95% bootstrap interval over users, and the processor
 seconds of the fit on one thread. The best of a column is bold. Rows are ordered by their geometric
 mean. Two models whose intervals overlap may still differ: `compare` gives the paired test.
-A cell that says "not measured" has not been run; the first command fills it in.
 
 ```
 python -m benchmarks.leaderboard                  # measure the missing cells, and write this page
@@ -102,7 +101,7 @@ def page(contests: list[Contest], cache: Path, hardware: str) -> str:
                 for task in contest.tasks
             }
         )
-        seconds += cells.map(lambda cell: cell.get("seconds", 0)).sum(axis=None)
+        seconds += cells.map(lambda cell: cell.get("seconds", 0)).to_numpy().sum()
         values = cells.map(lambda cell: cell.get("value", np.nan))
         is_error = contest.metric == "rmse"
         is_best = values == (values.min() if is_error else values.max())

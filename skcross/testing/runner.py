@@ -111,5 +111,10 @@ def _fed_with_planted_rows(case: Case) -> Any:
         def score(self, X: Any, y: Any = None) -> float:
             return super().score(case.test)
 
+        def __sklearn_tags__(self) -> Any:
+            tags = super().__sklearn_tags__()
+            tags.input_tags.categorical = False  # version 1.6 fails to build such input
+            return tags
+
     Fed.__name__ = type(model).__name__
     return Fed(**model.get_params(deep=False))
