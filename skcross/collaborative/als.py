@@ -16,6 +16,8 @@ from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_se
 
 _SHARE_OF_NOISE = 0.7
 _SHARE_OF_SIGNAL = 0.3
+_SEEN_MASS = 0.12  # the extra confidence of all seen pairs, as a share of the unseen ones'
+_EXTRA_CONFIDENCE = (1.0, 20.0)  # the range of a typical row's, by default
 
 
 class ALS(FactorRecommender):
@@ -36,8 +38,9 @@ class ALS(FactorRecommender):
     regularization : float, optional
         The L2 penalty. By default it is set from the size and density of the data, to just under
         the level that would remove all patterns as weak as those of random choices.
-    alpha : float, default=20
-        How much more a row of weight 1 counts than a pair that was never seen.
+    alpha : float, optional
+        How much more a row of weight 1 counts than a pair that was never seen. By default a typical
+        row counts 20 more on sparse data, and down to 1 more on dense data.
     max_epochs : int, default=10
         The number of passes over users and items.
     n_jobs : int, optional
@@ -78,7 +81,7 @@ class ALS(FactorRecommender):
         n_factors: Count = 128,
         *,
         regularization: NonNegative | None = None,
-        alpha: Positive = 20.0,
+        alpha: Positive | None = None,
         max_epochs: Count = 10,
         n_jobs: Jobs = None,
         device: str = "cpu",
@@ -124,7 +127,9 @@ class ALS(FactorRecommender):
         return self._item_contributions(own, confidence * likeness)
 
     def _confidence_of(self, weight: FloatArray) -> FloatArray:
-        return 1 + np.float32(self.alpha / np.log(2)) * np.log1p(weight)
+        trained = self.data_ if self.data_.trained is None else self.data_.trained
+        alpha = self.alpha or self._remember_for_items("alpha", lambda: _default_alpha(trained))
+        return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
 
     def _confidence(self) -> sparse.csr_matrix:
         # implicit takes only the older matrix class.
@@ -145,6 +150,13 @@ class ALS(FactorRecommender):
         return solver
 
 
+def _default_alpha(data: Interactions) -> float:
+    """Choose an alpha at which the seen pairs do not drown the unseen ones."""
+    density = len(data) / (data.n_users * data.n_items)
+    strength = np.log1p(data.weight).mean(dtype=np.float64) / np.log(2)
+    return float(np.clip(_SEEN_MASS / density, *_EXTRA_CONFIDENCE) / strength)
+
+
 def _default_penalty(confidence: sparse.csr_matrix) -> float:
     """Choose a penalty, which removes each direction whose singular value is below it.
 
@@ -154,6 +166,9 @@ def _default_penalty(confidence: sparse.csr_matrix) -> float:
     n_users, n_items = confidence.shape
     energy = np.square(confidence.data, dtype=np.float64).sum()
     noise = np.sqrt(energy / n_users) + np.sqrt(energy / n_items)
+    # Where the seen pairs weigh much, the model leans to "everything", and patterns get fainter.
+    seen_mass = (confidence.data - 1).sum(dtype=np.float64) / (n_users * n_items)
+    noise /= max(seen_mass / _SEEN_MASS, 1) ** 0.25
     direction = np.ones(n_items, dtype=np.float32)
     for _ in range(3):
         direction = confidence.T @ (confidence @ (direction / np.linalg.norm(direction)))

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skcross import ALS, BPR, Popularity, Random
+from skcross import ALS, BPR, EASE, Popularity, Random
 from skcross.datasets import make_cross_domain
 from skcross.metrics import ranking_scorer
-from skcross.model_selection import ColdUserSplit
+from skcross.model_selection import ColdUserSplit, WarmSplit
 
 
 @pytest.fixture(scope="module")
@@ -67,3 +67,11 @@ def test_a_diverging_fit_raises_and_leaves_no_model(interactions):
     with pytest.raises(FloatingPointError, match="learning_rate"):
         model.fit(interactions)
     assert not hasattr(model, "user_factors_")
+
+
+@pytest.mark.parametrize(("alpha", "weight"), [(None, 1), (20, 1), (None, 1000)])
+def test_als_defaults_hold_on_dense_data(alpha, weight):
+    X = make_cross_domain(300, 100, random_state=5).interactions.assign(weight=weight)
+    train, test = (X.iloc[rows] for rows in next(WarmSplit("music", random_state=0).split(X)))
+    score = ALS(alpha=alpha, random_state=0).fit(train).score(test)
+    assert score > 0.9 * EASE().fit(train).score(test)
