@@ -129,7 +129,7 @@ class _Side:
 
 def relative_weight(data: Interactions) -> FloatArray:
     """Scale the weights to a mean of 1 in training, so that damping counts ratings."""
-    trained = data if data.trained is None else data.trained
+    trained = data.training
     return data.weight / trained.weight.mean(dtype=np.float64)
 
 

@@ -103,7 +103,7 @@ class Hooks:
 
     def _fallback_scorer(self, domain: int) -> Scorer:
         """Return what ranks the other users, whose code may be -1: popularity."""
-        trained = self.data_ if self.data_.trained is None else self.data_.trained
+        trained = self.data_.training
         popularity = trained.item_degree[trained.span(domain), None]
         index = self._remember_for_items(("popularity", domain), lambda: ItemIndex(popularity))
         ones = np.broadcast_to(np.float32(1), (self.data_.n_users + 1, 1))

@@ -127,7 +127,7 @@ class ALS(FactorRecommender):
         return self._item_contributions(own, confidence * likeness)
 
     def _confidence_of(self, weight: FloatArray) -> FloatArray:
-        trained = self.data_ if self.data_.trained is None else self.data_.trained
+        trained = self.data_.training
         alpha = self.alpha or self._remember_for_items("alpha", lambda: _default_alpha(trained))
         return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
 

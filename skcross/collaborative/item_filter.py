@@ -65,7 +65,7 @@ class ItemFilter(Recommender):
         return self._remember("histories", lambda: self._signals(self.data_))
 
     def _trained_signals(self) -> sparse.csr_array:
-        return self._signals(self.data_ if self.data_.trained is None else self.data_.trained)
+        return self._signals(self.data_.training)
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
         return self._filter(self._histories()[users], self.data_.span(domain))
@@ -94,5 +94,5 @@ class ItemFilter(Recommender):
         return self._item_contributions(history.indices, history.data * np.concatenate(weights))
 
     def _tie_rank(self, domain: int) -> IntArray:
-        trained = self.data_ if self.data_.trained is None else self.data_.trained
+        trained = self.data_.training
         return np.argsort(np.argsort(-trained.item_degree[trained.span(domain)], kind="stable"))

@@ -187,11 +187,8 @@ class AutoCross(Recommender):
             found |= np.diff(profiles.indptr) > 0
         return found
 
-    def _trained(self) -> Interactions:
-        return self.data_ if self.data_.trained is None else self.data_.trained
-
     def _knows(self, domain: int) -> BoolArray:
-        known = np.append(self._has_side_data(self._trained()), False)[self.user_codes_]
+        known = np.append(self._has_side_data(self.data_.training), False)[self.user_codes_]
         if self.clues_.keys() & {"item tags", "reviews"}:
             return known | (np.diff(self.data_.matrix.indptr) > 0)
         return known | super()._knows(domain)
@@ -202,7 +199,8 @@ class AutoCross(Recommender):
     def _panel(self, domain: int) -> Panel:
         trust, matcher = self.source_trust_[domain], self.matchers_.get(domain)
         return self._remember_for_items(
-            ("panel", domain), lambda: Panel(self._trained(), domain, trust, self.clues_, matcher)
+            ("panel", domain),
+            lambda: Panel(self.data_.training, domain, trust, self.clues_, matcher),
         )
 
     def _query(self, users: IntArray) -> Query:

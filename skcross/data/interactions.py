@@ -125,6 +125,11 @@ class Interactions(CachesProperties):
         return self.catalogue.item_domain[self.item]
 
     @property
+    def training(self) -> "Interactions":
+        """The rows that the model was fitted on: these, unless they are those of a fold-in."""
+        return self if self.trained is None else self.trained
+
+    @property
     def everyone(self) -> Ids:
         """The users, with those who have only rows of weight 0."""
         return self.users if self.muted is None else self.muted.everyone
@@ -172,7 +177,7 @@ class Interactions(CachesProperties):
 
     def reaches(self, domain: int) -> BoolArray:
         """Tell which users have a row in `domain`, or in one that shared users link to it."""
-        group = (self if self.trained is None else self.trained)._domain_groups
+        group = self.training._domain_groups
         return self.activity @ (group == group[domain]) > 0
 
     @cached_property

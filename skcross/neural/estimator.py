@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from skcross.neural.loop import Batch, Update, train
-from skcross.parameters import Count, Fraction, NonNegative, check_value
+from skcross.parameters import Count, Fraction, NonNegative, check_value, draw_seed
 from skcross.ranking.devices import check_device
 
 if TYPE_CHECKING:
@@ -90,9 +89,7 @@ class NeuralMixin:
         device = torch.device(self.device)
         on_cpu = device.type == "cpu"
 
-        unseeded = self.random_state is None
-        source = np.random.RandomState() if unseeded else check_random_state(self.random_state)
-        seed = int(source.randint(2**31 - 1))
+        seed = draw_seed(self.random_state)
         with torch.random.fork_rng([] if on_cpu else None, device_type=device.type):
             (torch.default_generator if on_cpu else torch).manual_seed(seed)
             yield np.random.default_rng(seed)

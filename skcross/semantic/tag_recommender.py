@@ -193,7 +193,7 @@ class TagRecommender(Recommender):
         return (crossing.item_features @ features.T).T
 
     def _popularity(self, domain: int) -> FloatArray:
-        trained = self.data_ if self.data_.trained is None else self.data_.trained
+        trained = self.data_.training
         crossing, n_users = self.crossings_[domain], trained.item_degree[trained.span(domain)]
         if crossing is None or n_users.any():
             return n_users.astype(np.float64)

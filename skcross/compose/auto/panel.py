@@ -32,7 +32,7 @@ class Query(NamedTuple):
 
 def strengths(data: Interactions) -> sparse.csr_array:
     """Return users by items, holding log(1 + weight) in units of the trained rows' mean."""
-    trained = data if data.trained is None else data.trained
+    trained = data.training
     unit = np.log1p(trained.weight, dtype=float).mean() if len(trained) else 1.0
     return data.to_matrix(np.log1p(data.weight) / np.float32(unit))
 
