@@ -1,7 +1,8 @@
 """Save a model to a file that is safe to open and that later versions can read.
 
 `archive` is the file, `graph` turns a model into JSON and arrays and back, `codecs` describes the
-values of other libraries, and `names` says which classes a file may refer to.
+values of other libraries, `names` says which classes a file may refer to, and `migrations` converts
+the files of earlier versions.
 """
 
 from collections.abc import Iterable
@@ -11,7 +12,6 @@ from typing import Any
 from skcross.data.files.atomic import replacing
 from skcross.persistence.archive import ArchiveReader, ArchiveWriter
 from skcross.persistence.graph import Decoder, Encoder
-from skcross.persistence.names import resolve_all
 
 __all__ = ["load", "load_metadata", "save"]
 
@@ -78,9 +78,9 @@ def load(path: str | PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
         that is not trusted.
     """
     with ArchiveReader(path) as archive:
-        named = resolve_all(archive.names, trusted, archive.description)
+        decoder = Decoder(archive, trusted)
         with archive.blaming_damage():
-            return Decoder(archive, named).decode(archive.tree)
+            return decoder.decode(archive.tree)
 
 
 def load_metadata(path: str | PathLike[str]) -> dict[str, Any]:

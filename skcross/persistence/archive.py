@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
 
-# Raise this whenever an earlier skcross would misread a file, and keep a sample in tests/.
-FORMAT_VERSION = 1
+# Raise this whenever an earlier skcross would misread a file: see `migrations`.
+FORMAT_VERSION = 2
 
 _RELEASE = metadata.version("skcross")
 _MANIFEST = "model.json"
@@ -72,10 +72,10 @@ class ArchiveReader:
                 # Stored members cannot swell beyond the size of the file.
                 if any(member.compress_type != ZIP_STORED for member in self._zip.filelist):
                     raise ValueError("it has been compressed anew")
-                version = int(self._zip.read(_MARK))
-            if version > FORMAT_VERSION:
+                self.version = int(self._zip.read(_MARK))
+            if self.version > FORMAT_VERSION:
                 raise ValueError(
-                    f"{path} has format version {version}, and skcross {_RELEASE} reads "
+                    f"{path} has format version {self.version}, and skcross {_RELEASE} reads "
                     f"up to {FORMAT_VERSION}: a newer skcross saved it. Upgrade skcross."
                 )
             with self.blaming_damage():

@@ -11,6 +11,7 @@ keys, and an "id" if it occurs again:
 """
 
 import inspect
+from collections.abc import Iterable
 from enum import Enum
 from typing import Any
 
@@ -20,7 +21,8 @@ import pyarrow as pa
 from skcross.persistence.archive import ArchiveReader, ArchiveWriter
 from skcross.persistence.codecs import CODECS, kind_of
 from skcross.persistence.instances import is_plain, restore, state_of
-from skcross.persistence.names import public_name
+from skcross.persistence.migrations import Migration, Retired
+from skcross.persistence.names import public_name, resolve_all
 
 _SCALARS = frozenset({type(None), bool, int, float, str})
 
@@ -83,11 +85,16 @@ def _is_named_function(value: Any) -> bool:
 
 
 class Decoder:
-    """Builds values from their JSON, with no classes and functions but the `named` ones."""
+    """Builds values from their JSON, once every class and function named is found to be safe."""
 
-    def __init__(self, archive: ArchiveReader, named: dict[str, Any]) -> None:
+    def __init__(self, archive: ArchiveReader, trusted: Iterable[Any]) -> None:
         self._archive = archive
-        self._named = named
+        self._migration = Migration(archive.version)
+        present = {name: self._migration.present_name(name) for name in archive.names}
+        found = resolve_all(
+            [name for name in present.values() if name], trusted, archive.description
+        )
+        self._named = {saved: found[name] if name else Retired for saved, name in present.items()}
         self._shared: dict[int | None, Any] = {}
 
     def decode(self, node: Any) -> Any:
@@ -100,15 +107,17 @@ class Decoder:
             return self._shared[node["ref"]]
         value = self._shared[node.get("id")] = self._build(node)
         if "state" in node and "class" in node:  # Filled last, as attributes may lead back to it.
-            restore(value, self._attributes(node["state"]))
+            restore(value, self._attributes(type(value), node["state"]))
         return value
 
     def _build(self, node: dict[str, Any]) -> Any:
         match node:
             case {"class": name, "state": _}:
                 return object.__new__(self._named[name])
-            case {"class": name, "fields": fields} if issubclass(self._named[name], tuple):
-                return self._named[name](**self._attributes(fields))
+            case {"class": name, "fields": fields} if self._named[name] is Retired:
+                return Retired(**self._attributes(Retired, fields))
+            case {"class": name, "fields": fields} if issubclass(cls := self._named[name], tuple):
+                return cls(**self._attributes(cls, fields))
             case {"class": name, "value": value} if issubclass(self._named[name], Enum):
                 return self._named[name](self.decode(value))
             case {"member": member}:
@@ -119,5 +128,6 @@ class Decoder:
                 return self._named[name]
         raise ValueError(f"{node!r:.60} describes no known value")
 
-    def _attributes(self, state: dict[str, Any]) -> dict[str, Any]:
-        return {name: self.decode(value) for name, value in state.items()}
+    def _attributes(self, cls: type, state: dict[str, Any]) -> dict[str, Any]:
+        decoded = {name: self.decode(value) for name, value in state.items()}
+        return self._migration.convert(cls, decoded)

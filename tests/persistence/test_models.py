@@ -1,6 +1,7 @@
 """Nests of models, and the kept file of each format version.
 
-The contract suite saves and loads every single estimator.
+The contract suite saves and loads every single estimator. Run this file to write the sample of a
+new version.
 """
 
 import pickle
@@ -103,3 +104,9 @@ def test_the_sample_of_each_format_version(version):
     model = skcross.load(SAMPLES / f"format-{version}.skcross")
     expected = pd.read_csv(SAMPLES / f"format-{version}.csv", dtype={"user": str})
     pd.testing.assert_frame_equal(lists(model), expected, check_dtype=False, rtol=1e-4)
+
+
+if __name__ == "__main__":
+    search = skcross.load(SAMPLES / f"format-{FORMAT_VERSION - 1}.skcross")
+    skcross.save(search, SAMPLES / f"format-{FORMAT_VERSION}.skcross")
+    lists(search).to_csv(SAMPLES / f"format-{FORMAT_VERSION}.csv", index=False)

@@ -1,0 +1,61 @@
+"""What each format version changed, so that an older file is converted as it loads.
+
+Classes are named as in a file: by the outermost package that exports them (``"skcross.ALS"``), else
+by their module. A conversion is released with its version, and must not follow later changes to
+the class: those get a conversion of their own.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from skcross.persistence.names import public_name
+
+State = dict[str, Any]
+
+
+class Changes(NamedTuple):
+    """How one format version differs from the one before."""
+
+    # From a class's old name to its new one, or to None if it is gone: see `Retired`.
+    moved: dict[str, str | None]
+    # From a class's present name to a function that edits its saved attributes in place. It also
+    # sees those of subclasses and of unfitted models. The objects among them are converted already.
+    converted: dict[str, Callable[[State], None]]
+
+
+class Retired:
+    """The attributes of an object whose class is gone, for its owner's conversion to read."""
+
+    def __init__(self, **fields: Any) -> None:
+        vars(self).update(fields)
+
+
+CHANGES = {
+    2: Changes(
+        moved={},
+        converted={},
+    ),
+}
+
+
+class Migration:
+    """The changes since a file's format `version`, in their order."""
+
+    def __init__(self, version: int) -> None:
+        self._steps = [CHANGES[later] for later in sorted(CHANGES) if later > version]
+
+    def present_name(self, name: str) -> str | None:
+        """Return today's name of a class, or None if it is gone."""
+        for step in self._steps:
+            if (moved := step.moved.get(name, name)) is None:
+                return None
+            name = moved
+        return name
+
+    def convert(self, cls: type, state: State) -> State:
+        """Return the saved attributes of an instance of `cls` as they would be saved today."""
+        for step in self._steps:
+            for base in reversed(cls.__mro__):
+                if conversion := step.converted.get(public_name(base)):
+                    conversion(state)
+        return state
