@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
 from joblib import cpu_count
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
 
 
 @cache
@@ -88,13 +90,16 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def for_each_block(
-    work: Callable[[slice], None], length: int, block_size: int, n_jobs: int | None = None
-) -> None:
-    """Call `work` on consecutive slices of ``range(length)``, in threads."""
+    work: Callable[[slice], T], length: int, block_size: int, n_jobs: int | None = None
+) -> list[T]:
+    """Call `work` on consecutive slices of ``range(length)``, in threads; return the results."""
     blocks = [slice(start, start + block_size) for start in range(0, length, block_size)]
-    if len(blocks) == 1 and n_jobs is None:
-        return work(blocks[0])
-    with single_blas_thread(), ThreadPoolExecutor(thread_count(n_jobs)) as pool:
-        # Unlike submit, map cancels the waiting blocks after an error or Ctrl-C.
-        list(pool.map(work, blocks))
-    return None
+    if len(blocks) <= 1 and n_jobs is None:
+        return list(map(work, blocks))
+    n_threads = min(thread_count(n_jobs), len(blocks))
+    with single_blas_thread():
+        if n_threads <= 1:
+            return list(map(work, blocks))
+        with ThreadPoolExecutor(n_threads) as pool:
+            # Unlike submit, map cancels the waiting blocks after an error or Ctrl-C.
+            return list(pool.map(work, blocks))

@@ -1,15 +1,13 @@
 """Weighted matrix factorisation of implicit feedback, by alternating least squares."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
-from implicit.recommender_base import ModelFitError
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
 from skcross.base import FactorRecommender
+from skcross.collaborative.alternation import factorize
 from skcross.data import Interactions
 from skcross.parallel import single_blas_thread, thread_count
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
@@ -104,11 +102,15 @@ class ALS(FactorRecommender):
         )
         # A trace of a penalty keeps the fold-in solvable with more factors than items.
         self.regularization_ = max(float(penalty), 1e-3)
-        # The base class reports a divergence, with what to do about it.
-        with single_blas_thread(), suppress(ModelFitError):
-            solver = self._solver(draw_seed(self.random_state))
-            solver.fit(confidence, show_progress=self.verbose)
-        self.user_factors_, self.item_factors_ = solver.user_factors, solver.item_factors
+        self.user_factors_, self.item_factors_ = factorize(
+            confidence,
+            self.n_factors,
+            self.regularization_,
+            self.max_epochs,
+            draw_seed(self.random_state),
+            self.n_jobs,
+            self.verbose,
+        )
 
     def _fold_in(self, users: IntArray) -> None:
         with single_blas_thread():
@@ -135,17 +137,10 @@ class ALS(FactorRecommender):
         # implicit takes only the older matrix class.
         return sparse.csr_matrix(self.data_.to_matrix(self._confidence_of(self.data_.weight)))
 
-    def _solver(self, seed: int = 0) -> AlternatingLeastSquares:
-        return AlternatingLeastSquares(
-            factors=self.n_factors,
-            regularization=self.regularization_,
-            iterations=self.max_epochs,
-            num_threads=thread_count(self.n_jobs),
-            random_state=seed,
-        )
-
     def _fitted_solver(self) -> AlternatingLeastSquares:
-        solver = self._solver()
+        solver = AlternatingLeastSquares(
+            self.item_factors_.shape[1], self.regularization_, num_threads=thread_count(self.n_jobs)
+        )
         solver.item_factors = np.array(self.item_factors_)  # it refuses a read-only array
         return solver
 
