@@ -16,6 +16,7 @@ from skcross.data.tables import (
     read_numbers,
     read_times,
     read_weights,
+    rows_by_code,
     rows_by_domain,
 )
 
@@ -54,14 +55,15 @@ def encode(
         )
     rows = X if teaches.all() else X[teaches]
     users, user = Ids.factorize("user", rows["user"], *side.user_columns())
-    catalogue, item = _collect_items(rows, _domain_names(X, side.item_tags), side.item_tags)
+    domains, domain = encode_domains(X, side.item_tags)
+    catalogue, item = encode_items(rows, domains, domain[teaches], side.item_tags)
 
     extras: dict[str, Any] = {}
     if len(rows) < len(X):
         muted = X[~teaches]
         everyone, codes = Ids.factorize("user", X["user"], users.values)
-        muted_item, domain = catalogue.encode(muted)
-        pairs = pd.DataFrame({"item": pd.factorize(muted["item"])[0], "domain": domain})
+        muted_item = catalogue.encode(muted)[0]
+        pairs = pd.DataFrame({"item": pd.factorize(muted["item"])[0], "domain": domain[~teaches]})
         lost = pairs[muted_item < 0].drop_duplicates()["domain"]
         n_lost = np.bincount(lost, minlength=len(catalogue.domains))
         extras["muted"] = Muted(everyone, codes[~teaches], muted_item, n_lost)
@@ -79,9 +81,30 @@ def encode(
     return Interactions(users, catalogue, **merged, **extras)
 
 
-def encode_items(X: pd.DataFrame) -> tuple[Catalogue, IntArray]:
-    """Return the catalogue of a checked table, and the item code of each of its rows."""
-    return _collect_items(X, _domain_names(X, None), None)
+def encode_domains(X: pd.DataFrame, item_tags: pd.DataFrame | None = None) -> tuple[Ids, IntArray]:
+    """Return the domains of checked tables, and the domain code of each row of `X`."""
+    others = [] if item_tags is None else [item_tags["domain"]]
+    if "domain" in X.columns:
+        return Ids.factorize("domain", X["domain"], *others)
+    domains, only = Ids.factorize("domain", [ONLY_DOMAIN][: len(X)], *others)
+    return domains, only.repeat(len(X))
+
+
+def encode_items(
+    X: pd.DataFrame, domains: Ids, domain: IntArray, item_tags: pd.DataFrame | None = None
+) -> tuple[Catalogue, IntArray]:
+    """Return the catalogue of checked tables, and the item code of each row of `X`."""
+    ids, tagged = as_index(X["item"]), {}
+    if item_tags is not None:
+        tagged = {name: [item_tags["item"].iloc[rows]] for name, rows in rows_by_domain(item_tags)}
+    codes = np.empty(len(X), dtype=np.int32)
+    items, offset = [], 0
+    for name, rows in zip(domains.values.tolist(), rows_by_code(domain, len(domains)), strict=True):
+        domain_items, local = Ids.factorize("item", ids.take(rows), *tagged.get(name, []))
+        codes[rows] = local + offset
+        items.append(domain_items)
+        offset += len(domain_items)
+    return Catalogue(domains, items), codes
 
 
 def encode_history(
@@ -127,27 +150,19 @@ def encode_history(
     )
 
 
-def _domain_names(X: pd.DataFrame, item_tags: pd.DataFrame | None) -> Ids:
-    given = X["domain"] if "domain" in X.columns else [ONLY_DOMAIN][: len(X)]
-    return Ids.factorize("domain", given, *([] if item_tags is None else [item_tags["domain"]]))[0]
+def rank_by_recency(times: FloatArray) -> IntArray:
+    """Rank `times` from the oldest, with missing ones first and equal ones in their order."""
+    times = np.nan_to_num(times, nan=-np.inf)
+    # Two of NumPy's quick sorts take a third of the time of its stable one.
+    order = np.argsort(times)
+    moment = np.cumsum(np.r_[False, times[order][1:] != times[order][:-1]])
+    recency = np.empty(len(times), dtype=np.int64)
+    recency[np.sort(moment << 32 | order) & 0xFFFFFFFF] = np.arange(len(times))
+    return recency
 
 
-def _collect_items(
-    X: pd.DataFrame, domains: Ids, item_tags: pd.DataFrame | None
-) -> tuple[Catalogue, IntArray]:
-    ids, rows_of = as_index(X["item"]), dict(rows_by_domain(X))
-    tagged = {}
-    if item_tags is not None:
-        tagged = {name: [item_tags["item"].iloc[rows]] for name, rows in rows_by_domain(item_tags)}
-    codes = np.empty(len(X), dtype=np.int32)
-    items, offset = [], 0
-    for name in domains.values.tolist():
-        rows = rows_of.get(name, np.arange(0))
-        domain_items, local = Ids.factorize("item", ids.take(rows), *tagged.get(name, []))
-        codes[rows] = local + offset
-        items.append(domain_items)
-        offset += len(domain_items)
-    return Catalogue(domains, items), codes
+def _recency(X: pd.DataFrame) -> IntArray:
+    return rank_by_recency(read_times(X)) if "time" in X.columns else np.arange(len(X))
 
 
 def _read_details(X: pd.DataFrame, details: Collection[str]) -> dict[str, np.ndarray]:
@@ -159,21 +174,12 @@ def _read_details(X: pd.DataFrame, details: Collection[str]) -> dict[str, np.nda
     return {name: readers[name]() for name in details if name in X.columns}
 
 
-def _recency(X: pd.DataFrame) -> IntArray:
-    """Rank the rows from oldest to latest: by time, and then by position."""
-    recency = np.arange(len(X))
-    if "time" in X.columns:
-        times = np.nan_to_num(read_times(X), nan=-np.inf)
-        recency[np.argsort(times, kind="stable")] = np.arange(len(X))
-    return recency
-
-
 def _merge_repeats(
     user: IntArray,
     item: IntArray,
     weight: FloatArray,
     columns: dict[str, np.ndarray],
-    rank_by_recency: Callable[[], IntArray],
+    find_recency: Callable[[], IntArray],
 ) -> dict[str, Any]:
     """Sort the rows and keep one per pair: weights add up, and the latest value given counts."""
     pair = user.astype(np.int64) << 32 | item
@@ -187,7 +193,7 @@ def _merge_repeats(
     }
     if not columns or len(first) == len(pair):
         return merged | {name: values[first] for name, values in columns.items()}
-    recency = rank_by_recency()
+    recency = find_recency()
     for name, values in columns.items():
         is_given = values != "" if name == "review" else ~np.isnan(values)
         # Any value outranks a missing one.

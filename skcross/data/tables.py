@@ -201,10 +201,13 @@ def rows_by_domain(
         yield default, np.arange(len(frame))
         return
     codes, domains = pd.factorize(frame["domain"])
-    if len(domains) == 1:
-        yield domains.tolist()[0], np.arange(len(frame))
-        return
+    yield from zip(domains.tolist(), rows_by_code(codes, len(domains)), strict=True)
+
+
+def rows_by_code(codes: IntArray, n_codes: int) -> list[IntArray]:
+    """Return the positions of each of the codes 0, 1, 2, ..."""
+    if n_codes <= 1:
+        return [np.arange(len(codes))] * n_codes
     # NumPy sorts small integers in linear time.
-    order = np.argsort(codes.astype(np.min_scalar_type(len(domains))), kind="stable")
-    groups = np.split(order, np.cumsum(np.bincount(codes))[:-1])
-    yield from zip(domains.tolist(), groups, strict=False)
+    order = np.argsort(codes.astype(np.min_scalar_type(n_codes)), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=n_codes))[:-1])

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from skcross.datasets import make_cross_domain
 from skcross.model_selection import BridgeUserSplit, ColdUserSplit, TemporalSplit, WarmSplit
@@ -47,6 +49,29 @@ def test_warm_users_keep_a_row_in_the_domain():
     for train, test in tables(WarmSplit(test_size=0.9, random_state=0)):
         owners = [set(zip(t["user"], t["domain"], strict=True)) for t in (test, train)]
         assert owners[0] <= owners[1]
+
+
+def test_warm_users_keep_a_row_that_teaches():
+    rated = DATA.interactions.assign(weight=DATA.interactions["rating"] >= 4)
+    for train, _ in tables(WarmSplit(test_size=0.5, random_state=0), rated):
+        liked = [set(t[t["weight"]].groupby(["user", "domain"]).groups) for t in (train, rated)]
+        assert liked[0] == liked[1]
+
+
+@settings(max_examples=50, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.tuples(*[st.integers(0, n) for n in (2, 3, 1, 4)]), max_size=30), st.booleans())
+def test_temporal_split_equals_sorting_by_hand(rows, per_user):
+    rows = [(0, 0, 0, 0), (0, 1, 0, 0), *rows]
+    latest = {row[:3]: place for place, row in enumerate(sorted(rows, key=lambda row: row[3]))}
+    histories, expected = {}, set()
+    for pair in sorted(latest, key=latest.get):
+        if pair[2] == 0:
+            histories.setdefault(pair[0] if per_user else None, []).append(pair)
+    for pairs in histories.values():
+        expected.update(pairs[1:][-max(int(0.3 * len(pairs) + 0.5), 1) :])
+    table = pd.DataFrame(rows, columns=[*PAIR, "time"])
+    [(_, test)] = TemporalSplit(0, test_size=0.3, per_user=per_user).split(table)
+    assert test.tolist() == [place for place, row in enumerate(rows) if row[:3] in expected]
 
 
 def test_temporal_split_holds_out_the_latest_fifth():

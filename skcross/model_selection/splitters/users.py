@@ -1,0 +1,133 @@
+"""Splitters that hold out whole users of the target."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from skcross._typing import BoolArray, Table
+from skcross.data import as_table
+from skcross.data.tables import read_weights
+from skcross.model_selection.splitters.base import RandomSplitter, Rows
+from skcross.parameters import Count, ProperFraction, Seed
+
+
+class _UserSplitter(RandomSplitter):
+    def _hold_out_users(self, rows: Rows, eligible: BoolArray, who: str) -> Iterator[BoolArray]:
+        pool = np.flatnonzero(eligible & _users_with(rows, rows.in_target))
+        if not len(pool):
+            raise ValueError(f"{type(self).__name__} finds no test user: it needs {who}")
+        for chosen in self._draw(pool):
+            yield np.isin(np.arange(len(rows.users)), chosen).take(rows.user) & rows.in_target
+
+
+class ColdUserSplit(_UserSplitter):
+    """Hold out all the target rows of some users who are also active in another domain.
+
+    It asks how well a model serves people who are new to the target.
+
+    Parameters
+    ----------
+    target : hashable
+        The domain to hold out from.
+    n_splits : int, default=5
+        The number of splits. No user is held out twice until all have been.
+    test_size : float, default=0.2
+        The share of the eligible users in each split.
+    users : collection of ids, optional
+        The eligible users, if they are known in some other way, such as by their tags. Then one
+        domain is enough.
+    random_state : int, RandomState or None
+        Fixes the splits.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(random_state=0).interactions
+    >>> train, test = next(ColdUserSplit("music", random_state=0).split(X))
+    >>> set(X.iloc[train].merge(X.iloc[test][["user"]])["domain"])
+    {'book'}
+    """
+
+    def __init__(
+        self,
+        target: Hashable | None = None,
+        *,
+        n_splits: Count = 5,
+        test_size: ProperFraction = 0.2,
+        users: Any = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.target = target
+        self.n_splits = n_splits
+        self.test_size = test_size
+        self.users = users
+        self.random_state = random_state
+
+    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+        if self.users is not None:
+            return self._hold_out_users(rows, _users_among(rows, self.users), "users that X has.")
+        who = (
+            f"users with rows both in target={self.target!r} and in another domain. Name a target "
+            "that shares user ids with another domain, or use WarmSplit."
+        )
+        return self._hold_out_users(rows, _users_with(rows, ~rows.in_target), who)
+
+
+class BridgeUserSplit(_UserSplitter):
+    """Hold out all the rows of some users who have friends.
+
+    It asks how well a model serves people who are known only through a social network.
+
+    Parameters
+    ----------
+    friends : table
+        ``user, friend[, weight]``. A user at either end of a friendship is eligible.
+    target : hashable, optional
+        The domain to hold out from; by default all.
+    n_splits : int, default=5
+        The number of splits. No user is held out twice until all have been.
+    test_size : float, default=0.2
+        The share of the eligible users in each split.
+    random_state : int, RandomState or None
+        Fixes the splits.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> data = make_cross_domain(random_state=0)
+    >>> train, test = next(BridgeUserSplit(data.friends).split(data.interactions))
+    >>> data.interactions["user"].iloc[test].nunique()
+    120
+    """
+
+    def __init__(
+        self,
+        friends: Table,
+        target: Hashable | None = None,
+        *,
+        n_splits: Count = 5,
+        test_size: ProperFraction = 0.2,
+        random_state: Seed = None,
+    ) -> None:
+        self.friends = friends
+        self.target = target
+        self.n_splits = n_splits
+        self.test_size = test_size
+        self.random_state = random_state
+
+    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+        friends = as_table(self.friends, ("user", "friend"), name="friends")
+        is_loop = friends["user"].to_numpy() == friends["friend"].to_numpy()
+        ties = friends[(read_weights(friends, "friends") > 0) & ~is_loop]
+        eligible = _users_among(rows, ties["user"]) | _users_among(rows, ties["friend"])
+        return self._hold_out_users(rows, eligible, "users who are both in X and in friends.")
+
+
+def _users_with(rows: Rows, among: BoolArray) -> BoolArray:
+    """Tell which users have a row of positive weight `among` the rows."""
+    return np.bincount(rows.user, among & rows.teaches) > 0
+
+
+def _users_among(rows: Rows, ids: Any) -> BoolArray:
+    return np.isin(np.arange(len(rows.users)), rows.users.match(rows.users.select(ids)))
