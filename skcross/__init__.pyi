@@ -1,7 +1,9 @@
 from . import datasets as datasets
 from . import diagnostics as diagnostics
+from . import exceptions as exceptions
 from . import metrics as metrics
 from . import model_selection as model_selection
+from . import persistence as persistence
 from . import preprocessing as preprocessing
 from .adaptation.dann import DANN as DANN
 from .adaptation.deep_conn import DeepCoNN as DeepCoNN

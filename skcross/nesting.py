@@ -15,8 +15,8 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
         if isinstance(estimator, FrozenEstimator):
             estimator = estimator.estimator
         elif isinstance(estimator, Pipeline):
-            *before, estimator = (step for _, step in estimator.steps)
-            steps += [step for step in before if step not in (None, "passthrough")]
+            *before, estimator = _steps(estimator)
+            steps += before
         elif hasattr(estimator, "recommend"):
             return steps, estimator
         elif hasattr(estimator, "best_estimator_"):
@@ -31,6 +31,12 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
                 f"{type(estimator).__name__} is not a recommender, or a pipeline or search that "
                 "ends in one."
             )
+
+
+def _steps(step: Any) -> list[Any]:
+    if isinstance(step, Pipeline):
+        return [inner for _, each in step.steps for inner in _steps(each)]
+    return [] if step in (None, "passthrough") else [step]
 
 
 def innermost(estimator: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data import Interactions, SideTables
@@ -24,6 +25,9 @@ class Hooks:
 
     #: Whether side data alone are enough, so that ``fit()`` needs no table.
     _fits_without_interactions: ClassVar[bool] = False
+
+    #: What a warning says that unknown users got.
+    _fallback_answer: ClassVar[str] = "its most popular items"
 
     #: The training rows, without times and reviews. Set before `_fit` runs.
     data_: Interactions
@@ -132,6 +136,14 @@ class Hooks:
     def _device(self) -> Any:
         return getattr(self, "device", "cpu")
 
+    def _fitted_data(self) -> Interactions:
+        if "data_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.data_
+
+    def _find_domain(self, name: Hashable | None) -> int:
+        return self.data_.catalogue.find_domain(self._target() if name is None else name)
+
     def _fills(self, *hooks: str) -> bool:
         return any(getattr(type(self), hook) is not getattr(Hooks, hook) for hook in hooks)
 
@@ -153,3 +165,10 @@ class Hooks:
         table = self.data_.catalogue.decode(items).rename(columns={"item": "name"})
         table.insert(0, "kind", "item")
         return table.assign(contribution=np.asarray(contributions, dtype=np.float64))
+
+    def _with_baseline(self, parts: pd.DataFrame, user: int, item: int) -> pd.DataFrame:
+        """Add to the result of `_explain` a row for the rest of the score."""
+        domain = int(self.data_.catalogue.item_domain[item])
+        score = self._scorer(domain).pairs(np.r_[user], np.r_[item - self.data_.span(domain).start])
+        rest = self._item_contributions(np.r_[item], score - parts["contribution"].sum())
+        return pd.concat([parts, rest.assign(kind="baseline")], ignore_index=True)

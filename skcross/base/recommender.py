@@ -2,19 +2,17 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import serving
-from skcross.base.hooks import Hooks
+from skcross.base.inspection import Inspection
 from skcross.base.request import Audience, as_history, find_eligible
 from skcross.data import Ids, Interactions, as_table, encode
 from skcross.data.tables import read_ratings, rows_by_domain, unmute, with_ratings
@@ -25,7 +23,7 @@ from skcross.metrics.variety import Shelf
 from skcross.parameters import Count, check_parameters, check_value
 
 
-class Recommender(Hooks, BaseEstimator):
+class Recommender(Inspection, BaseEstimator):
     """Base class of all models: it does the checks, ids, filters, fallback and top-k.
 
     A subclass stores its parameters in ``__init__`` and fills two hooks: ``_fit(data)`` learns
@@ -53,8 +51,6 @@ class Recommender(Hooks, BaseEstimator):
     0     3    b  default    1.0     1
     1     3    a  default    0.5     2
     """
-
-    _fallback_answer: ClassVar[str] = "its most popular items"
 
     def fit(self, X: Table = None, y: Any = None) -> Self:
         """Learn from a table of interactions, afresh.
@@ -219,77 +215,6 @@ class Recommender(Hooks, BaseEstimator):
             )
         return pd.DataFrame(counts, columns=["above", "tied", "below"])
 
-    @available_if(lambda self: self._fills("_similarity", "_similarity_scorer"))
-    def similar_items(
-        self,
-        items: Any,
-        k: int = 10,
-        domain: Hashable | None = None,
-        to_domain: Hashable | None = None,
-    ) -> pd.DataFrame:
-        """List the items most like each of `items`, in their own domain or in another.
-
-        Parameters
-        ----------
-        items : id or collection of ids
-            Known items of `domain`.
-        k : int, default=10
-            The length of a list.
-        domain : hashable, optional
-            By default the model's `target`, else the only domain.
-        to_domain : hashable, optional
-            The domain to search; by default `domain`.
-
-        Returns
-        -------
-        pandas.DataFrame
-            ``item, similar_item, domain, score, rank``, where ``domain`` is `to_domain`.
-        """
-        catalogue = self._fitted_data().catalogue
-        check_value("k", k, Count)
-        source = self._find_domain(domain)
-        destination = source if to_domain is None else catalogue.find_domain(to_domain)
-        ids = catalogue.items[source]
-        local = catalogue.require_in(source, ids.select(items)) - catalogue.offsets[source]
-        lists = serving.most_similar(self, local + catalogue.offsets[source], destination, k)
-        return serving.to_table(
-            self, ids.decode(local), lists, destination, ("item", "similar_item")
-        )
-
-    @available_if(lambda self: self._fills("_explain"))
-    def explain(
-        self, user: Hashable, item: Hashable, domain: Hashable | None = None, k: int | None = 10
-    ) -> pd.DataFrame:
-        """List the items, tags, friends or words that contributed most to a score.
-
-        Parameters
-        ----------
-        user, item : id
-            A known user, and a known item of `domain`.
-        domain : hashable, optional
-            By default the model's `target`, else the only domain.
-        k : int or None, default=10
-            The most rows to return; ``None`` returns all.
-
-        Returns
-        -------
-        pandas.DataFrame
-            ``kind, name, domain, contribution``, largest first.
-        """
-        data, code = self._fitted_data(), self._find_domain(domain)
-        check_value("k", k, Count | None)
-        user_code = int(data.users.require([user])[0])
-        item_code = int(data.catalogue.require_in(code, [item])[0])
-        if not serving.knows(self, code)[user_code]:
-            raise ValueError(
-                f"Nothing links user {user!r} to this domain, so they get {self._fallback_answer} "
-                "and there is no personal score to explain."
-            )
-        parts = self._explain(user_code, item_code)
-        parts = parts[parts["contribution"] != 0]
-        parts = parts.sort_values("contribution", ascending=False, kind="stable")
-        return parts.iloc[:k].reset_index(drop=True)
-
     def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
         return as_table(X, name=name, allow_empty=name == "history")
 
@@ -340,14 +265,6 @@ class Recommender(Hooks, BaseEstimator):
     def _shelf(self, domain: Hashable | None) -> Shelf:
         """Return what the scorer holds coverage and novelty against."""
         return Shelf.of(self.data_, self._target() if domain is None else domain)
-
-    def _fitted_data(self) -> Interactions:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.data_
-
-    def _find_domain(self, name: Hashable | None) -> int:
-        return self.data_.catalogue.find_domain(self._target() if name is None else name)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "data_" in vars(self)

@@ -108,7 +108,12 @@ def as_filter_table(table: Any, name: str) -> pd.DataFrame:
     """Check a table of (user, item) pairs, or one of nothing but items and their domains."""
     columns = getattr(table, "column_names", getattr(table, "columns", ["user"]))
     # With any other column, a misnamed user column would silently apply to everyone.
-    required = ("item",) if set(columns) <= {"item", "domain"} else ("user", "item")
+    if "user" not in columns and not set(columns) <= {"item", "domain"}:
+        raise ValueError(
+            f"{name} has no column 'user'; its columns are {list(columns)}. For items that hold "
+            "for everyone, pass only the 'item' column."
+        )
+    required = ("user", "item") if "user" in columns else ("item",)
     return as_table(table, required, name=name, allow_empty=True)
 
 

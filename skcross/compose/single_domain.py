@@ -163,6 +163,10 @@ class SingleDomain(Recommender):
             scores[rows], unknown[rows] = self._model(domain)._predict_table(table.iloc[rows])
         return scores, unknown
 
+    @property
+    def _fallback_answer(self) -> str:  # type: ignore[override]
+        return innermost(self.estimator)._fallback_answer
+
     def _target(self) -> Hashable | None:
         model = innermost(self.estimator)
         return model._target() if isinstance(model, Recommender) else None

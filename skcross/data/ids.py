@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -140,10 +140,12 @@ class Ids(CachesProperties):
         if may_be_mixed and set(map(str, unknown)).isdisjoint(map(str, self.values)):
             return
         given, known = foreign[0], next(iter(self._types.values()))
+        advice = "Convert one side, so that equal ids have one type."
+        if isinstance(known, str) and isinstance(given, Integral):
+            advice = f"Ids read from files are text: pass '{given}', or use .astype(str)."
         raise IdTypeError(
             f"The {self.name} id {given!r} has type {type(given).__name__}, but the known "
-            f"{self.name} ids have type {type(known).__name__}, like {known!r}. "
-            "Convert one side, so that equal ids have one type."
+            f"{self.name} ids have type {type(known).__name__}, like {known!r}. {advice}"
         )
 
     @cached_property

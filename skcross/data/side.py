@@ -1,6 +1,5 @@
 """Side data: friendships, and the tags of users and items."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +12,7 @@ from skcross._typing import IntArray, Table
 from skcross.data.ids import Ids
 from skcross.data.interactions import Tags
 from skcross.data.tables import ONLY_DOMAIN, as_table, read_weights, reject_rows, rows_by_domain
+from skcross.exceptions import warn
 
 
 @dataclass(frozen=True)
@@ -99,10 +99,7 @@ def _with_domain(tags: pd.DataFrame, X: pd.DataFrame, target: Hashable | None) -
     if len(holders) > 1 and n_holders.max() == 1:
         # The tags span domains that share no id, so only a row can tell where an item belongs.
         if n_lost := tags["item"][n_holders == 0].nunique():
-            message = (
-                f"item_tags has no 'domain' column, so {n_lost} items with no row are ignored."
-            )
-            warnings.warn(message, stacklevel=2)
+            warn(f"item_tags has no 'domain' column, so {n_lost} items with no row are ignored.")
         return tags.assign(domain=names.take(holds.argmax(axis=0)))[n_holders == 1]
     if len(holders) != 1:
         holders = names if target is None else pd.Index([target], tupleize_cols=False)

@@ -2,12 +2,12 @@
 
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from skcross.data.files.atomic import replacing
 from skcross.data.tables import ONLY_DOMAIN
 from skcross.metrics.names import Metric
 from skcross.metrics.tally import Tally
@@ -130,7 +130,8 @@ class Report:
         """Return the report as one self-contained page, and write it to `path` if given."""
         page = presentation.as_html(self)
         if path is not None:
-            Path(path).write_text(page, encoding="utf-8")
+            with replacing(path) as stream:
+                stream.write(page.encode())
         return page
 
     def __repr__(self) -> str:

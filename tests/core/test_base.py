@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 import skcross
-from skcross import ALS, Bias, Popularity
+from skcross import ALS, Bias, Popularity, SingleDomain
 from skcross.base import Recommender
 from skcross.data import SideTables, encode
 from skcross.exceptions import ParameterError, UnknownUserWarning
@@ -185,3 +185,17 @@ def test_scoring_in_threads_leaves_the_warning_on(interactions):
         list(pool.map(model.score, 16 * [interactions.assign(user=-1)]))
         model.recommend(-1, domain="book")
     assert len(caught) == 1
+
+
+def test_a_warning_points_at_the_callers_line(interactions):
+    nest = make_pipeline(MinRating(1), SingleDomain(Bias())).fit(interactions)
+    with pytest.warns(UnknownUserWarning, match="biases") as caught:  # noqa: PT031
+        skcross.recommend(nest, -1, domain="book")
+        nest.predict(interactions.head(1).assign(user=-1))
+    assert [warning.filename for warning in caught] == [__file__] * 2
+
+
+def test_a_number_for_an_id_from_a_file_is_told_what_to_pass(interactions):
+    model = Popularity().fit(interactions.astype({"user": str}))
+    with pytest.raises(TypeError, match="files are text: pass '7'"):
+        model.recommend([7], domain="book")

@@ -57,6 +57,6 @@ def test_filters_do_not_change_what_a_pipeline_is_judged_on(interactions):
 @pytest.mark.filterwarnings("error")
 def test_history_serves_a_user_who_had_too_few_rows(interactions):
     own = interactions.query("user == 0").assign(user=-1)
-    pipeline = make_pipeline(MinInteractions(per_user=3), ALS(8))
+    pipeline = make_pipeline(make_pipeline(MinInteractions(per_user=3), "passthrough"), ALS(8))
     pipeline.fit(pd.concat([interactions, own.head(1)]))
     assert len(skcross.recommend(pipeline, -1, domain="music", history=own)) == 10
