@@ -255,3 +255,16 @@ def test_a_number_too_long_for_a_spreadsheet(tmp_path):
     write_workbook(path := tmp_path / "a.xlsx", {"Sheet": [["user", "item"], [2.0**60, 1]]})
     with pytest.raises(ValueError, match="lost digits"):
         read_interactions(path)
+
+
+@pytest.mark.parametrize("heading", ["item", "Item ID", "Our stock, May\nitem"])
+def test_one_column_is_never_split(tmp_path, heading):
+    for items in (["Blue Train", "Blue"], ["AC|DC", "a;b"]):
+        (path := tmp_path / "stock.csv").write_text("\n".join([heading, *items]))
+        assert read_side_data(path, "items")["item"].tolist() == items
+
+
+def test_ids_that_a_spreadsheet_showed_with_thousands(tmp_path):
+    (path := tmp_path / "a.csv").write_text('user,item\n"1,193","1,193"\n661,1193\n')
+    table = read_interactions(path)
+    assert table[["user", "item"]].to_numpy().tolist() == [["1193", "1,193"], ["661", "1193"]]

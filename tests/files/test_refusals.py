@@ -101,3 +101,8 @@ def test_a_missing_file_and_a_folder(tmp_path):
         read_interactions(tmp_path / "a.csv")
     with pytest.raises(IsADirectoryError, match="is a folder"):
         read_interactions(tmp_path)
+
+
+def test_a_table_is_not_a_list_of_paths():
+    with pytest.raises(TypeError, match="not a DataFrame"):
+        read_interactions(pd.DataFrame({"user": [1], "item": [2]}))

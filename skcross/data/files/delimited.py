@@ -81,11 +81,12 @@ def _find_layout(head: list[str], request: Request) -> _Layout:
             order = roles.split(",")
             return _Layout(separator, 0, len(order), request.locate(order))
 
-    # The separator is the one under which some line reads as a header. Spaces also part the words
-    # of a title, so they count only in a file that has nothing else.
+    # The separator is the one under which some line reads as a header; a line that has none is
+    # one heading. Spaces also part words, so they count only in a file that has nothing else.
     lines = head[:HEADER_ROWS]
-    separators = [mark for mark in _SEPARATORS[:-1] if any(mark in line for line in lines)] or [" "]
-    rows = [(i, mark) for i in range(len(lines)) for mark in separators]
+    marks = [[mark for mark in _SEPARATORS[:-1] if mark in line] for line in lines]
+    unmarked = [","] if any(marks) else [",", " "]
+    rows = [(i, mark) for i, own in enumerate(marks) for mark in own or unmarked]
     cells = [next(_split([lines[i]], mark)) for i, mark in rows]
     index, positions = request.find_header(cells)
     line, separator = rows[index]

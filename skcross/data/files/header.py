@@ -66,6 +66,7 @@ class Request:
     decimal: str | None = None
     time_format: str | None = None
     sheet: str | None = None
+    option: str = "--columns"  # what the command line calls `columns`
 
     def __post_init__(self) -> None:
         try:
@@ -74,6 +75,8 @@ class Request:
             raise ValueError(f"There is no encoding {self.encoding!r}.") from None
         if self.decimal not in {None, ".", ","}:
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if isinstance(self.columns, str):
+            raise TypeError(f"columns must be a dict or a list of roles, not {self.columns!r}.")
         named = [role for role in self.columns or () if role]
         if unknown := [role for role in named if role not in self.roles]:
             raise ValueError(f"columns names {unknown}, but the roles are {list(self.roles)}.")
@@ -113,12 +116,12 @@ class Request:
             elif role in self.required or all(chosen.get(role, [None])):
                 wanted = chosen.get(role, [None])[0] or role
                 raise MissingColumnError(
-                    f"found no column {wanted!r} among {_show(headings)}. {_how_to_name(role)}"
+                    f"found no column {wanted!r} among {_show(headings)}. {self._advice(role)}"
                 )
         for role, positions in matches.items():
             if len(positions) > 1:
                 rivals = _show([headings[i] for i in positions])
-                raise ValueError(f"each of {rivals} could be the {role}. {_how_to_name(role)}")
+                raise ValueError(f"each of {rivals} could be the {role}. {self._advice(role)}")
         return {role: positions[0] for role, positions in matches.items()}
 
     def is_header(self, row: Sequence[str]) -> bool:
@@ -137,15 +140,14 @@ class Request:
                 if (width := sum(bool(cell.strip()) for cell in row)) > widest:
                     complaint = MissingColumnError(
                         f"{error} If the file has no header, list its columns in order: "
-                        f"columns={list(self.required)} or --columns {','.join(self.required)}."
+                        f"columns={list(self.required)} or {self.option} {','.join(self.required)}."
                     )
                     widest = width
         raise complaint
 
+    def _advice(self, role: str) -> str:
+        return f"Name its column with columns={{'{role}': 'NAME'}} or {self.option} {role}=NAME."
+
 
 def _show(headings: Sequence[str]) -> str:
     return ", ".join(repr(heading[:40]) for heading in headings[:20])
-
-
-def _how_to_name(role: str) -> str:
-    return f"Name the {role} column with columns={{'{role}': 'NAME'}} or --columns {role}=NAME."

@@ -5,6 +5,7 @@ import lzma
 import zlib
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from io import IOBase
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,9 @@ from skcross.data.files.values import (
     to_numbers,
     to_text,
     trim,
-    without_float_suffix,
+    without_number_format,
 )
+from skcross.data.tables import is_table
 
 AnyPath = str | PathLike[str]
 
@@ -113,6 +115,8 @@ def read_interactions(
     files: list[tuple[str | None, AnyPath]]
     if isinstance(path, Mapping):
         files = list(path.items())
+    elif is_table(path) or isinstance(path, IOBase):
+        raise TypeError(f"Pass a file's path, or several, not a {type(path).__name__}.")
     else:
         listed = [path] if isinstance(path, str | PathLike) else path
         files = [file if isinstance(file, tuple) else (None, file) for file in listed]
@@ -163,7 +167,7 @@ def read_side_data(path: AnyPath, kind: str, **options: Any) -> pd.DataFrame:
     """
     if kind not in SIDE_DATA:
         raise ValueError(f"kind must be one of {list(SIDE_DATA)}, not {kind!r}.")
-    _, table = _read(path, Request(*SIDE_DATA[kind], **options))
+    _, table = _read(path, Request(*SIDE_DATA[kind], option="--side-columns", **options))
     return pa.table(table).to_pandas()
 
 
@@ -214,7 +218,7 @@ def _interpret(table: pa.Table, request: Request, untyped: bool) -> dict[str, pa
     for role, column in columns.items():
         if role in ID_ROLES:
             check_ids(column, role)
-            columns[role] = without_float_suffix(column) if untyped else column
+            columns[role] = without_number_format(column) if untyped else column
         elif role in NUMBER_ROLES:
             columns[role] = to_numbers(column, role, request.decimal, doubt_points)
         elif role == "time":

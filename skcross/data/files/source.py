@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO
 from zipfile import ZipFile
 
 import pyarrow as pa
@@ -57,12 +57,9 @@ class Source:
         codec = "utf-8-sig" if encoding == "utf-8" else encoding
         return io.TextIOWrapper(self.open(), codec, newline="")
 
-    def seekable(self) -> Any:
-        """Open the file for a reader that jumps about in it."""
-        stream = self.open()
-        if isinstance(stream, pa.NativeFile) and stream.seekable():
-            return stream
-        with stream:
+    def seekable(self) -> pa.BufferReader:
+        """Hold the file in memory, for a reader that jumps about in it."""
+        with self.open() as stream:
             return pa.BufferReader(stream.read())
 
 

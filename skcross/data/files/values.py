@@ -74,16 +74,21 @@ def check_ids(ids: pa.ChunkedArray, role: str) -> None:
         )
 
 
-def without_float_suffix(ids: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Restore a column of whole numbers that an export wrote as 7.0, 8.0 and so on.
+def without_number_format(ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Restore a column of whole numbers that an export wrote as 7.0, or as 1,234.
 
     Only a column that is so throughout is changed, so no two ids become one.
     """
-    spelled_as_float = r"^(0|-?[1-9]\d{0,14})\.0$"
-    for cells in (ids[:1], ids):
-        if not pc.all(pc.match_substring_regex(cells, spelled_as_float)).as_py():
-            return ids
-    return pc.utf8_slice_codeunits(ids, 0, -2)
+
+    def all_match(pattern: str) -> bool:
+        matches = (pc.match_substring_regex(cells, pattern) for cells in (ids[:100], ids))
+        return all(pc.all(each).as_py() for each in matches)
+
+    if all_match(r"^(0|-?[1-9]\d{0,14})\.0$"):
+        return pc.utf8_slice_codeunits(ids, 0, -2)
+    if may_hold(ids, ",") and all_match(r"^(0|[1-9]\d{0,2}(,\d{3})*)$"):
+        return pc.replace_substring(ids, ",", "")
+    return ids
 
 
 def check_domains(names: Iterable[str]) -> None:

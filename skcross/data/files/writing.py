@@ -3,7 +3,9 @@
 from pathlib import PurePath
 from typing import IO
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 _FORMATS = {
     **dict.fromkeys(["", ".csv", ".txt"], "csv"),
@@ -20,6 +22,11 @@ def format_of(path: str | None) -> str:
     if suffix not in _FORMATS:
         raise ValueError(f"Cannot write {suffix} files. End the name in .csv, .parquet or .jsonl.")
     return _FORMATS[suffix]
+
+
+def in_single_precision(numbers: pd.Series) -> np.ndarray:
+    """Round `numbers` so that they are written with only the digits that a float32 has."""
+    return pa.array(numbers.to_numpy(np.float32)).cast(pa.string()).cast(pa.float64()).to_numpy()
 
 
 def guard_formulas(table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
@@ -45,7 +52,7 @@ def write_table(table: pd.DataFrame, stream: IO[bytes], form: str) -> None:
                 orient="records",
                 lines=True,
                 force_ascii=False,
-                double_precision=15,
+                double_precision=12,
                 date_format="iso",
                 default_handler=str,
             )
