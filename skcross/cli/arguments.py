@@ -152,7 +152,7 @@ def _add_training(parser: ArgumentParser) -> None:
         help="a model's parameter, as in n_factors=128 or als.n_factors=128; repeat it for more",
     )
     add("--seed", type=int, default=0, metavar="N", help="fixes every result (default: 0)")
-    add("--min-rating", type=float, metavar="X", help="learn only from ratings of X or more")
+    add("--min-rating", type=float, metavar="X", help="count only ratings of X or more")
     add("--min-per-user", type=_count, default=1, metavar="N", help="ignore users with fewer rows")
     add("--min-per-item", type=_count, default=1, metavar="N", help="ignore items with fewer rows")
     add = parser.add_argument_group("side data").add_argument

@@ -16,6 +16,7 @@ from skcross.data.files import writing
 from skcross.data.files.atomic import replacing
 from skcross.nesting import innermost, unwrap
 from skcross.persistence import load_metadata
+from skcross.preprocessing import MinRating
 
 
 def compare(options: Namespace) -> None:
@@ -31,12 +32,16 @@ def compare(options: Namespace) -> None:
         table, generated = experiment.demo_data(options)
         side = generated | given
     n_shared = _introduce(table, options)
+    if options.min_rating is not None:
+        # Marked before the split, a disliked item is not a hit either.
+        table, options.min_rating = MinRating(options.min_rating).fit_transform(table), None
 
     split = options.split or experiment.default_split(n_shared)
     cv = experiment.make_splitter(split, side, options)
     names = options.models or experiment.default_models(table, side, split, n_shared)
     check_used(names, side, given.keys() - ({"friends"} if split == "bridge" else set()))
     models = build_models(names, side, options)
+    experiment.warn_of_leaks(table, cv)
     _say(options, f"Comparing {', '.join(models)}.")
     with redirect_stdout(sys.stderr):
         report = model_selection.compare(
@@ -97,7 +102,7 @@ def recommend(options: Namespace) -> None:
         raise ValueError(f"The model knows several domains. Choose one with --domain: {domains}.")
     lists = skcross.recommend(
         model,
-        None if users is None else inputs.as_known(users, data.users),
+        None if users is None else inputs.as_known(users, data.everyone),
         options.k,
         domain=domain and inputs.as_known([domain], data.catalogue.domains)[0],
         exclude_seen=not options.include_seen,
@@ -106,6 +111,8 @@ def recommend(options: Namespace) -> None:
         history=inputs.read_history(data, options),
     )
 
+    if form != "parquet":
+        lists["score"] = writing.in_single_precision(lists["score"])
     if form == "csv" and not options.raw_ids:
         lists, n_guarded = writing.guard_formulas(lists)
         if n_guarded:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 import skcross
+from skcross.exceptions import warn
 from skcross.model_selection import BridgeUserSplit, ColdUserSplit, TemporalSplit, WarmSplit
 
 DEMO_TARGET = "music"
@@ -19,6 +20,8 @@ QUESTIONS = {
 
 # With fewer shared users, a cold split would hold out too few to tell models apart.
 _ENOUGH_SHARED_USERS = 50
+# Fewer leaking rows change no comparison.
+_HARMLESS_LEAKS = 0.02
 
 
 def demo_data(options: Namespace) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -48,6 +51,18 @@ def make_splitter(split: str, side: dict[str, Any], options: Namespace) -> Any:
     if split == "cold" and options.target is None:
         raise ValueError("--split cold holds out users of one domain: name it with --target.")
     return (ColdUserSplit if split == "cold" else WarmSplit)(options.target, **draws)
+
+
+def warn_of_leaks(table: pd.DataFrame, cv: Any) -> None:
+    """Say so if held-out rows can be read off the training rows, as with a film of two genres."""
+    found = skcross.diagnostics.audit(table, cv=cv)
+    if (share := found.leaks.mean()) > _HARMLESS_LEAKS:
+        checks = found.table.query("leak and count > 0").index.unique("check")
+        warn(
+            f"{share:.0%} of the held-out rows can be read off the training rows "
+            f"({', '.join(checks)}), which flatters the models. Keep each product in one domain, "
+            "under one id; skcross.diagnostics.audit lists them."
+        )
 
 
 def default_models(

@@ -103,7 +103,11 @@ def as_known(texts: Iterable[str], *known: Ids) -> list[Any]:
 
 
 def _with_known_ids(table: pd.DataFrame, data: Interactions) -> pd.DataFrame:
-    known = {"user": [data.users], "item": data.catalogue.items, "domain": [data.catalogue.domains]}
+    known = {
+        "user": [data.everyone],
+        "item": data.catalogue.items,
+        "domain": [data.catalogue.domains],
+    }
     roles = known.keys() & table.columns
     return table.assign(**{role: as_known(table[role], *known[role]) for role in roles})
 

@@ -12,6 +12,8 @@ import skcross
 from skcross.cli import main
 from skcross.cli.model_names import MODEL_NAMES
 from skcross.datasets import make_cross_domain, read_interactions
+from skcross.model_selection import WarmSplit, compare
+from skcross.preprocessing import MinRating
 from skcross.testing import all_estimators
 
 DATA = make_cross_domain(100, 20, n_topics=3, n_interactions=6, random_state=0)
@@ -54,6 +56,27 @@ def test_two_exports_give_the_lists_that_python_gives(run):
     pd.testing.assert_frame_equal(pd.read_parquet("lists.parquet"), expected)
     lines = pd.read_json("lists.jsonl", lines=True, dtype=TEXT_IDS)
     pd.testing.assert_frame_equal(lines, expected, check_dtype=False)
+
+
+def test_scores_are_written_with_the_digits_that_they_have(run):
+    run("fit book.csv --model als -p n_factors=4 -o m")
+    scores = skcross.load("m").recommend()["score"].to_numpy("float32")
+    for form in ("csv", "jsonl"):
+        lines = run(f"recommend m --format {form}").out.splitlines()[-len(scores) :]
+        assert all(f"{score!s}," in line for score, line in zip(scores, lines, strict=True))
+
+
+def test_a_disliked_item_is_no_hit_under_min_rating(run):
+    liked = MinRating(4).fit_transform(read_interactions("book.csv"))
+    printed = run("compare book.csv --models popularity --min-rating 4 --splits 1")
+    report = compare([], liked, cv=WarmSplit(n_splits=1, random_state=0))
+    assert f"popularity  {report.table['ndcg@10'].item():.4f}" in printed.out
+
+
+def test_one_product_in_two_domains_is_pointed_out(run):
+    command = "--target book --models popularity --splits 1 -q"
+    assert "twin in training" in run(f"compare book.csv copy=book.csv {command}").err
+    assert not run(f"compare book.csv music.csv {command}").err
 
 
 def test_the_default_model(run):
@@ -156,6 +179,7 @@ def test_compare_on_files(run, split):
         ("fit book.csv -o book.csv", 1, "is one of the inputs"),
         ("fit book.csv -o no/m", 1, "there is no folder"),
         ("fit friends.csv -o m --model als", 1, "--columns item=NAME"),
+        ("fit book.csv -o m --friends book.csv", 1, "--side-columns friend=NAME"),
         ("fit book.csv -o m --model als --target music", 1, "choose one of ['book']"),
         ("fit book.csv -o m --model als -p factors=3", 1, "als has n_factors"),
         ("fit book.csv -o m --model als -p n_factors=many", 1, "whole number"),
