@@ -13,7 +13,7 @@ from skcross.collaborative.blocks import as_block, conjugate_gradients, times
 from skcross.collaborative.item_filter import ItemFilter
 from skcross.data.scaling import scaled
 from skcross.limits import require_memory
-from skcross.parameters import Jobs, Positive
+from skcross.parameters import Fraction, Jobs, Positive
 
 _LARGEST_INVERSE = 10_000
 _ROWS_PER_BLOCK = 512
@@ -35,6 +35,10 @@ class EASE(ItemFilter):
         The L2 penalty. A larger one favours popular items.
     domain_weights : dict, optional
         What the rows of each domain are multiplied by, such as ``{"book": 0.5}``; by default 1.
+    trust : float, optional
+        How much a user's rows in other domains count, from 0 to 1, against those in the domain
+        being served. A user who is new to it also gets its popular items, the more so the lower the
+        trust. By default it is estimated for each domain; 1 gives the paper's model.
     solver : {"auto", "primal", "dual", "iterative"}, default="auto"
         The primal inverts an items-by-items matrix and the dual a users-by-users one, in cubic time
         and quadratic memory, with the same result. ``"iterative"`` inverts nothing: it solves for
@@ -45,6 +49,8 @@ class EASE(ItemFilter):
 
     Attributes
     ----------
+    trust_ : ndarray of shape (n_domains,)
+        How much each domain trusts the others, in the order of their names.
     solver_ : str
         The solver that was used.
     inverse_ : ndarray
@@ -73,11 +79,13 @@ class EASE(ItemFilter):
         regularization: Positive = 250.0,
         *,
         domain_weights: Mapping[Hashable, float] | None = None,
+        trust: Fraction | None = 1.0,
         solver: Literal["auto", "primal", "dual", "iterative"] = "auto",
         n_jobs: Jobs = None,
     ) -> None:
         self.regularization = regularization
         self.domain_weights = domain_weights
+        self.trust = trust
         self.solver = solver
         self.n_jobs = n_jobs
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray
 from skcross.collaborative.blocks import as_block, damping, leading_directions, times
@@ -48,11 +49,17 @@ class GraphFilter(ItemFilter):
         plain random move and adds the result, which reaches more items on very sparse data.
     domain_weights : dict, optional
         What the rows of each domain are multiplied by, such as ``{"book": 0.5}``; by default 1.
+    trust : float, optional
+        How much a user's rows in other domains count, from 0 to 1, against those in the domain
+        being served. A user who is new to it also gets its popular items, the more so the lower the
+        trust. By default it is estimated for each domain; 1 gives the paper's model.
     n_jobs : int, optional
         The number of threads that serve; by default all.
 
     Attributes
     ----------
+    trust_ : ndarray of shape (n_domains,)
+        How much each domain trusts the others, in the order of their names.
     components_ : ndarray of shape (n_items, n_factors)
         V, after the factor D^−½.
     item_degree_, user_degree_ : ndarray
@@ -84,6 +91,7 @@ class GraphFilter(ItemFilter):
         popularity_damping: Fraction = 0.3,
         n_hops: Count = 1,
         domain_weights: Mapping[Hashable, float] | None = None,
+        trust: Fraction | None = 1.0,
         n_jobs: Jobs = None,
     ) -> None:
         self.n_factors = n_factors
@@ -93,6 +101,7 @@ class GraphFilter(ItemFilter):
         self.popularity_damping = popularity_damping
         self.n_hops = n_hops
         self.domain_weights = domain_weights
+        self.trust = trust
         self.n_jobs = n_jobs
 
     def _fit_filter(self, signals: sparse.csr_array) -> None:
@@ -103,7 +112,7 @@ class GraphFilter(ItemFilter):
             require_memory(
                 32.0 * rank * sum(signals.shape), f"n_factors={rank:,}", "Lower n_factors."
             )
-            directions = leading_directions(scaled(signals, by_user, by_item), rank)
+            directions = _item_directions(scaled(signals, by_user, by_item), rank)
             self.components_ = by_item[:, None] * directions
 
     def _rank(self, n_nodes: int) -> int:
@@ -154,3 +163,11 @@ class GraphFilter(ItemFilter):
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:
         return {"n_factors": 4}
+
+
+def _item_directions(matrix: sparse.csr_array, rank: int) -> FloatArray:
+    """Return V, by iterating on the shorter side of the matrix, where the dense work is less."""
+    if matrix.shape[1] <= matrix.shape[0]:
+        return leading_directions(matrix, rank)
+    by_item = matrix.T.tocsr()
+    return normalize(times(by_item, leading_directions(by_item, rank)), axis=0, copy=False)

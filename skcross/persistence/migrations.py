@@ -8,6 +8,8 @@ the class: those get a conversion of their own.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from skcross.persistence.names import public_name
 
 State = dict[str, Any]
@@ -30,10 +32,19 @@ class Retired:
         vars(self).update(fields)
 
 
+def _item_filter_2(state: State) -> None:
+    """Every domain was trusted in full."""
+    state["trust"] = 1.0
+    if "domain_scale_" in state:
+        state["trust_"] = np.ones(len(state["domain_scale_"]))
+
+
 CHANGES = {
     2: Changes(
         moved={},
-        converted={},
+        converted={
+            "skcross.collaborative.item_filter.ItemFilter": _item_filter_2,
+        },
     ),
 }
 
