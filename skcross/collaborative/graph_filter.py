@@ -29,8 +29,7 @@ class GraphFilter(ItemFilter):
 
     The first term is the walk, rescaled so that the dampings do not change its total. In the
     second, V holds the leading right singular vectors of U^−½ X D^−½: it spreads a history over the
-    broad regions of the graph. ``low_pass=0`` is the walk alone, which needs no fitting. GF-CF is
-    ``GraphFilter(256, low_pass=0.3, user_damping=1, item_damping=0.5, popularity_damping=0.5)``.
+    broad regions of the graph. ``low_pass=0`` is the walk alone, which needs no decomposition.
     Fitting takes time proportional to ``rows * n_factors``, and serving a user to ``rows``.
 
     Parameters
@@ -44,6 +43,10 @@ class GraphFilter(ItemFilter):
         How much less a path counts for passing through an active user, or a popular item.
     popularity_damping : float, default=0.3
         How much less it counts for ending at a popular item.
+    sharpening : float, default=0.5
+        The weight with which a walk that is one move longer is subtracted, so that what is near the
+        history stands out from its region. Only a history's items in the domain being served start
+        that walk.
     n_hops : int, default=1
         The number of moves from item to user to item. Each further one continues the walk by a
         plain random move and adds the result, which reaches more items on very sparse data.
@@ -69,6 +72,8 @@ class GraphFilter(ItemFilter):
     ----------
     Shen et al., "How Powerful is Graph Convolution for Recommendation?", CIKM 2021.
 
+    Choi et al., "Blurring-Sharpening Process Models for Collaborative Filtering", SIGIR 2023.
+
     Paudel et al., "Updatable, Accurate, Diverse, and Scalable Recommendations for Interactive
     Applications", TiiS 2017.
 
@@ -89,6 +94,7 @@ class GraphFilter(ItemFilter):
         user_damping: Fraction = 0.6,
         item_damping: Fraction = 0.5,
         popularity_damping: Fraction = 0.3,
+        sharpening: Fraction = 0.0,
         n_hops: Count = 1,
         domain_weights: Mapping[Hashable, float] | None = None,
         trust: Fraction | None = 1.0,
@@ -99,6 +105,7 @@ class GraphFilter(ItemFilter):
         self.user_damping = user_damping
         self.item_damping = item_damping
         self.popularity_damping = popularity_damping
+        self.sharpening = sharpening
         self.n_hops = n_hops
         self.domain_weights = domain_weights
         self.trust = trust
@@ -123,19 +130,32 @@ class GraphFilter(ItemFilter):
         return min(self.n_factors, n_nodes)
 
     def _filter(self, signals: sparse.csr_array, span: slice) -> FloatArray:
-        outward, homeward = self._remember_for_items("steps", self._steps)
-        visits = hop = times(outward, as_block(signals))
-        for _ in range(self.n_hops - 1):
-            to_items, to_users = self._remember_for_items("random steps", self._random_steps)
-            hop = times(to_users, times(to_items, hop))
-            visits = visits + hop
-        arrivals = self._remember_for_items(("arrivals", span.start), lambda: homeward[span])
-        scores = times(arrivals, visits)
+        scores = self._walk(signals, span)
         if self.components_.size:
             smooth = self.components_[span] @ (signals @ self.components_).T
             smooth *= np.float32(self.low_pass) * self.item_degree_[span, None]
             scores += smooth
         return scores.T
+
+    def _walk(self, signals: sparse.csr_array, span: slice) -> FloatArray:
+        outward, homeward = self._remember_for_items("steps", self._steps)
+        departures, arrivals = self._remember_for_items(
+            ("steps", span.start, span.stop), lambda: (outward[:, span], homeward[span])
+        )
+        block = as_block(signals)
+        visits = hop = first = times(outward, block)
+        for _ in range(self.n_hops - 1):
+            hop = self._move(hop)
+            visits = visits + hop
+        if self.sharpening and (own := signals[:, span]).nnz:
+            near = first if own.nnz == signals.nnz else times(departures, block[span])
+            visits = visits - np.float32(self.sharpening) * self._move(near)
+        return times(arrivals, visits)
+
+    def _move(self, visits: FloatArray) -> FloatArray:
+        """Go on at random from each user to one of their items, and to one of its users."""
+        to_items, to_users = self._remember_for_items("random steps", self._random_steps)
+        return times(to_users, times(to_items, visits))
 
     def _steps(self) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Return the walk's damped steps from items to users, and from users to items."""

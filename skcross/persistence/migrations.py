@@ -39,11 +39,16 @@ def _item_filter_2(state: State) -> None:
         state["trust_"] = np.ones(len(state["domain_scale_"]))
 
 
+def _graph_filter_2(state: State) -> None:
+    state["sharpening"] = 0.0
+
+
 CHANGES = {
     2: Changes(
         moved={},
         converted={
             "skcross.collaborative.item_filter.ItemFilter": _item_filter_2,
+            "skcross.GraphFilter": _graph_filter_2,
         },
     ),
 }
