@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
-import numba
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
 from joblib import cpu_count
 from joblib.parallel import get_active_backend
@@ -63,6 +62,7 @@ single_blas_thread = _limit.hold
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function with numba to run outside the GIL, and keep it between processes."""
+    import numba  # slow to load, and most fits have no kernel
 
     def decorate(function: Callable[..., Any]) -> Any:
         # numba refuses to cache if it can write neither beside the source nor in the user's home.

@@ -2,17 +2,21 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import Recommender
 from skcross.data import Interactions
 from skcross.parameters import Seed, draw_seed
 
+_PAIRS_IN_CACHE = 2**15  # the hash makes several passes
+
 
 class Random(Recommender):
     """Score each (user, item) pair by an independent uniform number from 0 to 1.
 
     A score is a hash of the seed and the pair, so it is the same in every call and takes no memory.
+    A list costs one hash for every item.
 
     Parameters
     ----------
@@ -41,7 +45,11 @@ class Random(Recommender):
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
         span = self.data_.span(domain)
-        return self._score_pairs(users[:, None], np.arange(span.start, span.stop))
+        items = np.arange(span.start, span.stop)
+        scores = np.empty((len(users), len(items)))
+        for rows in gen_batches(len(users), 1 + _PAIRS_IN_CACHE // max(len(items), 1)):
+            scores[rows] = self._score_pairs(users[rows, None], items)
+        return scores
 
     def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
         # Keys come from ids, not codes, so that a user keeps their scores under history=.

@@ -1,5 +1,7 @@
 """From scores to exact top-k lists."""
 
-from skcross.ranking.scorers import BlockScorer, Eligible, FactorScorer, ItemIndex, Lists, Scorer
+from skcross.ranking.factors import FactorScorer, ItemIndex
+from skcross.ranking.lists import Eligible, Lists
+from skcross.ranking.scorers import BlockScorer, Scorer
 
 __all__ = ["BlockScorer", "Eligible", "FactorScorer", "ItemIndex", "Lists", "Scorer"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skcross.ranking.scorers import ItemIndex
+from skcross.ranking.factors import ItemIndex
 
 
 def index_on(device: Any, factors: np.ndarray) -> ItemIndex:

@@ -5,29 +5,18 @@ last of them, and only those few are tested for eligibility. A list starts full 
 which any item displaces. An insertion costs up to k steps, so long lists go to `long_lists`.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross._typing import FloatArray, IntArray
 from skcross.parallel import kernel
+from skcross.ranking.lists import Filter
 
 _CHUNK = 64  # scores skimmed at once, in a few vector instructions
 _TILE = 512  # items multiplied at once; 256 users' scores for them stay in the cache
+_LARGEST = np.finfo(np.float32).max
 
 # Counting references to the arrays that these small functions get would cost more than their work.
 _helper = kernel(forceinline=True, _nrt=False)
-
-
-class Filter(NamedTuple):
-    """Which of a domain's items each user of a block may get, and how ties break."""
-
-    allowed: BoolArray  # by item
-    tie_rank: IntArray  # by item; the lower wins
-    starts: IntArray  # by user: the range of `blocked` that holds this user's items
-    stops: IntArray
-    blocked: IntArray  # catalogue codes, sorted within each range
-    offset: int  # the catalogue code of the domain's first item
 
 
 @_helper
@@ -101,11 +90,18 @@ def dot_pairs(left: FloatArray, rows: IntArray, right: FloatArray, others: IntAr
     return products
 
 
-@kernel()
 def select_from_scores(
     block: FloatArray, rules: Filter, scores: FloatArray, items: IntArray
 ) -> None:
     """Fill `scores` and `items` with the best eligible entries of each row of `block`."""
+    if block.flags.c_contiguous:
+        _select_by_user(block, rules, scores, items)
+    else:
+        _select_by_item(block.T, rules, scores, items)
+
+
+@kernel()
+def _select_by_user(block: FloatArray, rules: Filter, scores: FloatArray, items: IntArray) -> None:
     last = scores.shape[1] - 1
     for user in range(len(block)):
         row = block[user]
@@ -115,6 +111,38 @@ def select_from_scores(
             for item in range(chunk, min(chunk + _CHUNK, len(row))):
                 if row[item] >= scores[user, last]:
                     _offer(scores, items, rules, user, row[item], item)
+
+
+@kernel()
+def _select_by_item(block: FloatArray, rules: Filter, scores: FloatArray, items: IntArray) -> None:
+    floors = np.full(len(scores), -np.inf, block.dtype)
+    for item in np.flatnonzero(rules.allowed):
+        n_reaching = 0
+        for user in range(len(floors)):
+            n_reaching += block[item, user] >= floors[user]
+        for user in range(len(floors) if n_reaching else 0):
+            if block[item, user] >= floors[user]:
+                _offer(scores, items, rules, user, block[item, user], item)
+                floors[user] = scores[user, -1]
+
+
+@kernel(fastmath=True, _nrt=False)
+def _reached_by(n_wanted: int, values: FloatArray, peaks: FloatArray, counts: IntArray) -> float:
+    """Return a high number that at least `n_wanted` of `values` reach, with no sorting."""
+    if not n_wanted <= _CHUNK <= len(values):
+        return -_LARGEST
+    for lane in range(_CHUNK):
+        peaks[lane], counts[lane] = values[lane], 0
+    for start in range(_CHUNK, len(values) - _CHUNK + 1, _CHUNK):
+        for lane in range(_CHUNK):
+            peaks[lane] = max(peaks[lane], values[np.uint64(start + lane)])
+    for peak in peaks:
+        for lane in range(_CHUNK):
+            counts[lane] += peak >= peaks[lane]
+    best = -_LARGEST
+    for lane in range(_CHUNK):
+        best = max(best, peaks[lane] if counts[lane] >= n_wanted else -_LARGEST)
+    return best
 
 
 @kernel()
@@ -139,6 +167,8 @@ def select_from_factors(
     query_lengths = np.sqrt(dot_pairs(queries, active, queries, active))
     rounding = relative_rounding(queries.shape[1])
     buffer = np.empty(n_active * _TILE, dtype=np.float32)
+    peaks, counts = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.int32)
+    n_forbidden = np.count_nonzero(~rules.allowed[vector_item[:_TILE]])
 
     for tile in range(0, len(vectors), _TILE):
         for slot in range(n_active - 1, -1, -1):
@@ -162,6 +192,10 @@ def select_from_factors(
             user, row = active[slot], block[slot]
             error = query_lengths[user] * lengths[tile] * rounding + 1e-35  # and underflow
             floor = np.float32(scores[user, last] - error)
+            if tile == 0:
+                # An empty list would take in every early item, only to drop most of them again.
+                n_wanted = last + 1 + n_forbidden + rules.stops[user] - rules.starts[user]
+                floor = np.float32(_reached_by(n_wanted, row, peaks, counts) - 2 * error)
             for chunk in range(0, width, _CHUNK):
                 if not _any_reaches(row, chunk, floor):
                     continue
@@ -169,7 +203,7 @@ def select_from_factors(
                     if row[column] >= floor:
                         score = dot(queries, slot, vectors, tile + column)
                         _offer(scores, items, rules, user, score, vector_item[tile + column])
-                        floor = np.float32(scores[user, last] - error)
+                        floor = max(floor, np.float32(scores[user, last] - error))
 
 
 @kernel()

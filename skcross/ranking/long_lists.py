@@ -4,7 +4,8 @@ import numpy as np
 
 from skcross._typing import FloatArray, IntArray
 from skcross.parallel import kernel
-from skcross.ranking.kernels import Filter, dot, is_eligible, relative_rounding
+from skcross.ranking.kernels import dot, is_eligible, relative_rounding
+from skcross.ranking.lists import Filter
 
 _LONGEST_SHORT_LIST = 24
 _NO_FACTORS = np.empty((0, 0), dtype=np.float32)
@@ -19,7 +20,7 @@ def select_from_scores(
     block: FloatArray, rules: Filter, scores: FloatArray, items: IntArray
 ) -> None:
     """Do as :func:`kernels.select_from_scores`."""
-    column_item = np.arange(block.shape[1], dtype=np.int32)
+    block, column_item = np.ascontiguousarray(block), np.arange(block.shape[1], dtype=np.int32)
     floors = _kth_scores(block, column_item, rules, scores.shape[1])
     _sort_best(block, floors, column_item, rules, _NO_FACTORS, _NO_FACTORS, scores, items)
 

@@ -8,8 +8,9 @@ import torch
 from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.ranking.factors import FactorScorer, ItemIndex
 from skcross.ranking.kernels import relative_rounding
-from skcross.ranking.scorers import Eligible, FactorScorer, ItemIndex, Lists
+from skcross.ranking.lists import Eligible, Lists
 
 _FEWEST_USERS = 64  # below this, the trip to the device costs more than the product
 _SCORES_PER_BLOCK = 2**26

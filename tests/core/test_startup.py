@@ -45,3 +45,8 @@ def test_it_runs_where_no_cache_can_be_written(tmp_path):
 def test_importing_the_package_imports_no_heavy_library(tmp_path):
     loaded = output("import sys, skcross; print(*sys.modules)", tmp_path)
     assert not {"numba", "pandas", "sklearn", "torch", "dask"} & set(loaded)
+
+
+def test_fitting_als_loads_no_compiler(tmp_path):
+    code = "import sys, skcross; skcross.ALS(2).fit([[1, 1], [2, 2]]); print(*sys.modules)"
+    assert "numba" not in output(code, tmp_path)

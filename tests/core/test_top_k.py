@@ -20,16 +20,18 @@ def everything(n_users, n_items):
     n_items=st.sampled_from([1, 63, 64, 513, 1500]),
     k=st.sampled_from([1, 10, 700]),
     has_candidates=st.booleans(),
+    hidden=st.sampled_from([0.03, 1]),
     seed=st.integers(0, 1000),
 )
-def test_both_scorers_equal_a_full_sort(n_users, n_items, k, has_candidates, seed):
+def test_the_scorers_equal_a_full_sort(n_users, n_items, k, has_candidates, hidden, seed):
     rng = np.random.default_rng(seed)
     # Small whole numbers make exact ties; uneven lengths make users stop early.
     users = rng.integers(-2, 3, (n_users, 3)).astype(np.float32)
     items = rng.integers(-2, 3, (n_items, 3)) * rng.zipf(2, (n_items, 1)).clip(max=99)
     scores = users @ items.T
-    seen, only = rng.random((2, n_users, n_items)) < [[[0.2]], [[0.5 if has_candidates else 1]]]
-    allowed, tie_rank = rng.random(n_items) < 0.9, rng.permutation(n_items).astype(np.int32)
+    seen = (rng.random(scores.shape) < 0.2) & (scores >= np.quantile(scores, 1 - hidden))
+    only = rng.random(scores.shape) < (0.5 if has_candidates else 1)
+    allowed, tie_rank = rng.random(n_items) > hidden / 10, rng.permutation(n_items).astype(np.int32)
     blocked = sparse.csr_array(np.c_[np.ones((n_users, 2), bool), seen])
     eligible = Eligible(
         allowed,
@@ -44,7 +46,11 @@ def test_both_scorers_equal_a_full_sort(n_users, n_items, k, has_candidates, see
     masked = np.where(allowed & only & ~seen, scores, -np.inf)
     best = np.lexsort((np.broadcast_to(tie_rank, scores.shape), -masked))[:, :k]
     best_scores = np.take_along_axis(masked, best, axis=1)
-    for scorer in FactorScorer(users, ItemIndex(items)), BlockScorer(scores.__getitem__, n_items):
+    for scorer in (
+        FactorScorer(users, ItemIndex(items)),
+        BlockScorer(scores.__getitem__, n_items),
+        BlockScorer(lambda rows: np.asfortranarray(scores[rows]), n_items),
+    ):
         lists = scorer.top_k(np.arange(n_users), eligible, k)
         assert_array_equal(lists.items, np.where(np.isinf(best_scores), -1, best))
         assert_array_equal(lists.scores, best_scores)
