@@ -27,7 +27,7 @@ class Ridge(EASE):
     """A ridge regression from whole rows to the target, on the users who have rows there."""
 
     def __init__(self, target=None, regularization=250.0, *, domain_weights=None, solver="auto"):
-        super().__init__(regularization, domain_weights=domain_weights, solver=solver)
+        super().__init__(regularization, domain_weights=domain_weights, solver=solver, trust=1)
         self.target = target
 
     def _trained_signals(self) -> sparse.csr_array:
@@ -75,7 +75,7 @@ def searches(task: Task, train: pd.DataFrame) -> dict[str, list[Any]]:
             domain_weights=weights,
         ),
         "walk": grid(
-            GraphFilter(low_pass=0),
+            GraphFilter(low_pass=0, trust=1),
             user_damping=[0.5, 1],
             item_damping=[0.5, 1],
             popularity_damping=[0, 0.25],
