@@ -15,7 +15,8 @@ from skcross.base import serving
 from skcross.base.inspection import Inspection
 from skcross.base.request import Audience, as_history, find_eligible
 from skcross.data import Ids, Interactions, as_table, encode
-from skcross.data.tables import read_ratings, rows_by_domain, unmute, with_ratings
+from skcross.data.muting import unmute
+from skcross.data.tables import read_ratings, rows_by_domain, with_ratings
 from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.metrics import ranking_scorer

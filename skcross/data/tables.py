@@ -12,8 +12,6 @@ from skcross._typing import BoolArray, FloatArray, IntArray, Table
 #: The domain of a table that has no ``domain`` column.
 ONLY_DOMAIN = "default"
 
-_WEIGHTED_BEFORE = "skcross.weighted_before_filters"
-
 
 def is_table(candidate: Any) -> bool:
     """Tell a table from a list of ids."""
@@ -123,31 +121,6 @@ def read_weights(frame: pd.DataFrame, name: str = "X") -> FloatArray:
     # Models work in single precision, and add weights up.
     reject_rows(weight > 1e30, f"{subject} infinite or above 1e30", "Rescale or clip it.")
     return np.where(weight < 1e-30, 0.0, weight)
-
-
-def mute(frame: pd.DataFrame, rows: BoolArray, *, reversibly: bool = False) -> pd.DataFrame:
-    """Return `frame` with weight 0 in `rows`; if `reversibly`, :func:`unmute` can tell which."""
-    weight = read_weights(frame)
-    muted = frame.assign(weight=np.where(rows, 0.0, weight))
-    if reversibly:
-        # As text, the note is cheap for pandas to copy, and fit to be written with the table.
-        note = [len(frame), np.packbits(weight > 0).tobytes().hex()]
-        muted.attrs[_WEIGHTED_BEFORE] = _note_of(frame) or note
-    return muted
-
-
-def unmute(frame: pd.DataFrame) -> pd.DataFrame:
-    """Give weight 1 to the rows that had any before a pipeline's filters, and 0 to the rest."""
-    if (note := _note_of(frame)) is None:
-        return frame
-    bits = np.frombuffer(bytes.fromhex(note[1]), dtype=np.uint8)
-    return frame.assign(weight=np.unpackbits(bits, count=len(frame)))
-
-
-def _note_of(frame: pd.DataFrame) -> list[Any] | None:
-    note = frame.attrs.get(_WEIGHTED_BEFORE)
-    # pandas hands a table's notes on to its parts, for which this one does not hold.
-    return note if note and note[0] == len(frame) else None
 
 
 def read_ratings(frame: pd.DataFrame, name: str = "X") -> FloatArray:

@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcross._typing import BoolArray, Table
 from skcross.data import Ids, as_table, encode
-from skcross.data.tables import mute, rows_by_domain, with_ratings
+from skcross.data.muting import mute
+from skcross.data.tables import rows_by_domain, with_ratings
 from skcross.parameters import Number, Whole, check_parameters
 
 
