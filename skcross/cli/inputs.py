@@ -67,13 +67,21 @@ def read_side(options: Namespace) -> dict[str, Any]:
     elif options.links:
         raise ValueError("--links joins the articles of --encyclopedia, which is missing.")
     if options.word_vectors:
-        from gensim.models import KeyedVectors
-
-        path = Path(options.word_vectors).resolve()  # gensim would also fetch an address.
-        side["word_vectors"] = KeyedVectors.load_word2vec_format(
-            path, binary=".bin" in path.suffixes
-        )
+        side["word_vectors"] = _read_word_vectors(options.word_vectors)
     return side
+
+
+def _read_word_vectors(name: str) -> Any:
+    from gensim.models import KeyedVectors
+
+    path = Path(name).resolve()  # gensim would also fetch an address.
+    try:
+        return KeyedVectors.load_word2vec_format(path, binary=".bin" in path.suffixes)
+    except (ValueError, EOFError) as error:
+        raise ValueError(
+            f"{name} is not in word2vec's format, which opens with the number of words and of "
+            f"dimensions ({error})."
+        ) from error
 
 
 def _read_encyclopedia(options: Namespace) -> Any:

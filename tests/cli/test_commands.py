@@ -180,6 +180,7 @@ def test_compare_on_files(run, split):
         ("fit book.csv -o no/m", 1, "there is no folder"),
         ("fit friends.csv -o m --model als", 1, "--columns item=NAME"),
         ("fit book.csv -o m --friends book.csv", 1, "--side-columns friend=NAME"),
+        ("fit book.csv -o m --word-vectors music.csv", 1, "music.csv is not in word2vec's format"),
         ("fit book.csv -o m --model als --target music", 1, "choose one of ['book']"),
         ("fit book.csv -o m --model als -p factors=3", 1, "als has n_factors"),
         ("fit book.csv -o m --model als -p n_factors=many", 1, "whole number"),

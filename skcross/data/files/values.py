@@ -14,6 +14,8 @@ NUMBER_ROLES = frozenset({"rating", "weight"})
 # How people and programs write "no value". This holds for numbers and times, never for ids.
 MISSING = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N"]
 
+# What exports add to a whole number, and the look of the result.
+_NUMBER_FORMATS = {".0": r"^(0|-?[1-9]\d{0,14})\.0$", ",": r"^(0|[1-9]\d{0,2}(,\d{3})*)$"}
 _SPACES = " \t\r\n\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _GAP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 
@@ -79,16 +81,15 @@ def without_number_format(ids: pa.ChunkedArray) -> pa.ChunkedArray:
 
     Only a column that is so throughout is changed, so no two ids become one.
     """
-
-    def all_match(pattern: str) -> bool:
-        matches = (pc.match_substring_regex(cells, pattern) for cells in (ids[:100], ids))
-        return all(pc.all(each).as_py() for each in matches)
-
-    if all_match(r"^(0|-?[1-9]\d{0,14})\.0$"):
-        return pc.utf8_slice_codeunits(ids, 0, -2)
-    if may_hold(ids, ",") and all_match(r"^(0|[1-9]\d{0,2}(,\d{3})*)$"):
-        return pc.replace_substring(ids, ",", "")
+    for mark, pattern in _NUMBER_FORMATS.items():
+        # The first cells settle most columns.
+        if _all_match(ids[:100], pattern) and may_hold(ids, mark[0]) and _all_match(ids, pattern):
+            return pc.replace_substring(ids, mark, "")
     return ids
+
+
+def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(cells, pattern)).as_py()
 
 
 def check_domains(names: Iterable[str]) -> None:
