@@ -123,6 +123,7 @@ def _in_domain(given: Any, name: str, data: Interactions, domain: int) -> Any:
         return given
     table = as_filter_table(given, name)
     if "user" in table.columns:
+        data.everyone.encode(table["user"])  # raises for ids of the wrong type
         return table
     return table["item"][data.catalogue.encode(table, _name(data, domain))[1] == domain]
 
@@ -141,7 +142,6 @@ def _mask(ids: Any, items: Ids) -> BoolArray:
 def _pairs(
     table: pd.DataFrame, audience: Audience, data: Interactions, domain: int
 ) -> sparse.csr_array:
-    data.everyone.encode(table["user"])  # raises for ids of the wrong type
     rows = Ids("user", audience.ids).find(table["user"])
     items = data.catalogue.encode(table, _name(data, domain))[0]
     return pair_matrix(rows, items, (len(audience), data.n_items))
