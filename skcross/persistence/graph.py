@@ -94,7 +94,9 @@ class Decoder:
         found = resolve_all(
             [name for name in present.values() if name], trusted, archive.description
         )
-        self._named = {saved: found[name] if name else Retired for saved, name in present.items()}
+        self._named: dict[str, Any] = {
+            saved: found[name] if name else Retired for saved, name in present.items()
+        }
         self._shared: dict[int | None, Any] = {}
 
     def decode(self, node: Any) -> Any:
@@ -114,10 +116,9 @@ class Decoder:
         match node:
             case {"class": name, "state": _}:
                 return object.__new__(self._named[name])
-            case {"class": name, "fields": fields} if self._named[name] is Retired:
-                return Retired(**self._attributes(Retired, fields))
-            case {"class": name, "fields": fields} if issubclass(cls := self._named[name], tuple):
-                return cls(**self._attributes(cls, fields))
+            case {"class": name, "fields": fields}:
+                if issubclass(cls := self._named[name], tuple | Retired):
+                    return cls(**self._attributes(cls, fields))
             case {"class": name, "value": value} if issubclass(self._named[name], Enum):
                 return self._named[name](self.decode(value))
             case {"member": member}:
