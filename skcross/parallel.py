@@ -3,61 +3,69 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
 from joblib import cpu_count
 from joblib.parallel import get_active_backend
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 T = TypeVar("T")
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _BlasLimit:
-    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
+    """The limit is process-wide, so the lowest one that any thread holds applies to all."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders = 0
-        self._restore = ExitStack()
-        self._threads_before = 1
+        self._held: list[int] = []
+        self._usual: list[int] = []
 
     def usual_threads(self) -> int:
         with self._lock:
-            return self._threads_before if self._holders else self._threads_now()
-
-    @staticmethod
-    def _threads_now() -> int:
-        counts = [library.num_threads for library in _blas().lib_controllers]
-        return max(counts) if counts else cpu_count()
+            return max(self._note_usual(), default=0) or cpu_count()
 
     @contextmanager
-    def hold(self) -> Iterator[None]:
+    def hold(self, n_threads: int) -> Iterator[None]:
         with self._lock:
-            if not self._holders:
-                self._threads_before = self._threads_now()
-                self._restore.enter_context(_blas().limit(limits=1))
-            self._holders += 1
+            self._note_usual()
+            self._held.append(n_threads)
+            self._apply()
         try:
             yield
         finally:
             with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._restore.close()
+                self._held.remove(n_threads)
+                self._apply()
+
+    def _note_usual(self) -> list[int]:
+        if not self._held:
+            self._usual = [library.num_threads for library in _blas_libraries()]
+        return self._usual
+
+    def _apply(self) -> None:
+        for library, usual in zip(_blas_libraries(), self._usual, strict=True):
+            library.set_num_threads(min(self._held, default=usual))
 
 
 _limit = _BlasLimit()
 
-#: A context in which BLAS runs on one thread.
-single_blas_thread = _limit.hold
+
+def blas_threads(n_jobs: int | None) -> AbstractContextManager[None]:
+    """Return a context in which BLAS runs on at most the threads that `n_jobs` asks for."""
+    return _limit.hold(thread_count(n_jobs))
+
+
+def single_blas_thread() -> AbstractContextManager[None]:
+    """Return a context in which BLAS runs on one thread."""
+    return _limit.hold(1)
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:

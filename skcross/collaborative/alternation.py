@@ -16,11 +16,10 @@ from skcross._typing import FloatArray
 from skcross.parallel import for_each_block, single_blas_thread, thread_count
 
 _FAINTEST = 1e-6  # a direction under this share of the strongest is dropped
-_STIFFNESS_FOR_MORE_STEPS = (0.5, 3.0)
+_STIFFNESS_FOR_MORE_STEPS = (0.5, 3.0)  # the mean eigenvalue that confidences add to I
 _PRODUCTS_PER_BLOCK = 2**28  # a few milliseconds; less is not worth a thread
 
 
-@single_blas_thread()
 def factorize(
     confidence: sparse.csr_matrix,
     n_factors: int,
@@ -31,17 +30,18 @@ def factorize(
     verbose: bool = False,
 ) -> tuple[FloatArray, FloatArray]:
     """Return the factors of users and of items, strongest first; those that died out are 0."""
-    by_user, by_item = (_Side(c, penalty, n_jobs) for c in (confidence, confidence.T.tocsr()))
-    items = _first_directions(confidence, n_factors, seed)
-    users = np.zeros((confidence.shape[0], items.shape[1]), np.float32)
-    strengths = np.full(items.shape[1], 1 + penalty, np.float32)
-    for epoch in trange(n_epochs, disable=not verbose):
-        users, strengths, items = by_user.improve(users, strengths, items)
-        if epoch == 0:
-            items[:] = 0  # A step or two would leave some of the starting noise in them.
-        items, strengths, users = by_item.improve(items, strengths, users)
-    shares = np.eye(len(strengths), n_factors, dtype=np.float32) * np.sqrt(strengths)[:, None]
-    return _product(users, shares, n_jobs), _product(items, shares, n_jobs)
+    with single_blas_thread():
+        by_user, by_item = (_Side(c, penalty, n_jobs) for c in (confidence, confidence.T.tocsr()))
+        items = _first_directions(confidence, n_factors, seed)
+        users = np.zeros((confidence.shape[0], items.shape[1]), np.float32)
+        strengths = np.full(items.shape[1], 1 + penalty, np.float32)
+        for epoch in trange(n_epochs, disable=not verbose):
+            users, strengths, items = by_user.improve(users, strengths, items)
+            if epoch == 0:
+                items[:] = 0  # A step or two would leave some of the starting noise in them.
+            items, strengths, users = by_item.improve(items, strengths, users)
+        shares = np.eye(len(strengths), n_factors, dtype=np.float32) * np.sqrt(strengths)[:, None]
+        return _product(users, shares, n_jobs), _product(items, shares, n_jobs)
 
 
 def _first_directions(confidence: sparse.csr_matrix, n_factors: int, seed: int) -> FloatArray:
@@ -62,20 +62,26 @@ class _Side:
     def improve(
         self, free: FloatArray, strengths: FloatArray, fixed: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Return the decomposition after a step on `free`, which is overwritten."""
+        """Take a step on `free`, overwriting it, and decompose the new product."""
         scale = np.sqrt(strengths / (strengths + self.penalty))
-        # The penalty now differs by column, so it enters as extra rows that nobody has picked.
-        whitened = np.empty((len(fixed) + len(scale), len(scale)), np.float32)
-        np.multiply(fixed, scale, out=whitened[: len(fixed)])
-        whitened[len(fixed) :] = np.diag(np.sqrt(self.penalty / (strengths + self.penalty)))
         free *= strengths / scale
-        self._model.cg_steps = self._n_steps(whitened[: len(fixed)])
-        self._model.solver(self.confidence, free, whitened, 0, thread_count(self.n_jobs))
+        self._solve(free, fixed, scale, np.sqrt(self.penalty / (strengths + self.penalty)))
 
         squares, axes = _principal_axes(_gram(free, self.n_jobs) * np.outer(scale, scale))
         strengths = np.sqrt(squares)
         free = _product(free, scale[:, None] * axes / strengths, self.n_jobs)
         return free, strengths.astype(np.float32), _product(fixed, axes, self.n_jobs)
+
+    def _solve(
+        self, free: FloatArray, fixed: FloatArray, scale: FloatArray, roots: FloatArray
+    ) -> None:
+        # Scaled columns each have their own penalty, the square of `roots`. implicit takes only
+        # one for all, so they enter as extra rows that nobody has picked.
+        whitened = np.empty((len(fixed) + len(scale), len(scale)), np.float32)
+        np.multiply(fixed, scale, out=whitened[: len(fixed)])
+        whitened[len(fixed) :] = np.diag(roots)
+        self._model.cg_steps = self._n_steps(whitened[: len(fixed)])
+        self._model.solver(self.confidence, free, whitened, 0, thread_count(self.n_jobs))
 
     def _n_steps(self, whitened: FloatArray) -> int:
         """Take more steps where high confidences move the equations far from the identity."""

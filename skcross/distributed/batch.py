@@ -11,6 +11,7 @@ import dask
 import pandas as pd
 from distributed import Client, WorkerPlugin, get_worker
 from fsspec import AbstractFileSystem, url_to_fs
+from joblib import parallel_config
 
 from skcross._typing import Table
 from skcross.base.request import Audience, as_filter_table, as_history
@@ -167,7 +168,8 @@ class _Job(WorkerPlugin):
 def _write_part(name: str, number: int, part: bytes) -> _Written:
     """Write some users' lists; a second attempt overwrites what a dead worker left."""
     job: Any = get_worker().plugins[name]
-    with expecting_unknown_users() as fallbacks:
+    # The worker's threads already fill its cores, so the model must add none of its own.
+    with parallel_config("sequential", nesting_level=1), expecting_unknown_users() as fallbacks:
         lists = recommend(job.estimator, **job.options, **pickle.loads(part))
     # An empty column of objects has no type, and would clash with the other files.
     if len(lists):

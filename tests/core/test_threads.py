@@ -3,8 +3,9 @@ import time
 
 import pytest
 from joblib import Parallel, cpu_count, delayed, parallel_config
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from skcross.parallel import for_each_block, thread_count
+from skcross.parallel import blas_threads, for_each_block, thread_count
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
@@ -17,6 +18,22 @@ def test_n_jobs_is_the_number_of_threads(n_jobs):
 
     for_each_block(work, 30, 1, n_jobs)
     assert len(threads) == n_jobs
+
+
+def test_overlapping_limits_give_the_lowest_and_then_the_usual():
+    def now():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(4, "blas"):
+        limits, seen = [blas_threads(2), blas_threads(3)], []
+        for limit in limits:
+            limit.__enter__()
+            seen.append(now())
+        assert thread_count(None) == 4
+        for limit in limits:
+            limit.__exit__(None, None, None)
+            seen.append(now())
+    assert seen == [{2}, {2}, {3}, {4}]
 
 
 def test_negative_n_jobs_count_back_from_all_cores():

@@ -6,6 +6,7 @@ from sklearn.pipeline import make_pipeline
 import skcross
 from skcross.distributed import recommend_to_parquet
 from skcross.exceptions import IdTypeError, UnknownUserWarning
+from skcross.parallel import thread_count
 from skcross.preprocessing import MinRating
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -37,6 +38,15 @@ def test_the_files_are_whole_though_a_worker_dies(interactions, watched, tmp_pat
     recommend_to_parquet(model, tmp_path / "lists", domain="music")
     assert not watched.fuse.exists()
     assert_holds(tmp_path / "lists", model.recommend(domain="music"))
+
+
+def test_a_model_adds_no_threads_to_those_of_its_worker(interactions, tmp_path):
+    class Counting(skcross.ALS):
+        def recommend(self, *args, **options):
+            return super().recommend(*args, **options).assign(threads=thread_count(self.n_jobs))
+
+    recommend_to_parquet(Counting(2, n_jobs=-1).fit(interactions), tmp_path, domain="music")
+    assert set(pd.read_parquet(tmp_path)["threads"]) == {1}
 
 
 def test_partitioned_users_get_one_list_each_and_one_warning(interactions, tmp_path):
