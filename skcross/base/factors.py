@@ -6,7 +6,7 @@ from sklearn.preprocessing import normalize
 from skcross._typing import FloatArray, IntArray
 from skcross.base.recommender import Recommender
 from skcross.data import Interactions
-from skcross.ranking import Scorer
+from skcross.ranking import ItemIndex, Scorer
 from skcross.ranking.devices import check_device, index_on
 
 _LARGEST_FACTOR = 1e15  # beyond it, products overflow single precision
@@ -53,17 +53,15 @@ class FactorRecommender(Recommender):
         return self._scorer(domain).block(users)
 
     def _scorer(self, domain: int) -> Scorer:
-        span = self.data_.span(domain)
         users = self._remember(("user_factors", domain), lambda: self._user_factors(domain))
-        index = self._remember_for_items(
-            ("item_factors", domain), lambda: index_on(self._device, self.item_factors_[span])
-        )
-        return index.scorer(users, self._n_jobs)
+        return self._index("item_factors", self.item_factors_, domain).scorer(users, self._n_jobs)
 
     def _similarity_scorer(self, domain: int) -> Scorer:
-        span = self.data_.span(domain)
         units = self._remember_for_items("directions", lambda: normalize(self._item_vectors()))
-        index = self._remember_for_items(
-            ("directions", domain), lambda: index_on(self._device, units[span])
+        return self._index("directions", units, domain).scorer(units, self._n_jobs)
+
+    def _index(self, name: str, vectors: FloatArray, domain: int) -> ItemIndex:
+        return self._remember_for_items(
+            (name, domain, self._device),
+            lambda: index_on(self._device, vectors[self.data_.span(domain)]),
         )
-        return index.scorer(units, self._n_jobs)
