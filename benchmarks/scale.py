@@ -41,9 +41,8 @@ def cost(kind: type, shape: tuple) -> list[float]:
     with threadpool_limits(1):
         estimators.warm_up(kind)
         idle = process_peak_megabytes()
-        fit = seconds(partial(model.fit, X), process_time)
-        model.recommend(users[0], domain=TARGET)
-        serve = seconds(partial(model.recommend, users, domain=TARGET), process_time)
+        fit = seconds(partial(model.fit, X), process_time, budget=1.0)
+        serve = seconds(partial(model.recommend, users, domain=TARGET), process_time, least=2)
     return [fit, serve, process_peak_megabytes() - idle]
 
 

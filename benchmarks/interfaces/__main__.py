@@ -9,7 +9,7 @@ from functools import partial
 
 import pandas as pd
 
-from benchmarks.interfaces import calls, estimators, peers, startup
+from benchmarks.interfaces import calls, estimators, serving, startup, tuning
 from benchmarks.interfaces.cells import Table, main
 from benchmarks.timing import timed
 from skcross.testing import all_estimators
@@ -49,8 +49,8 @@ def tables() -> list[Table]:
         for ids in IDS
     }
     return [
-        Table("serving", {"gowalla": peers.serving}),
-        Table("tuning", {"gowalla": peers.tuning}),
+        Table("serving", {"gowalla": serving.measure}),
+        Table("tuning", {name: partial(tuning.measure, name) for name in tuning.TABLES}),
         Table("latency", {ids: partial(calls.of_one_user, ids) for ids in IDS}),
         Table("calls", of_a_model),
         Table("tools", {ids: partial(calls.of_the_tools, ids) for ids in IDS}),

@@ -39,6 +39,8 @@ def build(kind: type, data: Bunch) -> Any:
     accepted = inspect.signature(kind).parameters
     given = {"target": TARGET, "random_state": 0, **data}
     given |= {"max_epochs": 1} if "batch_size" in accepted else {}
+    # Validation may give a rating network no weight, and its lists then skip it.
+    given |= {"validation_fraction": 0} if "baseline" in accepted else {}
     # The contract suite's settings name the stages and resources that a model needs.
     for name, value in getattr(kind, "_test_parameters", lambda _: {})(data).items():
         if isinstance(value, BaseEstimator):

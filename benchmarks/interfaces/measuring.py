@@ -17,10 +17,12 @@ from benchmarks.timing import peak_megabytes, timed
 Work = Callable[[], Any]
 
 
-def seconds(work: Work, clock: Callable[[], float] = perf_counter, budget: float = 0.05) -> float:
-    """Return the best of up to five runs, starting no more once `budget` seconds are spent."""
+def seconds(
+    work: Work, clock: Callable[[], float] = perf_counter, budget: float = 0.05, least: int = 1
+) -> float:
+    """Return the best of `least` to five runs, starting no more once `budget` seconds are spent."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < budget:
+    while len(times) < least or (len(times) < 5 and sum(times) < budget):
         start = clock()
         work()
         times.append(clock() - start)

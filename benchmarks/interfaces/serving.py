@@ -1,31 +1,20 @@
-"""Batch serving and a whole tuning job beside the peers, on Gowalla's published split."""
+"""Batch serving beside the peers, on Gowalla's published split."""
 
 import os
 import subprocess
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib.externals.loky import get_reusable_executor
 from scipy import sparse
-from sklearn.model_selection import GridSearchCV, ParameterGrid, PredefinedSplit
 from threadpoolctl import threadpool_info
 
 from benchmarks.core import RECTOOLS_PYTHON
-from benchmarks.interfaces.by_hand import ByHand, our_als
-from benchmarks.timing import race, timed
+from benchmarks.interfaces.by_hand import our_als
+from benchmarks.timing import race
 from skcross.datasets import load_gowalla
-from skcross.metrics import ranking_scorer
 from skcross.parallel import single_blas_thread
-
-GRID = {"n_factors": [32, 64], "regularization": [5.0, 30.0], "max_epochs": [10]}
-
-
-def gowalla() -> tuple[pd.DataFrame, np.ndarray]:
-    X = load_gowalla()
-    return X[["user", "item"]], (X["split"] == "test").to_numpy()
 
 
 def with_faiss(users: np.ndarray, items: np.ndarray, seen: sparse.csr_matrix) -> np.ndarray:
@@ -57,10 +46,9 @@ def with_rectools(
         return np.load(Path(folder, "scores.npy")), seconds
 
 
-def serving() -> pd.DataFrame:
+def measure() -> pd.DataFrame:
     """Only skcross pays for ids and a table; the peers return bare arrays."""
-    X, is_test = gowalla()
-    model = our_als(64, 30.0, 10).fit(X[~is_test])
+    model = our_als(64, 30.0, 10).fit(load_gowalla().query("split != 'test'")[["user", "item"]])
     users, seen = model.user_factors_, sparse.csr_matrix(model.data_.matrix)
     arrays = users, model.item_factors_, seen
     with single_blas_thread():
@@ -81,34 +69,5 @@ def serving() -> pd.DataFrame:
     scores["rectools"], seconds["rectools"] = with_rectools(*arrays)
     for each in scores.values():
         np.testing.assert_allclose(np.ravel(each), scores["skcross"], atol=1e-5)
-    return _beside_ours(seconds)
-
-
-def tuning() -> pd.DataFrame:
-    """Go from the table to each candidate's NDCG@10, with no refit."""
-    X, is_test = gowalla()
-    cv = PredefinedSplit(np.where(is_test, 0, -1))
-    our_als(8, 1.0, 1).fit(X[:1000]).recommend()  # loads the kernels
-
-    def search(n_jobs: int | None) -> float:
-        options = {"scoring": ranking_scorer(), "cv": cv, "refit": False, "n_jobs": n_jobs}
-        return GridSearchCV(our_als(8, 1.0, 1), GRID, **options).fit(X).best_score_
-
-    def by_hand() -> float:
-        peer = ByHand(X[~is_test])
-        truth = peer.truth(X[is_test])
-        return max(peer.fit(**settings).ndcg(truth) for settings in ParameterGrid(GRID))
-
-    jobs = {
-        "skcross": partial(search, None),
-        "skcross, `n_jobs=-1`, from cold": partial(search, -1),
-        "implicit, by hand": by_hand,
-    }
-    runs = pd.DataFrame({name: timed(job) for name, job in jobs.items()}).T
-    get_reusable_executor().shutdown()  # or this process would wait for joblib's idle workers
-    return _beside_ours(runs[1]).assign(**{"best NDCG@10": runs[0].map("{:.4f}".format)})
-
-
-def _beside_ours(seconds: pd.Series) -> pd.DataFrame:
     table = pd.DataFrame({"seconds": seconds, "times skcross's": seconds / seconds["skcross"]})
     return table.rename_axis("library")
