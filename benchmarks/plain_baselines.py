@@ -75,7 +75,7 @@ def searches(task: Task, train: pd.DataFrame) -> dict[str, list[Any]]:
             domain_weights=weights,
         ),
         "walk": grid(
-            GraphFilter(low_pass=0, trust=1),
+            GraphFilter(low_pass=0, sharpening=0, trust=1),
             user_damping=[0.5, 1],
             item_damping=[0.5, 1],
             popularity_damping=[0, 0.25],
