@@ -66,10 +66,10 @@ class Adversaries(nn.Module):
     def _see(
         self, side: Factorization, user: Tensor, item: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        loss, users, items = side(user, item)
-        users = torch.cat([users, side.user_text[user, : self.n_shared]], dim=1)
-        items = torch.cat([items, side.item_text[item[:, 0], : self.n_shared]], dim=1)
-        return loss, users, items
+        positive = item[:, 0]
+        users = torch.cat([side.users(user), side.user_text[user, : self.n_shared]], dim=1)
+        items = torch.cat([side.items(positive), side.item_text[positive, : self.n_shared]], dim=1)
+        return side.loss(user, item), users, items
 
 
 class AligningRecommender(DomainwiseRecommender):

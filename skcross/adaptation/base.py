@@ -1,6 +1,7 @@
 """What the models share that fit each domain on its own and score by a dot product."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import ClassVar, TypeVar
 
 import numpy as np
@@ -10,12 +11,15 @@ from sklearn.base import clone
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_memory
 
-from skcross._typing import BoolArray, FloatArray
+from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.adaptation.attention import sum_by_owner
-from skcross.adaptation.domains import Domain
+from skcross.adaptation.domains import Domain, is_member
 from skcross.adaptation.embeddings import Embeddings
 from skcross.base import FactorRecommender
+from skcross.base.folding import Folding
 from skcross.data import Interactions
+from skcross.data.interactions import take_rows
+from skcross.data.scaling import scaled
 from skcross.neural.estimator import NeuralMixin
 from skcross.parameters import check_parameters
 from skcross.text.vectors import SharedWordVectorsMixin
@@ -81,7 +85,7 @@ class DomainwiseRecommender(NeuralMixin, FactorRecommender):
         return self.embeddings_.get(self.data_.catalogue.domains.values[domain])
 
     def _knows(self, domain: int) -> BoolArray:
-        return self.data_.activity[:, [domain]].toarray()[:, 0] > 0
+        return is_member(self.data_, domain)
 
     def _user_factors(self, domain: int) -> FloatArray:
         factors = np.zeros((self.data_.n_users, self.item_factors_.shape[1]), np.float32)
@@ -89,6 +93,37 @@ class DomainwiseRecommender(NeuralMixin, FactorRecommender):
         if part := self._part(domain):
             factors[part.members] = part.users()
         return factors
+
+    def _item_vectors(self) -> FloatArray:
+        return self.item_factors_[:, 1:]
+
+    def _folding(self, domain: int, part: Embeddings) -> Folding:
+        def learn() -> Folding:
+            rows = self.data_.training.matrix[part.members][:, self.data_.span(domain)]
+            return Folding(rows, part.users() - part.own_words(), part.items())
+
+        return self._remember_for_items(("folding", domain), learn)
+
+    def _fold_in(self, users: IntArray) -> None:
+        domains = map(self._find_domain, self.embeddings_)
+        self.embeddings_ = {
+            name: self._fold_domain(domain, part, users)
+            for domain, (name, part) in zip(domains, self.embeddings_.items(), strict=True)
+        }
+
+    def _fold_domain(self, domain: int, part: Embeddings, users: IntArray) -> Embeddings:
+        """Return a domain's embeddings with the fold-in's users in place of the trained ones."""
+        members = np.flatnonzero(is_member(self.data_, domain))
+        before = part.places(users[members])
+        rows = self.data_.matrix[members][:, self.data_.span(domain)]
+        return part.with_users(members, self._folding(domain, part).vectors(before, rows))
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        domain = int(self.data_.catalogue.item_domain[item])
+        part, start = self._part(domain), self.data_.span(domain).start
+        assert part is not None
+        own, parts = self._folding(domain, part).split(part.places(np.r_[user])[0], item - start)
+        return self._with_baseline(self._item_contributions(start + own, parts), user, item)
 
 
 class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
@@ -108,6 +143,22 @@ class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
             features = part.text.embed(self._attention()[visitors])
             factors[visitors, -features.shape[1] :] = part.own_word_weight * features
         return factors
+
+    def _fold_domain(self, domain: int, part: Embeddings, users: IntArray) -> Embeddings:
+        """Also add each user's own words, old and fresh, in proportion to their numbers of rows."""
+        assert part.text is not None
+        data, text = self.data_, part.text
+        folded = super()._fold_domain(domain, part, users)
+        before = part.places(users[folded.members])
+        n_old = np.append(np.diff(self._folding(domain, part).rows.indptr), 0)[before]
+        attention = scaled(take_rows(text.user_attention, before), n_old)
+        if data.review is not None and (rows := data.domain == domain).any():
+            salience = self._remember_for_items(("salience", domain), text.salience)
+            fresh = text.attend(data.review[rows], salience)
+            attention += sum_by_owner(fresh, folded.places(data.user[rows]), len(before))
+        text = replace(text, user_attention=scaled(attention, 1 / attention.sum(axis=1).clip(1e-9)))
+        own_words = part.own_word_weight * text.embed(text.user_attention)
+        return replace(folded, text=text, user_text=folded.user_text + own_words)
 
     def _attention(self) -> sparse.csr_array:
         """Return each user's attention, as a mean over the domains where they have words."""

@@ -1,15 +1,18 @@
 """DANN: adversarial alignment of two domains' factors, with nothing to anchor them."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from skcross.adaptation.alignment import AligningRecommender
 from skcross.adaptation.base import Learned
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.logistic_mf import LogisticMF, Optimizer
-from skcross.parameters import Count, NonNegative, Seed, Whole
+from skcross.neural.layers import Widths
+from skcross.parameters import Count, Fraction, NonNegative, Seed, Whole
 
 
+@dataclass(eq=False, repr=False)
 class DANN(AligningRecommender):
     """Factorise each domain, then move the factors until classifiers confuse the domains.
 
@@ -52,52 +55,28 @@ class DANN(AligningRecommender):
     [1, 2]
     """
 
-    def __init__(
-        self,
-        target: Hashable | None = None,
-        *,
-        factorization: LogisticMF | None = None,
-        n_factors: Count | None = None,
-        alignment_rate: NonNegative = 0.0001,
-        classifier_learning_rate: NonNegative = 0.001,
-        source_learning_rate: NonNegative = 0.002,
-        regularization: NonNegative = 0.08,
-        n_target_negatives: Whole = 8,
-        restart_target: bool = False,
-        hidden_layers: Sequence[int] = (64, 64, 64, 64),
-        optimizer: Optimizer = "sgd",
-        memory: Any = None,
-        max_epochs: int = 10,
-        batch_size: int = 1024,
-        learning_rate: float = 0.002,
-        validation_fraction: float = 0.0,
-        patience: int | None = 5,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.target = target
-        self.factorization = factorization
-        self.n_factors = n_factors
-        self.alignment_rate = alignment_rate
-        self.classifier_learning_rate = classifier_learning_rate
-        self.source_learning_rate = source_learning_rate
-        self.regularization = regularization
-        self.n_target_negatives = n_target_negatives
-        self.restart_target = restart_target
-        self.hidden_layers = hidden_layers
-        self.optimizer = optimizer
-        self.memory = memory
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    target: Hashable | None = None
+    _: KW_ONLY
+    factorization: LogisticMF | None = None
+    n_factors: Count | None = None
+    alignment_rate: NonNegative = 0.0001
+    classifier_learning_rate: NonNegative = 0.001
+    source_learning_rate: NonNegative = 0.002
+    regularization: NonNegative = 0.08
+    n_target_negatives: Whole = 8
+    restart_target: bool = False
+    hidden_layers: Widths = (64, 64, 64, 64)
+    optimizer: Optimizer = "sgd"
+    memory: Any = None
+    max_epochs: Count = 10
+    batch_size: Count = 1024
+    learning_rate: NonNegative = 0.002
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 5
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """DeepCoNN: a convolutional network each for the user's and for the item's reviews."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,17 +10,18 @@ from torch import Tensor, nn
 
 from skcross._typing import BoolArray, FloatArray
 from skcross.adaptation.documents import ConvolutionReader, Documents
-from skcross.adaptation.embeddings import balanced_loss
 from skcross.adaptation.reviews import read_reviews
-from skcross.base import FactorRecommender
+from skcross.base.folding import FoldingRecommender
 from skcross.data import Interactions
 from skcross.neural.estimator import NeuralMixin
-from skcross.neural.ranking import ScoreBlock, cut_for_validation
-from skcross.parameters import Count, Fraction, Seed
+from skcross.neural.losses import balanced_loss
+from skcross.neural.ranking import ScoreBlock, cut_for_validation, log_popularity
+from skcross.parameters import Count, Fraction, NonNegative, Seed
 from skcross.text.vectors import SharedWordVectorsMixin
 
 
-class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
+@dataclass(eq=False, repr=False)
+class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FoldingRecommender):
     """Read the joined reviews of the user and of the item, and score them with a factor machine.
 
     Choose it as a baseline that has text and no ids; `TextMemoryNetwork` is faster and more
@@ -46,6 +48,8 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
         The share of that output that training drops.
     n_negatives : int, default=4
         The items drawn against each row, from its domain.
+    popularity_weight : float, default=1
+        The scale of a bias, the logarithm of an item's number of users. The paper has none.
     {training_parameters}
 
     Attributes
@@ -69,48 +73,27 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
 
     _details: ClassVar[tuple[str, ...]] = ("review",)
 
-    def __init__(
-        self,
-        n_factors: Count = 32,
-        *,
-        word_vectors: Any = None,
-        vector_size: Count = 64,
-        min_count: Count = 2,
-        max_words: Count = 100,
-        n_filters: Count = 100,
-        window: Count = 3,
-        width: Count = 50,
-        dropout: Fraction = 0.1,
-        n_negatives: Count = 4,
-        max_epochs: int = 20,
-        batch_size: int = 256,
-        learning_rate: float = 0.002,
-        validation_fraction: float = 0.05,
-        patience: int | None = 5,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_factors = n_factors
-        self.word_vectors = word_vectors
-        self.vector_size = vector_size
-        self.min_count = min_count
-        self.max_words = max_words
-        self.n_filters = n_filters
-        self.window = window
-        self.width = width
-        self.dropout = dropout
-        self.n_negatives = n_negatives
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_factors: Count = 32
+    _: KW_ONLY
+    word_vectors: Any = None
+    vector_size: Count = 64
+    min_count: Count = 2
+    max_words: Count = 100
+    n_filters: Count = 100
+    window: Count = 3
+    width: Count = 50
+    dropout: Fraction = 0.1
+    n_negatives: Count = 4
+    popularity_weight: NonNegative = 1.0
+    max_epochs: Count = 20
+    batch_size: Count = 256
+    learning_rate: NonNegative = 0.002
+    validation_fraction: Fraction = 0.05
+    patience: Count | None = 5
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:
@@ -127,8 +110,9 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
                 self._tower(Documents(reviews, owners, n_owners, self.max_words, vectors, rng))
                 for owners, n_owners in ((train.user, data.n_users), (train.item, data.n_items))
             )
-            network = _Network(users, items)
-            batches = rows.batches(self.batch_size, self.n_negatives, rng)
+            bias = self.popularity_weight * log_popularity(rows.matrix, rows.offsets)
+            network = _Network(users, items, torch.from_numpy(bias).float())
+            batches = rows.reading_batches(self.batch_size, self.n_negatives, rng)
             self.history_ = self._train(network, batches, validate=rows.validator(network.scorer))
         self.user_factors_, self.item_factors_ = network.factors()
 
@@ -139,6 +123,9 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
 
     def _knows(self, domain: int) -> BoolArray:
         return np.ones(self.data_.n_users, dtype=bool)
+
+    def _item_vectors(self) -> FloatArray:
+        return self.item_factors_[:, :-2]
 
 
 class _Tower(nn.Module):
@@ -164,14 +151,18 @@ class _Tower(nn.Module):
 
 
 class _Network(nn.Module):
-    def __init__(self, users: _Tower, items: _Tower) -> None:
+    popularity: Tensor
+
+    def __init__(self, users: _Tower, items: _Tower, popularity: Tensor) -> None:
         super().__init__()
         self.users = users
         self.items = items
+        self.register_buffer("popularity", popularity)
 
     def forward(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
         """Return user and item vectors whose product is the factorisation machine's score."""
         (users, user_bias), (items, item_bias) = self.users(user), self.items(item)
+        item_bias = item_bias + self.popularity[item, None]
         return (
             torch.cat([users, user_bias, torch.ones_like(user_bias)], dim=-1),
             torch.cat([items, torch.ones_like(item_bias), item_bias], dim=-1),

@@ -10,7 +10,7 @@ from skcross.text.tokens import Tokens
 from skcross.text.vectors import WordVectors
 from skcross.text.vocabulary import take
 
-_DOCUMENTS_PER_STEP = 256
+_DOCUMENTS_PER_STEP = 1024
 
 
 class Documents(nn.Module):
@@ -78,15 +78,33 @@ class ConvolutionReader(Reader):
 
     def __init__(self, vector_size: int, n_filters: int, window: int, width: int) -> None:
         super().__init__()
-        self.filters = nn.Conv2d(vector_size, n_filters, (1, window), padding=(0, window - 1))
+        self.filters = nn.Conv1d(vector_size, n_filters, window, padding=window - 1)
         self.dense = nn.Linear(n_filters, width)
 
     def _read(self, codes: Tensor, vectors: Tensor) -> Tensor:
-        # Images one pixel high, with the channels last in memory, get torch's fastest kernels.
-        images = functional.embedding(codes[:, None], vectors).permute(0, 3, 1, 2)
-        responses = self.filters(images)
-        peaks = functional.max_pool2d(responses, responses.shape[2:]).flatten(1)
-        return self.dense(_standardize(peaks.relu()))
+        return self.dense(_standardize(self.peaks(codes, vectors).relu()))
+
+    def peaks(self, codes: Tensor, vectors: Tensor) -> Tensor:
+        """Return each filter's largest response to each document.
+
+        A response is a sum of one term for each word of a window. Words repeat, so their terms are
+        computed once, and only the window that wins needs a gradient.
+        """
+        n_filters, _, window = self.filters.weight.shape
+        words, places = functional.pad(codes, (window - 1, window - 1)).unique(return_inverse=True)
+        # A row for each word at each place of a window.
+        terms = (vectors[words] @ self.filters.weight.permute(1, 2, 0).flatten(1)).view(
+            -1, n_filters
+        )
+        windows = window * places.unfold(1, window, 1) + torch.arange(window, device=codes.device)
+
+        responses = functional.embedding_bag(windows.flatten(0, 1), terms.detach(), mode="sum")
+        # Images one pixel high, with the channels last in memory, get torch's fastest maximum.
+        images = responses.view(len(codes), 1, -1, n_filters).permute(0, 3, 1, 2)
+        _, best = functional.max_pool2d(images, images.shape[2:], return_indices=True)
+
+        winners = windows.mT.gather(2, best.flatten(1)[:, None].expand(-1, window, -1))
+        return terms.gather(0, winners.flatten(0, 1)).view_as(winners).sum(1) + self.filters.bias
 
 
 class RecurrentReader(Reader):

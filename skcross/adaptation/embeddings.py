@@ -1,6 +1,5 @@
 """The vectors of one domain's users and items, and the torch module that trains them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,7 +11,9 @@ from torch import Tensor, nn
 from skcross._typing import FloatArray, IntArray
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.features import TextFeatures
-from skcross.neural.losses import logistic_loss
+from skcross.neural.dot import dot_scores
+from skcross.neural.losses import balanced_loss
+from skcross.neural.ranking import log_popularity
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,7 @@ class Embeddings:
     def of_popularity(cls, domain: Domain, weight: float) -> Self:
         """Return no vectors yet, and as bias the log-odds of a positive against a random item."""
         users, items = (np.empty((size, 0), np.float32) for size in domain.matrix.shape)
-        degree = domain.matrix.sum(axis=0).clip(1)
-        bias = weight * np.log(degree / degree.mean())
+        bias = weight * log_popularity(domain.matrix, domain.offsets)
         return cls(domain.members, users, items, users, items, bias.astype(np.float32))
 
     @property
@@ -70,6 +70,23 @@ class Embeddings:
         ones = np.ones((len(self.members), 1), np.float32)
         return np.hstack([ones, self.user_factors, self.user_text])
 
+    def own_words(self) -> FloatArray:
+        """Return the part of `users` that comes from what they wrote themselves."""
+        own = np.zeros((len(self.members), 1 + self.user_factors.shape[1]), np.float32)
+        if self.text is None:
+            return own
+        return np.hstack([own, self.own_word_weight * self.text.embed(self.text.user_attention)])
+
+    def with_users(self, members: IntArray, vectors: FloatArray) -> Self:
+        """Return a copy for other users, whose `vectors` are laid out as in `users`."""
+        factors, text = np.hsplit(vectors[:, 1:], [self.user_factors.shape[1]])
+        return replace(self, members=members, user_factors=factors, user_text=text)
+
+    def places(self, users: IntArray) -> IntArray:
+        """Return the place of each of the table's `users` among the members, or -1."""
+        places = np.searchsorted(self.members, users).clip(max=len(self.members) - 1)
+        return np.where(self.members[places] == users, places, -1)
+
     def items(self) -> FloatArray:
         """Return ``[bias, V, F]``."""
         return np.hstack([self.item_bias[:, None], self.item_factors, self.item_text])
@@ -78,11 +95,6 @@ class Embeddings:
         """Return the scores of some users for a range of items."""
         factors = self.user_factors[users] @ self.item_factors[items].T
         return factors + self.user_text[users] @ self.item_text[items].T + self.item_bias[items]
-
-
-def balanced_loss(scores: Tensor) -> Tensor:
-    """Return `logistic_loss`, offset so that 0 is an average score for any number of negatives."""
-    return logistic_loss(scores - math.log(max(1, scores.shape[1] - 1)))
 
 
 class Factorization(nn.Module):
@@ -113,20 +125,12 @@ class Factorization(nn.Module):
         for name in ("user_text", "item_text", "item_bias"):
             self.register_buffer(name, stack(name))
 
-    def forward(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the summed loss, and the factors of the users and of their positives.
-
-        `item` has the positive in its first column, and any negatives after it.
-        """
-        users, items = self.users(user), self.items(item)
-        scores = (users[:, None] * items).sum(-1) + self.item_bias[item]
+    def loss(self, user: Tensor, item: Tensor) -> Tensor:
+        """Return the summed cross-entropy. `item` has the positive first, and any negatives."""
+        scores = dot_scores(self.users, self.items, user, item) + self.item_bias[item]
         if self.joint:
             scores = scores + (self.user_text[user, None] * self.item_text[item]).sum(-1)
-        return balanced_loss(scores).sum(), users, items[:, 0]
-
-    def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        """Return the summed cross-entropy of a batch."""
-        return self(user, item)[0]
+        return balanced_loss(scores).sum()
 
     def result(self) -> list[Embeddings]:
         """Return the parts with their trained factors."""

@@ -9,7 +9,10 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from skcross._typing import FloatArray, IntArray
+from skcross.data.scaling import scaled
+from skcross.text.tokens import tokenize
 from skcross.text.vectors import WordVectors
+from skcross.text.vocabulary import encode
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,17 @@ class TextFeatures:
         words = np.unique(attention.indices)
         features = attention[:, words] @ self._vectors_of(words)
         return normalize(features) if self.unit_length and len(features) else features
+
+    def salience(self) -> FloatArray:
+        """Return the attention that each word draws from those who use it, against their mean."""
+        attention = self.user_attention
+        relative = scaled(attention, np.diff(attention.indptr))
+        return relative.sum(axis=0) / attention.sign().sum(axis=0).clip(1)
+
+    def attend(self, reviews: np.ndarray, salience: FloatArray) -> sparse.csr_array:
+        """Return attention over the words of each review, for an author who has no query."""
+        uses = encode(tokenize(reviews), self.word_vectors.words).counts().sign()
+        return normalize(scaled(uses, columns=salience), "l1")
 
     def split_by_word(self, user: FloatArray, item: int) -> tuple[np.ndarray, FloatArray]:
         """Return an item's words, and the part of each in its product with a user's features."""

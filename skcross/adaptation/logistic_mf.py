@@ -1,15 +1,20 @@
 """Matrix factorisation trained with the cross-entropy of sampled negatives."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 import pandas as pd
+from sklearn.metrics.pairwise import cosine_similarity
 
+from skcross._typing import FloatArray, IntArray
 from skcross.adaptation.base import DomainwiseRecommender, Learned
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.embeddings import Embeddings, Factorization
+from skcross.base.hooks import Hooks
 from skcross.neural.loop import Update
-from skcross.parameters import Count, NonNegative, Seed
+from skcross.parameters import Count, Fraction, NonNegative, Seed
+from skcross.ranking import Scorer
 
 Optimizer = Literal["adagrad", "adam", "sgd"]
 
@@ -37,6 +42,7 @@ class FactorStage(DomainwiseRecommender):
         return network.result()[0], history
 
 
+@dataclass(eq=False, repr=False)
 class LogisticMF(FactorStage):
     """Factorise each domain on its own, with the loss of `TextCF` and none of its text.
 
@@ -76,39 +82,34 @@ class LogisticMF(FactorStage):
     (30, 8)
     """
 
-    def __init__(
-        self,
-        n_factors: Count = 128,
-        *,
-        n_negatives: Count = 8,
-        popularity_weight: NonNegative = 1.0,
-        regularization: NonNegative = 0.08,
-        optimizer: Optimizer = "adagrad",
-        max_epochs: int = 50,
-        batch_size: int = 1024,
-        learning_rate: float = 0.05,
-        validation_fraction: float = 0.0,
-        patience: int | None = 5,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_factors = n_factors
-        self.n_negatives = n_negatives
-        self.popularity_weight = popularity_weight
-        self.regularization = regularization
-        self.optimizer = optimizer
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_factors: Count = 128
+    _: KW_ONLY
+    n_negatives: Count = 8
+    popularity_weight: NonNegative = 1.0
+    regularization: NonNegative = 0.08
+    optimizer: Optimizer = "adagrad"
+    max_epochs: Count = 50
+    batch_size: Count = 1024
+    learning_rate: NonNegative = 0.05
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 5
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _learn(self, domains: Sequence[Domain]) -> Learned:
         starts = [Embeddings.of_popularity(domain, self.popularity_weight) for domain in domains]
         return self._join(domains, list(map(self._factorize, domains, starts)))
+
+    def _similarity_scorer(self, domain: int) -> Scorer:
+        return Hooks._similarity_scorer(self, domain)
+
+    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
+        if (self.data_.catalogue.item_domain[items] != domain).any():
+            raise ValueError(
+                "LogisticMF learns each domain on its own, so it cannot compare items across "
+                "domains. TextCF can, by their reviews, and ALS by their users."
+            )
+        vectors = self._item_vectors()
+        return cosine_similarity(vectors[items], vectors[self.data_.span(domain)])

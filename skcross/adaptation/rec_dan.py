@@ -2,32 +2,35 @@
 
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import softplus
+from scipy import sparse
+from sklearn.metrics.pairwise import cosine_similarity
+from torch import nn
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.adaptation.alignment import DomainClassifier
 from skcross.adaptation.documents import Documents, RecurrentReader
-from skcross.adaptation.domains import check_target
-from skcross.adaptation.embeddings import balanced_loss
+from skcross.adaptation.domains import check_target, is_member
+from skcross.adaptation.encoders import Encoded, EncoderAdversaries, Encoders
 from skcross.adaptation.reviews import read_reviews
 from skcross.base import Recommender
+from skcross.base.folding import Folding
 from skcross.data import Interactions
-from skcross.neural.batches import Batches
+from skcross.neural.batches import BatchesByUser
 from skcross.neural.estimator import NeuralMixin
-from skcross.neural.layers import infer
+from skcross.neural.layers import Widths, infer, with_parts
 from skcross.neural.loop import Update
-from skcross.neural.pairs import PairMLP, score_all_pairs
-from skcross.neural.ranking import cut_for_validation
-from skcross.parameters import Count, NonNegative, Seed
+from skcross.neural.pairs import PairMLP
+from skcross.neural.ranking import cut_for_validation, log_popularity
+from skcross.parameters import Count, Fraction, NonNegative, Seed
 from skcross.text.vectors import SharedWordVectorsMixin
 
 
+@dataclass(eq=False, repr=False)
 class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
     """Score the target with a text model of the sources, after aligning their encoders.
 
@@ -54,6 +57,8 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
         The ReLU layers of the scorer, and of each classifier.
     n_negatives : int, default=4
         The items drawn against each source row.
+    popularity_weight : float, default=1
+        The scale of a bias, the logarithm of an item's number of users. The paper has none.
     alignment_rate : float, default=0.0001
         The rate of the target's LSTMs. The classifiers, like the sources, have `learning_rate`.
     {training_parameters}
@@ -79,46 +84,26 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
 
     _details: ClassVar[tuple[str, ...]] = ("review",)
 
-    def __init__(
-        self,
-        target: Hashable | None = None,
-        *,
-        n_factors: Count = 32,
-        word_vectors: Any = None,
-        vector_size: Count = 64,
-        min_count: Count = 2,
-        max_words: Count = 50,
-        hidden_layers: Sequence[int] = (64, 32),
-        n_negatives: Count = 4,
-        alignment_rate: NonNegative = 0.0001,
-        max_epochs: int = 5,
-        batch_size: int = 256,
-        learning_rate: float = 0.005,
-        validation_fraction: float = 0.0,
-        patience: int | None = 2,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.target = target
-        self.n_factors = n_factors
-        self.word_vectors = word_vectors
-        self.vector_size = vector_size
-        self.min_count = min_count
-        self.max_words = max_words
-        self.hidden_layers = hidden_layers
-        self.n_negatives = n_negatives
-        self.alignment_rate = alignment_rate
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    target: Hashable | None = None
+    _: KW_ONLY
+    n_factors: Count = 32
+    word_vectors: Any = None
+    vector_size: Count = 64
+    min_count: Count = 2
+    max_words: Count = 50
+    hidden_layers: Widths = (64, 32)
+    n_negatives: Count = 4
+    popularity_weight: NonNegative = 1.0
+    alignment_rate: NonNegative = 0.0001
+    max_epochs: Count = 5
+    batch_size: Count = 256
+    learning_rate: NonNegative = 0.005
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 2
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:
@@ -149,14 +134,17 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
             readers = nn.ModuleList(RecurrentReader(size, self.n_factors) for _ in range(2))
             scorer = PairMLP(self.n_factors, self.hidden_layers)
 
-            source = _Encoders(source_documents, readers, scorer)
+            popularity = log_popularity(train.matrix + target.matrix, cut.offsets)
+            bias = torch.from_numpy(self.popularity_weight * popularity).float()
+
+            source = Encoders(source_documents, readers, scorer, bias)
             supervised = self._train(
                 source,
-                cut.batches(self.batch_size, self.n_negatives, rng),
+                cut.reading_batches(self.batch_size, self.n_negatives, rng),
                 validate=cut.validator(lambda: source.encode_all().score),
             )
             self.source_ = source.encode_all()
-            copy = _Encoders(target_documents, deepcopy(readers), scorer)
+            copy = Encoders(target_documents, deepcopy(readers), scorer, bias)
             aligned = self._align(copy, target, train, rng)
             self.target_ = copy.encode_all()
         stages = supervised.assign(stage="source"), aligned.assign(stage="alignment")
@@ -164,25 +152,24 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
 
     def _align(
         self,
-        copy: "_Encoders",
+        copy: Encoders,
         target: Interactions,
         sources: Interactions,
         rng: np.random.Generator,
     ) -> pd.DataFrame:
-        network = _Adversaries(copy, self.source_, sources, self.hidden_layers)
+        network = EncoderAdversaries(copy, self.source_, sources, self.hidden_layers)
         updates = [
             Update(copy.readers.parameters(), self.alignment_rate),
             Update(network.classifiers.parameters(), self.learning_rate, loss="domain_loss"),
         ]
-        batches = Batches({"user": target.user, "item": target.item}, self.batch_size, rng)
+        batches = BatchesByUser({"user": target.user, "item": target.item}, self.batch_size, rng)
         return self._train(network, batches, updates)
 
-    def _side(self, domain: int) -> "_Encoded":
-        is_target = domain == self.data_.catalogue.find_domain(self.target)
-        return self.target_ if is_target else self.source_
+    def _side(self, domain: int) -> Encoded:
+        return self.target_ if domain == self._find_domain(None) else self.source_
 
     def _knows(self, domain: int) -> BoolArray:
-        return self.data_.activity[:, [domain]].toarray()[:, 0] > 0
+        return is_member(self.data_, domain)
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
         return self._side(domain).score(users, self.data_.span(domain))
@@ -190,74 +177,22 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
     def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
         return infer(self._side(self.data_.catalogue.item_domain[items[0]]), user=users, item=items)
 
+    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
+        own = self._side(self.data_.catalogue.item_domain[items[0]]).items[items]
+        return cosine_similarity(own, self._side(domain).items[self.data_.span(domain)])
 
-class _Encoded(nn.Module):
-    """The scorer, with the vectors of one side's users and items."""
+    def _fold_in(self, users: IntArray) -> None:
+        self.source_ = self._fold_side(self.source_, False, users)
+        self.target_ = self._fold_side(self.target_, True, users)
 
-    users: Tensor
-    items: Tensor
+    def _fold_side(self, side: Encoded, is_target: bool, users: IntArray) -> Encoded:
+        def rows_of(data: Interactions) -> sparse.csr_array:
+            return data.take((data.domain == self._find_domain(None)) == is_target).matrix
 
-    def __init__(self, users: Tensor, items: Tensor, scorer: PairMLP) -> None:
-        super().__init__()
-        self.register_buffer("users", users)
-        self.register_buffer("items", items)
-        self.scorer = scorer
-
-    def forward(self, user: Tensor, item: Tensor) -> Tensor:
-        return self.scorer(self.users[user], self.items[item])
-
-    def score(self, users: IntArray, items: slice) -> FloatArray:
-        return score_all_pairs(self, users, np.r_[items])
-
-
-class _Encoders(nn.Module):
-    """The user and item documents of one side, a reader for each, and the scorer."""
-
-    def __init__(self, documents: list[Documents], readers: nn.ModuleList, scorer: PairMLP) -> None:
-        super().__init__()
-        self.users, self.items = documents
-        self.readers = readers
-        self.scorer = scorer
-
-    def forward(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
-        return self.readers[0](self.users, user), self.readers[1](self.items, item)
-
-    def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        return balanced_loss(self.scorer(*self(user[:, None], item))).mean()
-
-    @torch.no_grad()
-    def encode_all(self) -> _Encoded:
-        users, items = self(self.users.owners(), self.items.owners())
-        return _Encoded(users, items, self.scorer)
-
-
-class _Adversaries(nn.Module):
-    """The target's encoders, against a user and an item classifier."""
-
-    real: Tensor
-
-    def __init__(
-        self, target: _Encoders, source: _Encoded, rows: Interactions, hidden_layers: Sequence[int]
-    ) -> None:
-        super().__init__()
-        self.target = target
-        self.source = source
-        self.register_buffer("real", torch.from_numpy(np.column_stack([rows.user, rows.item])))
-        width = source.users.shape[1]
-        self.classifiers = nn.ModuleList(DomainClassifier(width, hidden_layers) for _ in range(2))
-
-    def loss(self, user: Tensor, item: Tensor) -> dict[str, Tensor]:
-        users, items = self.target(user, item)
-        real_user, real_item = self.real[torch.randint(len(self.real), user.shape)].T
-        user_loss, user_accuracy, user_logits = self.classifiers[0](
-            users, self.source.users[real_user]
+        folding = self._remember_for_items(
+            ("folding", is_target),
+            lambda: Folding(rows_of(self.data_.training), side.users.numpy(), side.items.numpy()),
         )
-        item_loss, item_accuracy, item_logits = self.classifiers[1](
-            items, self.source.items[real_item]
-        )
-        return {
-            "loss": (softplus(user_logits) + softplus(item_logits)).mean(),
-            "domain_loss": user_loss + item_loss,
-            "user_accuracy": user_accuracy,
-            "item_accuracy": item_accuracy,
-        }
+        # The document of a user who had no row on this side is empty, and says nothing.
+        users = np.where(np.diff(folding.rows.indptr)[users] > 0, users, -1)
+        return with_parts(side, users=torch.from_numpy(folding.vectors(users, rows_of(self.data_))))

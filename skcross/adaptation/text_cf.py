@@ -1,15 +1,17 @@
 """TCF: matrix factorisation beside frozen text features."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from skcross.adaptation.base import Learned, ReviewRecommender
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.logistic_mf import FactorStage, Optimizer
 from skcross.adaptation.text_memory_network import TextMemoryNetwork
-from skcross.parameters import Count, NonNegative, Seed
+from skcross.parameters import Count, Fraction, NonNegative, Seed
 
 
+@dataclass(eq=False, repr=False)
 class TextCF(ReviewRecommender, FactorStage):
     """Add trained factors to the score of a `TextMemoryNetwork`: ``U·V + E·F``.
 
@@ -58,44 +60,24 @@ class TextCF(ReviewRecommender, FactorStage):
     (3, 5)
     """
 
-    def __init__(
-        self,
-        n_factors: Count = 128,
-        *,
-        text_network: TextMemoryNetwork | None = None,
-        word_vectors: Any = None,
-        joint: bool = False,
-        n_negatives: Count = 8,
-        regularization: NonNegative = 0.08,
-        optimizer: Optimizer = "adagrad",
-        memory: Any = None,
-        max_epochs: int = 50,
-        batch_size: int = 1024,
-        learning_rate: float = 0.05,
-        validation_fraction: float = 0.0,
-        patience: int | None = 5,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_factors = n_factors
-        self.text_network = text_network
-        self.word_vectors = word_vectors
-        self.joint = joint
-        self.n_negatives = n_negatives
-        self.regularization = regularization
-        self.optimizer = optimizer
-        self.memory = memory
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_factors: Count = 128
+    _: KW_ONLY
+    text_network: TextMemoryNetwork | None = None
+    word_vectors: Any = None
+    joint: bool = False
+    n_negatives: Count = 8
+    regularization: NonNegative = 0.08
+    optimizer: Optimizer = "adagrad"
+    memory: Any = None
+    max_epochs: Count = 50
+    batch_size: Count = 1024
+    learning_rate: NonNegative = 0.05
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 5
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:

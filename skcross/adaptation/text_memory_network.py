@@ -1,7 +1,7 @@
 """TMN: users and items as attention-weighted sums of the words of their reviews."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from skcross.text.tokens import Tokens
 from skcross.text.vectors import WordVectors
 
 
+@dataclass(eq=False, repr=False)
 class TextMemoryNetwork(ReviewRecommender):
     """Match the words of a user's reviews with those of an item's reviews.
 
@@ -84,56 +85,30 @@ class TextMemoryNetwork(ReviewRecommender):
     ['word', 'word']
     """
 
-    def __init__(
-        self,
-        n_factors: Count = 8,
-        *,
-        word_vectors: Any = None,
-        vector_size: Count = 100,
-        min_count: Count = 2,
-        max_words: Count = 300,
-        temperature: NonNegative = 30.0,
-        word_prior: bool = True,
-        normalize: bool = True,
-        n_topics: Whole = 256,
-        topic_weight: NonNegative = 5.0,
-        history_weight: Fraction = 0.75,
-        text_weight: NonNegative = 14.0,
-        popularity_weight: NonNegative = 1.0,
-        regularization: NonNegative = 0.02,
-        max_epochs: int = 2,
-        batch_size: int = 2048,
-        learning_rate: float = 0.004,
-        validation_fraction: float = 0.0,
-        patience: int | None = 3,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_factors = n_factors
-        self.word_vectors = word_vectors
-        self.vector_size = vector_size
-        self.min_count = min_count
-        self.max_words = max_words
-        self.temperature = temperature
-        self.word_prior = word_prior
-        self.normalize = normalize
-        self.n_topics = n_topics
-        self.topic_weight = topic_weight
-        self.history_weight = history_weight
-        self.text_weight = text_weight
-        self.popularity_weight = popularity_weight
-        self.regularization = regularization
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_factors: Count = 8
+    _: KW_ONLY
+    word_vectors: Any = None
+    vector_size: Count = 100
+    min_count: Count = 2
+    max_words: Count = 300
+    temperature: NonNegative = 30.0
+    word_prior: bool = True
+    normalize: bool = True
+    n_topics: Whole = 256
+    topic_weight: NonNegative = 5.0
+    history_weight: Fraction = 0.75
+    text_weight: NonNegative = 14.0
+    popularity_weight: NonNegative = 1.0
+    regularization: NonNegative = 0.02
+    max_epochs: Count = 2
+    batch_size: Count = 2048
+    learning_rate: NonNegative = 0.004
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 3
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:

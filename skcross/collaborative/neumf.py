@@ -1,33 +1,37 @@
 """Neural matrix factorisation for implicit feedback."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
-from torch import Tensor
+import torch
+from sklearn.metrics.pairwise import cosine_similarity
+from torch import Tensor, nn
 
 from skcross._typing import FloatArray, IntArray
 from skcross.base import Recommender
+from skcross.base.folding import Folding
 from skcross.data import Interactions
 from skcross.neural.estimator import NeuralMixin
-from skcross.neural.layers import infer
+from skcross.neural.layers import Widths, infer, with_parts
 from skcross.neural.loop import Update
-from skcross.neural.losses import logistic_loss
-from skcross.neural.pairs import NeuMFNetwork, score_all_pairs
-from skcross.neural.ranking import cut_for_validation
-from skcross.parameters import Count, NonNegative, Seed
+from skcross.neural.losses import balanced_loss
+from skcross.neural.pairs import NeuMFNetwork
+from skcross.neural.ranking import cut_for_validation, log_popularity
+from skcross.parameters import Count, Fraction, NonNegative, Seed
 
 
+@dataclass(eq=False, repr=False)
 class NeuMF(NeuralMixin, Recommender):
     """Score a pair by a weighted product of embeddings plus an MLP on a second set of them.
 
-    It is the usual neural baseline. `ALS` and `EASE` are faster and mostly more accurate, so choose
+    It is the usual neural baseline. `ALS` and `EASE` are faster and often more accurate, so choose
     it to compare with. An epoch is linear in the rows; a list costs one pass of the MLP for every
     item. Users are shared by all domains, and the size of a weight plays no part.
 
     Parameters
     ----------
-    n_factors : int, default=32
+    n_factors : int, default=128
         The width of the product's embeddings.
     mlp_width : int, default=32
         The width of the MLP's embeddings, for the user and for the item.
@@ -35,8 +39,13 @@ class NeuMF(NeuralMixin, Recommender):
         The widths of the ReLU layers.
     n_negatives : int, default=4
         The items drawn against each row, from its domain.
-    regularization : float, default=0.1
+    regularization : float, default=0.08
         The L2 penalty on an embedding, each time that it is used.
+    popularity_weight : float, default=1
+        The scale of a bias, the logarithm of an item's number of users. The paper has none.
+    layer_rate : float, default=0.05
+        The share of `learning_rate` for all but the embeddings; the paper's is 1. Fast layers grow,
+        so that the embeddings can shrink and escape their penalty, and the model overfits.
     {training_parameters}
 
     Attributes
@@ -57,38 +66,23 @@ class NeuMF(NeuralMixin, Recommender):
     (3, 5)
     """
 
-    def __init__(
-        self,
-        n_factors: Count = 32,
-        *,
-        mlp_width: Count = 32,
-        hidden_layers: Sequence[int] = (32, 16),
-        n_negatives: Count = 4,
-        regularization: NonNegative = 0.1,
-        max_epochs: int = 40,
-        batch_size: int = 1024,
-        learning_rate: float = 0.005,
-        validation_fraction: float = 0.05,
-        patience: int | None = 8,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_factors = n_factors
-        self.mlp_width = mlp_width
-        self.hidden_layers = hidden_layers
-        self.n_negatives = n_negatives
-        self.regularization = regularization
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_factors: Count = 128
+    _: KW_ONLY
+    mlp_width: Count = 32
+    hidden_layers: Widths = (32, 16)
+    n_negatives: Count = 4
+    regularization: NonNegative = 0.08
+    popularity_weight: NonNegative = 1.0
+    layer_rate: NonNegative = 0.05
+    max_epochs: Count = 25
+    batch_size: Count = 1024
+    learning_rate: NonNegative = 0.005
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 8
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _fit(self, data: Interactions) -> None:
         with self._training() as rng:
@@ -96,10 +90,13 @@ class NeuMF(NeuralMixin, Recommender):
             self.module_ = network = _Network(
                 data.n_users, data.n_items, self.n_factors, self.mlp_width, self.hidden_layers
             )
+            bias = self.popularity_weight * log_popularity(rows.matrix, rows.offsets)
+            network.register_buffer("item_bias", torch.from_numpy(bias).float())
             tables = [network.users.weight, network.items.weight]
+            layers = [network.product_weights, *network.mlp.parameters()]
             updates = [
                 Update(tables, self.learning_rate, weight_decay=self.regularization),
-                Update([network.product_weights, *network.mlp.parameters()], self.learning_rate),
+                Update(layers, self.layer_rate * self.learning_rate),
             ]
             batches = rows.batches(self.batch_size, self.n_negatives, rng)
             validate = rows.validator(lambda: network.score)
@@ -111,10 +108,30 @@ class NeuMF(NeuralMixin, Recommender):
     def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
         return infer(self.module_, user=users, item=items)
 
+    def _fold_in(self, users: IntArray) -> None:
+        network, rows = self.module_, self.data_.training.matrix
+        tables = (table.weight.numpy(force=True) for table in (network.users, network.items))
+        folding = self._remember_for_items("folding", lambda: Folding(rows, *tables))
+        vectors = torch.from_numpy(folding.vectors(users, self.data_.matrix))
+        self.module_ = with_parts(network, users=nn.Embedding.from_pretrained(vectors))
+
+    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
+        factors = self.module_.items.weight.numpy(force=True)[:, : self.n_factors]
+        return cosine_similarity(factors[items], factors[self.data_.span(domain)])
+
 
 class _Network(NeuMFNetwork):
-    def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        return logistic_loss(self(user[:, None], item)).sum()
+    item_bias: Tensor
 
+    def forward(self, user: Tensor, item: Tensor) -> Tensor:
+        return super().forward(user, item) + self.item_bias[item]
+
+    def loss(self, user: Tensor, item: Tensor) -> Tensor:
+        return balanced_loss(self(user[:, None], item)).sum()
+
+    @torch.no_grad()
     def score(self, users: IntArray, items: slice) -> FloatArray:
-        return score_all_pairs(self, users, np.r_[items])
+        user_factors, user_input = self.branches(self.users.weight[users])
+        item_factors, item_input = self.branches(self.items.weight[items])
+        scores = self.mlp.cross(user_input, item_input).add_(self.item_bias[items])
+        return scores.addmm_(user_factors * self.product_weights, item_factors.T).numpy(force=True)

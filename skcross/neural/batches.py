@@ -10,6 +10,8 @@ from scipy import sparse
 
 from skcross.parallel import kernel
 
+_POOL_PER_NEGATIVE = 16
+
 
 class Batches:
     """Slices of equally long arrays, shuffled afresh on each pass.
@@ -48,7 +50,7 @@ class Batches:
         return -(-self.n_rows // self.batch_size)
 
     def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
-        order = self.rng.permutation(self.n_rows)
+        order = self._shuffle()
         for start in range(0, self.n_rows, self.batch_size):
             rows = order[start : start + self.batch_size]
             batch = {key: column[rows] for key, column in self.columns.items()}
@@ -58,6 +60,18 @@ class Batches:
                 )
                 batch["item"] = np.column_stack([batch["item"], drawn])
             yield batch
+
+    def _shuffle(self) -> np.ndarray:
+        return self.rng.permutation(self.n_rows)
+
+
+class BatchesByUser(Batches):
+    """Batches that keep a user's rows together, for networks to whom each distinct user is dear."""
+
+    def _shuffle(self) -> np.ndarray:
+        users, order = self.columns["user"], super()._shuffle()
+        turns = self.rng.permutation(users.max(initial=0) + 1)
+        return order[np.argsort(turns[users[order]], kind="stable")]
 
 
 class EachEpoch:
@@ -105,6 +119,29 @@ class NegativeSampler:
             self.indices,
             self.domain_offsets,
         )
+
+
+class PooledSampler(NegativeSampler):
+    """Draws as `NegativeSampler` does, but the rows of a call mostly share a few items a domain.
+
+    A network that reads a document for each distinct item then reads as many in any catalogue.
+    """
+
+    def __init__(self, seen: sparse.csr_array, domain_offsets: ArrayLike | None = None) -> None:
+        super().__init__(seen, domain_offsets)
+        ones = np.ones(len(self.indices), dtype=bool)
+        self.seen = sparse.csr_array((ones, self.indices, self.indptr), seen.shape)
+
+    def draw(
+        self, users: np.ndarray, items: np.ndarray, n_negatives: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw from a fresh pool, and on their own for the users who have the item drawn."""
+        own = super().draw(users, items, n_negatives, rng)
+        domains = np.searchsorted(self.domain_offsets, items, side="right")[:, None] - 1
+        quantiles = rng.choice(rng.random(_POOL_PER_NEGATIVE * n_negatives), own.shape)
+        ranks = quantiles * np.diff(self.domain_offsets)[domains]
+        pooled = self.domain_offsets[domains] + ranks.astype(np.int64)
+        return np.where(self.seen[users[:, None], pooled].toarray(), own, pooled)
 
 
 @kernel()

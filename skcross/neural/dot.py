@@ -24,7 +24,7 @@ class _FusedDot(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *tensors: Tensor) -> Tensor:
         ctx.save_for_backward(*tensors)
-        return torch.from_numpy(_scores(*(tensor.detach().numpy() for tensor in tensors)))
+        return torch.from_numpy(dot_kernel(*(tensor.detach().numpy() for tensor in tensors)))
 
     @staticmethod
     def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
@@ -40,7 +40,8 @@ class _FusedDot(torch.autograd.Function):
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _scores(users, items, user, item):  # type: ignore[no-untyped-def]
+def dot_kernel(users, items, user, item):  # type: ignore[no-untyped-def]
+    """Do as `dot_scores`, on arrays."""
     scores = np.empty(item.shape, np.float32)
     if len(user) != len(item) or users.shape[1] != items.shape[1]:
         raise ValueError("The users and the items differ in number or in width.")

@@ -1,5 +1,6 @@
 """What all neural estimators share: their training parameters, seeding and history."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -24,6 +25,9 @@ _RANGES = {
     "validation_fraction": Fraction,
     "patience": Count | None,
 }
+
+# All threads share torch's generator, so fits that ran at once would disturb each other's draws.
+_GENERATOR_LOCK = threading.RLock()
 
 _DOCSTRING_SLOTS = {
     "{training_parameters}": """max_epochs : int
@@ -90,7 +94,10 @@ class NeuralMixin:
         on_cpu = device.type == "cpu"
 
         seed = draw_seed(self.random_state)
-        with torch.random.fork_rng([] if on_cpu else None, device_type=device.type):
+        with (
+            _GENERATOR_LOCK,
+            torch.random.fork_rng([] if on_cpu else None, device_type=device.type),
+        ):
             (torch.default_generator if on_cpu else torch).manual_seed(seed)
             yield np.random.default_rng(seed)
 

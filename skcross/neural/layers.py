@@ -1,14 +1,26 @@
 """Layers that several networks share."""
 
+import copy
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from numbers import Integral
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from skcross.neural.loop import as_tensors
+from skcross.parameters import Rule
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def _are_widths(value: Any) -> bool:
+    return np.ndim(value) == 1 and all(isinstance(each, Integral) and each > 0 for each in value)
+
+
+Widths: TypeAlias = Annotated[Sequence[int], Rule("a list of whole numbers above 0", _are_widths)]
 
 
 def embedding(n_rows: int, width: int, std: float = 0.1) -> nn.Embedding:
@@ -32,6 +44,15 @@ def reverse_gradient(values: Tensor, scale: float = 1.0) -> Tensor:
     """Return `values` as they are, but send back ``-scale`` times their gradient."""
     frozen = values.detach()
     return frozen + scale * (frozen - values)
+
+
+def with_parts(module: Module, **parts: nn.Module | Tensor) -> Module:
+    """Return a module with some submodules or buffers replaced, which shares the other weights."""
+    shared = {id(each): each for each in (*module.children(), *module.buffers())}
+    twin = copy.deepcopy(module, shared)
+    for name, part in parts.items():
+        setattr(twin, name, part)
+    return twin
 
 
 @torch.no_grad()

@@ -1,5 +1,6 @@
 """Ranking losses. Each takes scores of shape (rows, 1 + n_negatives), the positive first."""
 
+import math
 from collections.abc import Callable
 
 from torch import Tensor
@@ -19,6 +20,11 @@ def regression_loss(scores: Tensor) -> Tensor:
 def logistic_loss(scores: Tensor) -> Tensor:
     """Return each row's summed cross-entropy, with the label 1 first and 0 for the rest."""
     return softplus(-scores[:, 0]) + softplus(scores[:, 1:]).sum(1)
+
+
+def balanced_loss(scores: Tensor) -> Tensor:
+    """Return `logistic_loss`, offset so that 0 is an average score for any number of negatives."""
+    return logistic_loss(scores - math.log(max(1, scores.shape[1] - 1)))
 
 
 def softmax_loss(scores: Tensor) -> Tensor:

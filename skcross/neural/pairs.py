@@ -1,6 +1,7 @@
 """Networks that score a user with an item through hidden layers."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from .layers import embedding, infer, mlp
 
-_PAIRS_PER_STEP = 1 << 14
+_PAIRS_PER_BLOCK = 1 << 14
 
 
 class PairMLP(nn.Module):
@@ -31,6 +32,24 @@ class PairMLP(nn.Module):
         """Score vectors whose shapes broadcast."""
         first = (self.from_user(users) + self.from_item(items)).relu_()
         return self.output(self.hidden(first)).squeeze(-1)
+
+    @torch.no_grad()
+    def cross(self, users: Tensor, items: Tensor) -> Tensor:
+        """Score every user against every item, in blocks whose hidden layers fit in the cache."""
+        # With the pairs on the last axis, every operation runs along long rows.
+        left, right = self.from_user(users).T.contiguous(), self.from_item.weight @ items.T
+        *later, output = (each for each in (*self.hidden, self.output) if type(each) is nn.Linear)
+        scores = users.new_empty(len(users), len(items))
+        n_rows = max(1, _PAIRS_PER_BLOCK // max(1, len(items)))
+        for row, column in product(
+            range(0, len(users), n_rows), range(0, len(items), _PAIRS_PER_BLOCK)
+        ):
+            rows, columns = slice(row, row + n_rows), slice(column, column + _PAIRS_PER_BLOCK)
+            hidden = (left[:, rows, None] + right[:, None, columns]).relu_().flatten(1)
+            for layer in later:
+                hidden = torch.addmm(layer.bias[:, None], layer.weight, hidden).relu_()
+            scores[rows, columns] = (output.weight @ hidden).view_as(scores[rows, columns])
+        return scores.add_(output.bias)
 
 
 class NeuMFNetwork(nn.Module):
@@ -56,18 +75,21 @@ class NeuMFNetwork(nn.Module):
 
     def forward(self, user: Tensor, item: Tensor) -> Tensor:
         """Score codes whose shapes broadcast."""
-        widths = [len(self.product_weights), self.mlp.from_user.in_features]
-        user_factors, user_input = self.users(user).split(widths, dim=-1)
-        item_factors, item_input = self.items(item).split(widths, dim=-1)
-        product = (user_factors * self.product_weights * item_factors).sum(-1)
-        return product + self.mlp(user_input, item_input)
+        user_factors, user_input = self.branches(self.users(user))
+        item_factors, item_input = self.branches(self.items(item))
+        weighted = (user_factors * self.product_weights * item_factors).sum(-1)
+        return weighted + self.mlp(user_input, item_input)
+
+    def branches(self, rows: Tensor) -> tuple[Tensor, ...]:
+        """Split rows of a table into the product's values and the MLP's."""
+        return rows.split([len(self.product_weights), self.mlp.from_user.in_features], dim=-1)
 
 
 def score_all_pairs(module: nn.Module, users: np.ndarray, items: np.ndarray) -> np.ndarray:
     """Return users by items from a module that broadcasts its two arguments, in small steps."""
     device = next(module.parameters()).device
     everything = torch.as_tensor(items, device=device)[None]
-    step = max(1, _PAIRS_PER_STEP // max(1, len(items)))
+    step = max(1, _PAIRS_PER_BLOCK // max(1, len(items)))
     return infer(
         module, lambda user: module(user[:, None], everything), batch_size=step, user=users
     )

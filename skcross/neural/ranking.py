@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from skcross._typing import IntArray
+from skcross._typing import FloatArray, IntArray
 from skcross.data import Interactions
-from skcross.neural.batches import Batches, NegativeSampler
-from skcross.neural.validation import hold_out, validation_ndcg
-
-MAX_VALIDATION_USERS = 1000
+from skcross.neural.batches import Batches, BatchesByUser, NegativeSampler, PooledSampler
+from skcross.neural.validation import MAX_VALIDATION_USERS, hold_out, validation_ndcg
 
 #: Scores some users against a range of item codes.
 ScoreBlock = Callable[[IntArray, slice], ArrayLike]
@@ -40,6 +38,14 @@ class RankingRows:
         negatives = NegativeSampler(self.matrix, self.offsets)
         return Batches({"user": user, "item": item}, batch_size, rng, negatives, n_negatives)
 
+    def reading_batches(
+        self, batch_size: int, n_negatives: int, rng: np.random.Generator
+    ) -> Batches:
+        """Do as `batches`, with few distinct users and negatives in each batch."""
+        user, item = self.matrix.nonzero()
+        negatives = PooledSampler(self.matrix, self.offsets)
+        return BatchesByUser({"user": user, "item": item}, batch_size, rng, negatives, n_negatives)
+
     def validator(self, make_scorer: Callable[[], ScoreBlock]) -> Callable[[], float] | None:
         """Return what gives the NDCG@10 on the validation rows, if there are any.
 
@@ -56,6 +62,13 @@ class RankingRows:
             )
 
         return validate if self.held_out.nnz else None
+
+
+def log_popularity(matrix: sparse.csr_array, offsets: IntArray) -> FloatArray:
+    """Return each item's log-odds of being a positive against being drawn from its domain."""
+    degree = np.bincount(matrix.indices, minlength=matrix.shape[1]).clip(1)
+    ratios = [part / part.mean() for part in np.split(degree, offsets[1:-1]) if len(part)]
+    return np.log(np.concatenate(ratios), dtype=np.float32)
 
 
 def cut_for_validation(

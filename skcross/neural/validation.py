@@ -1,6 +1,7 @@
 """A validation cut of the training rows, and its ranking score."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -8,8 +9,15 @@ import torch
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-_SCORES_PER_BLOCK = 1 << 22
-_CUTOFF = 10
+from skcross._typing import FloatArray, IntArray
+from skcross.metrics.accuracy import Hits, accuracy
+from skcross.metrics.names import parse_metrics
+from skcross.ranking import BlockScorer, Eligible
+
+#: More users would make validation slower and the training set smaller, and tell little more.
+MAX_VALIDATION_USERS = 1000
+
+(_NDCG,) = parse_metrics("ndcg@10")
 
 
 def hold_out(
@@ -17,8 +25,7 @@ def hold_out(
 ) -> np.ndarray:
     """Mark about `fraction` of the rows at random, leaving every user at least one.
 
-    With `max_users`, only so many users lose rows: more would make validation slower and the
-    training set smaller, and tell little more.
+    With `max_users`, only so many users lose rows.
     """
     draws = rng.random(len(users))
     largest = np.zeros(users.max(initial=0) + 1)
@@ -47,19 +54,29 @@ def validation_ndcg(
         As in `NegativeSampler`.
     """
     offsets = np.asarray([0, truth.shape[1]] if domain_offsets is None else domain_offsets)
-    discounts = 1 / np.log2(np.arange(_CUTOFF) + 2)
+    blocked = sparse.csr_array(truth.shape if seen is None else seen).sorted_indices()
+
+    @torch.no_grad()
+    def score_block(domain: int, users: IntArray) -> FloatArray:
+        return torch.as_tensor(score(users, domain)).numpy(force=True)
+
     results = []
-    for domain, (start, stop) in enumerate(pairwise(offsets)):
-        wanted = truth[:, start:stop]
+    for domain, (start, stop) in enumerate(pairwise(offsets.tolist())):
+        wanted, items = truth[:, start:stop], np.arange(stop - start, dtype=np.int32)
         users = np.flatnonzero(np.diff(wanted.indptr))
-        step = max(1, _SCORES_PER_BLOCK // max(1, stop - start))
-        for first in range(0, len(users), step):
-            block = users[first : first + step]
-            scores = torch.as_tensor(score(block, domain)).cpu()
-            if seen is not None:
-                scores.numpy()[seen[block][:, start:stop].tocoo().coords] = -np.inf
-            top = scores.topk(min(_CUTOFF, stop - start)).indices.numpy().copy()
-            hits = wanted[block[:, None], top].toarray() != 0
-            n_wanted = np.diff(wanted.indptr)[block].clip(max=_CUTOFF)
-            results.append(hits @ discounts[: top.shape[1]] / discounts.cumsum()[n_wanted - 1])
+        if len(users):
+            eligible = Eligible(np.ones(len(items), dtype=bool), items, blocked, users, start)
+            scorer = BlockScorer(partial(score_block, domain), len(items))
+            results.append(_ndcg(scorer.top_k(users, eligible, _NDCG.k).items, wanted[users]))
     return float(np.concatenate(results).mean())
+
+
+def _ndcg(lists: IntArray, wanted: sparse.csr_array) -> FloatArray:
+    n_wanted = np.diff(wanted.indptr)
+    is_hit = (wanted[np.arange(len(lists))[:, None], lists].toarray() != 0) & (lists >= 0)
+    is_ideal = np.arange(lists.shape[1]) < n_wanted[:, None]
+    hits, ideal = (
+        Hits(owner, place + 1, np.ones(len(owner)))
+        for owner, place in (is_hit.nonzero(), is_ideal.nonzero())
+    )
+    return accuracy(_NDCG, hits, ideal, n_wanted)

@@ -43,10 +43,39 @@ def _graph_filter_2(state: State) -> None:
     state["sharpening"] = 0.0
 
 
+def _neumf_2(state: State) -> None:
+    """It had no popularity bias, and its layers learned at the full rate."""
+    state.update(popularity_weight=0.0, layer_rate=1.0)
+    if network := state.get("module_"):
+        items = network.items.weight
+        network.register_buffer("item_bias", items.new_zeros(len(items)))
+
+
+def _readers_2(state: State) -> None:
+    """DeepCoNN and RecDAN had no popularity bias."""
+    state["popularity_weight"] = 0.0
+    for side in filter(None, map(state.get, ("source_", "target_"))):
+        side.register_buffer("item_bias", side.items.new_zeros(len(side.items)))
+
+
+def _neural_rating_2(state: State) -> None:
+    """Say how the baseline's columns are laid out. Its penalties were not kept."""
+    if "baseline_" in state:
+        baseline, themes = state["baseline_"], [state["n_factors"]] * ("vocabulary_" in state)
+        widths = (*themes, 24) if baseline.item.shape[1] > 2 else ()
+        baseline.__dict__.update(descriptor_widths=widths, factor_penalty=5.0)
+
+
 CHANGES = {
     2: Changes(
-        moved={},
+        moved={
+            "skcross.adaptation.rec_dan._Encoded": "skcross.adaptation.encoders.Encoded",
+        },
         converted={
+            "skcross.rating.neural_rating.NeuralRating": _neural_rating_2,
+            "skcross.NeuMF": _neumf_2,
+            "skcross.DeepCoNN": _readers_2,
+            "skcross.RecDAN": _readers_2,
             "skcross.collaborative.item_filter.ItemFilter": _item_filter_2,
             "skcross.GraphFilter": _graph_filter_2,
         },

@@ -1,6 +1,7 @@
 """The factorisation machine, over ids, tags and friends."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class MachineNetwork(FeatureNetwork):
         return total, linear + pairwise_products(bags, vectors, total).sum(1)
 
 
+@dataclass(eq=False, repr=False)
 class FactorizationMachine(SocialRanker):
     """Score a user and an item by all pairs among their ids, tags and friends.
 
@@ -68,46 +70,25 @@ class FactorizationMachine(SocialRanker):
     [3, 4]
     """
 
-    def __init__(
-        self,
-        friends: Table = None,
-        item_tags: Table = None,
-        user_tags: Table = None,
-        *,
-        cold_user_tags: bool = False,
-        n_factors: Count = 64,
-        loss: Loss = "softmax",
-        n_negatives: Count | None = None,
-        regularization: NonNegative = 0.3,
-        item_bias: bool = True,
-        max_epochs: Count = 20,
-        batch_size: Count = 8192,
-        learning_rate: Positive = 0.03,
-        validation_fraction: Fraction = 0.0,
-        patience: Count | None = 5,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.friends = friends
-        self.item_tags = item_tags
-        self.user_tags = user_tags
-        self.cold_user_tags = cold_user_tags
-        self.n_factors = n_factors
-        self.loss = loss
-        self.n_negatives = n_negatives
-        self.regularization = regularization
-        self.item_bias = item_bias
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    friends: Table = None
+    item_tags: Table = None
+    user_tags: Table = None
+    _: KW_ONLY
+    cold_user_tags: bool = False
+    n_factors: Count = 64
+    loss: Loss = "softmax"
+    n_negatives: Count | None = None
+    regularization: NonNegative = 0.3
+    item_bias: bool = True
+    max_epochs: Count = 20
+    batch_size: Count = 8192
+    learning_rate: Positive = 0.03
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 5
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _ties(self, data: Interactions) -> sparse.csr_array:
         if data.friends is None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -60,6 +61,7 @@ class NSCRNetwork(FeatureNetwork):
         return loss + as_newcomers @ (targets.weight * social["social_weight"][targets.user])
 
 
+@dataclass(eq=False, repr=False)
 class NSCR(SocialRanker):
     """Recommend to people who are known only by their friends.
 
@@ -138,60 +140,32 @@ class NSCR(SocialRanker):
         "layer_rate": 1.0,
     }
 
-    def __init__(
-        self,
-        friends: Table = None,
-        item_tags: Table = None,
-        user_tags: Table = None,
-        *,
-        n_factors: Count = 64,
-        loss: Loss = "softmax",
-        n_negatives: Count | None = None,
-        regularization: NonNegative = 2.0,
-        item_bias: bool = True,
-        n_layers: Whole = 0,
-        layer_rate: Positive = 0.02,
-        dropout: Fraction = 0.0,
-        pooling: Literal["residual", "pairwise"] = "residual",
-        alpha: ProperFraction = 0.4,
-        rescale: bool = True,
-        social_weight: NonNegative = 1.0,
-        n_rounds: Count = 1,
-        max_epochs: Count = 20,
-        batch_size: Count = 8192,
-        learning_rate: Positive = 0.03,
-        validation_fraction: Fraction = 0.0,
-        patience: Count | None = 5,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.friends = friends
-        self.item_tags = item_tags
-        self.user_tags = user_tags
-        self.n_factors = n_factors
-        self.loss = loss
-        self.n_negatives = n_negatives
-        self.regularization = regularization
-        self.item_bias = item_bias
-        self.n_layers = n_layers
-        self.layer_rate = layer_rate
-        self.dropout = dropout
-        self.pooling = pooling
-        self.alpha = alpha
-        self.rescale = rescale
-        self.social_weight = social_weight
-        self.n_rounds = n_rounds
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    friends: Table = None
+    item_tags: Table = None
+    user_tags: Table = None
+    _: KW_ONLY
+    n_factors: Count = 64
+    loss: Loss = "softmax"
+    n_negatives: Count | None = None
+    regularization: NonNegative = 2.0
+    item_bias: bool = True
+    n_layers: Whole = 0
+    layer_rate: Positive = 0.02
+    dropout: Fraction = 0.0
+    pooling: Literal["residual", "pairwise"] = "residual"
+    alpha: ProperFraction = 0.4
+    rescale: bool = True
+    social_weight: NonNegative = 1.0
+    n_rounds: Count = 1
+    max_epochs: Count = 20
+    batch_size: Count = 8192
+    learning_rate: Positive = 0.03
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 5
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
         return build_features(
@@ -271,22 +245,13 @@ class NSCR(SocialRanker):
         return scores[:, 0] + vectors[:, -1]
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
-        """Split a score into the item's bias and a part for each anchor in the user's vector."""
         if self.tower_ is not None:
             raise ValueError("Hidden layers do not split into parts: explain needs n_layers=0.")
-        data, (*vector, bias) = self.data_, self.item_factors_[item]
-        shares = np.eye(1, data.n_users, user)[0]
-        if not (anchors := has_rows(data))[user]:
-            # The kernel is symmetric, so what reaches the user is what spreads from them.
-            nothing = np.zeros((data.n_users, 0))
-            shares = anchors * propagate(self._ties(data), nothing, shares > 0, self.alpha)[1]
-            shares /= shares.sum() if self.rescale else 1
-        people = np.flatnonzero(shares)
-        parts = {
-            "kind": np.where(people == user, "user", "friend"),
-            "name": data.users.decode(people).astype(object),
-            "contribution": shares[people] * (self.user_factors_[people, :-1] @ vector),
-        }
-        return pd.concat(
-            [self._item_contributions(np.array([item]), np.array([bias])), pd.DataFrame(parts)]
-        )
+        return super()._explain(user, item)
+
+    def _anchor_shares(self, user: int) -> FloatArray:
+        # The kernel is symmetric, so what reaches the user is what spreads from them.
+        data = self.data_
+        nothing, is_user = np.zeros((data.n_users, 0)), np.arange(data.n_users) == user
+        shares = has_rows(data) * propagate(self._ties(data), nothing, is_user, self.alpha)[1]
+        return shares / shares.sum() if self.rescale else shares

@@ -79,6 +79,17 @@ def interpolate(
     return solved[:, :-1] * reciprocal(solved[:, -1:] * reached[:, None]), reached
 
 
+def first_anchors(ties: sparse.csr_array, anchors: BoolArray, user: int) -> FloatArray:
+    """Return each anchor's share in what `interpolate` gives `user`, whom one must reach.
+
+    It is the chance that a random walk from the user meets that anchor before any other.
+    """
+    start = np.arange(len(anchors)) == user
+    steps = scaled(row_shares(ties), ~anchors).T.tocsr()
+    visits = _solve(steps, start, np.ones((len(start), 1)), _outwards(ties, start), 1e-6)
+    return anchors * visits[:, 0] / (anchors @ visits)
+
+
 def _outwards(ties: sparse.csr_array, anchors: BoolArray) -> IntArray:
     """List the users whom an anchor reaches, nearest first."""
     root = ties.shape[0]

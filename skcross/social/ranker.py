@@ -10,12 +10,12 @@ import torch
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from skcross._typing import BoolArray, FloatArray
-from skcross.base import FactorRecommender
+from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.base.folding import FoldingRecommender
 from skcross.data import Interactions
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.loop import Batch, Update
-from skcross.neural.validation import validation_ndcg
+from skcross.neural.validation import MAX_VALIDATION_USERS, validation_ndcg
 from skcross.social.batches import UserBatches, as_sparse_tensor
 from skcross.social.features import Features
 from skcross.social.network import FeatureNetwork
@@ -23,7 +23,6 @@ from skcross.social.ties import symmetric_ties
 
 Loss: TypeAlias = Literal["softmax", "regression", "bpr"]
 
-_MAX_VALIDATION_USERS = 1000
 _BIAS_PSEUDO_COUNT = 0.3
 
 
@@ -37,7 +36,7 @@ class Task:
     features: Features
 
 
-class SocialRanker(NeuralMixin, FactorRecommender):
+class SocialRanker(NeuralMixin, FoldingRecommender):
     """Base class of models that learn from users with rows and serve their friends too.
 
     A model says what its features are (`_features`), builds its network (`_network`), and extends
@@ -98,7 +97,7 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         with self._training() as rng:
             # Held-out rows of a known user would say nothing about users known only by friends.
             bridges = np.flatnonzero(has_rows(data) & (np.diff(ties.indptr) > 0))
-            n_held = min(int(self.validation_fraction * len(bridges)), _MAX_VALIDATION_USERS)
+            n_held = min(int(self.validation_fraction * len(bridges)), MAX_VALIDATION_USERS)
             if not n_held:
                 self.history_ = self._run(data, ties, rng)
                 return
@@ -168,8 +167,32 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         data = self.data_
         if data.item_tags or data.user_tags:  # tags can link anyone to any domain
             return self.reached_
+        if data.friends is None:
+            return data.reaches(domain)
         _, circle = connected_components(self._ties(data), directed=False)
         return self.reached_ & np.isin(circle, circle[data.reaches(domain)])
+
+    def _fold_in(self, users: IntArray) -> None:
+        super()._fold_in(np.where(self.reached_[users], users, -1))
+        self.reached_ = np.ones(len(users), dtype=bool)
+
+    def _anchor_shares(self, user: int) -> FloatArray | None:
+        """Return each anchor's share in the vector of a user without rows, if it is their mix."""
+        return None
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        """Split an anchor's score among their items, and anybody else's among the anchors."""
+        if has_rows(self.data_)[user] or (shares := self._anchor_shares(user)) is None:
+            return super()._explain(user, item)
+        people, (*vector, bias) = np.flatnonzero(shares), self.item_factors_[item]
+        friends = {
+            "kind": "friend",
+            "name": self.data_.users.decode(people).astype(object),
+            "contribution": shares[people] * (self.user_factors_[people, :-1] @ vector),
+        }
+        return pd.concat(
+            [self._item_contributions(np.r_[item], np.r_[bias]), pd.DataFrame(friends)]
+        )
 
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-1]

@@ -1,6 +1,7 @@
 """Matrix factorisation that keeps friends close."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.social.batches import UserBatches
 from skcross.social.features import Features, build_features
 from skcross.social.network import FeatureNetwork, Targets
-from skcross.social.propagation import interpolate
-from skcross.social.ranker import Loss, SocialRanker, Task
+from skcross.social.propagation import first_anchors, interpolate
+from skcross.social.ranker import Loss, SocialRanker, Task, has_rows
 from skcross.social.ties import row_of_entries, row_shares
 
 _TIES_PER_BLOCK = 100_000
@@ -34,6 +35,7 @@ class PulledNetwork(FeatureNetwork):
         return super().batch_loss(people, items, biases, targets) + social["pull"] @ distances
 
 
+@dataclass(eq=False, repr=False)
 class SocialRegularization(SocialRanker):
     """Matrix factorisation with a penalty on the distance between friends.
 
@@ -72,44 +74,24 @@ class SocialRegularization(SocialRanker):
     [3, 4]
     """
 
-    def __init__(
-        self,
-        friends: Table = None,
-        user_tags: Table = None,
-        *,
-        social_weight: NonNegative = 0.3,
-        n_factors: Count = 64,
-        loss: Loss = "softmax",
-        n_negatives: Count | None = None,
-        regularization: NonNegative = 2.0,
-        item_bias: bool = True,
-        max_epochs: Count = 20,
-        batch_size: Count = 8192,
-        learning_rate: Positive = 0.04,
-        validation_fraction: Fraction = 0.0,
-        patience: Count | None = 5,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.friends = friends
-        self.user_tags = user_tags
-        self.social_weight = social_weight
-        self.n_factors = n_factors
-        self.loss = loss
-        self.n_negatives = n_negatives
-        self.regularization = regularization
-        self.item_bias = item_bias
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    friends: Table = None
+    user_tags: Table = None
+    _: KW_ONLY
+    social_weight: NonNegative = 0.3
+    n_factors: Count = 64
+    loss: Loss = "softmax"
+    n_negatives: Count | None = None
+    regularization: NonNegative = 2.0
+    item_bias: bool = True
+    max_epochs: Count = 20
+    batch_size: Count = 8192
+    learning_rate: Positive = 0.04
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 5
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
         return build_features(data, anchors, tags=None)
@@ -118,7 +100,7 @@ class SocialRegularization(SocialRanker):
         return PulledNetwork(**shared)
 
     def _feed(self, task: Task, network: PulledNetwork, batches: UserBatches) -> Iterable[Batch]:
-        similarity = _similarity(task)
+        similarity = _similarity(task.data, task.ties)
         pull, shares = self.social_weight * similarity.sum(axis=1), row_shares(similarity)
 
         def epoch(number: int) -> Iterator[Batch]:
@@ -132,15 +114,19 @@ class SocialRegularization(SocialRanker):
         return EachEpoch(epoch)
 
     def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
-        return interpolate(_similarity(task), users, task.anchors)
+        return interpolate(_similarity(task.data, task.ties), users, task.anchors)
+
+    def _anchor_shares(self, user: int) -> FloatArray:
+        similarity = _similarity(self.data_, self._ties(self.data_))
+        return first_anchors(similarity, has_rows(self.data_), user)
 
 
-def _similarity(task: Task) -> sparse.csr_array:
+def _similarity(data: Interactions, ties: sparse.csr_array) -> sparse.csr_array:
     """Scale each tie by (1 + Jaccard) / 2 of its users' tags, if both have some."""
-    if task.data.user_tags is None:
-        return task.ties
-    tags = scaled(task.data.user_tags.matrix.sign(), task.anchors)
-    counts, similarity = tags.sum(axis=1), task.ties.copy()
+    if data.user_tags is None:
+        return ties
+    tags = scaled(data.user_tags.matrix.sign(), has_rows(data))
+    counts, similarity = tags.sum(axis=1), ties.copy()
     users, friends = row_of_entries(similarity), similarity.indices
     tagged = np.flatnonzero(counts[users] * counts[friends])
     for block in np.array_split(tagged, len(tagged) // _TIES_PER_BLOCK + 1):

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 from skcross import DeepCoNN, Popularity, Random, RecDAN
@@ -26,6 +27,17 @@ def test_padding_changes_no_reading():
         torch.testing.assert_close(reader(documents(5), owners), reader(documents(9), owners))
 
 
+@pytest.mark.parametrize("window", [1, 3])
+def test_peaks_are_those_of_the_convolution_in_value_and_gradient(window):
+    reader, read = ConvolutionReader(4, 5, window, 2), documents(5)
+    plain = reader.filters(read.vectors[read.codes].mT).amax(2)
+    results = [
+        [peaks, *torch.autograd.grad(peaks.exp().sum(), list(reader.filters.parameters()))]
+        for peaks in (reader.peaks(read.codes, read.vectors), plain)
+    ]
+    torch.testing.assert_close(*results)
+
+
 def test_deep_conns_product_is_a_factorisation_machine():
     model = DeepCoNN(n_factors=3, n_filters=4, width=2, dropout=0)
     towers = model._tower(documents(5)), model._tower(documents(5))
@@ -35,7 +47,7 @@ def test_deep_conns_product_is_a_factorisation_machine():
     w = torch.cat([tower.linear.weight[0] for tower in towers])
     expected = sum(tower.linear.bias[0] for tower in towers) + w @ z
     expected += sum(V[i] @ V[j] * z[i] * z[j] for i in range(4) for j in range(i))
-    user, item = _Network(*towers)(owner, owner)
+    user, item = _Network(*towers, torch.zeros(3))(owner, owner)
     torch.testing.assert_close((user * item).sum(), expected)
 
 
@@ -49,7 +61,7 @@ def test_deep_conn_learns_the_topics(split, vectors):
 def test_rec_dan_carries_the_topics_to_a_target_without_labels(split, vectors):
     train, test = split
     model = RecDAN("music", word_vectors=vectors, max_words=30, max_epochs=15, batch_size=128)
-    score = model.set_params(random_state=0).fit(train).score(test)
+    score = model.set_params(popularity_weight=0, random_state=0).fit(train).score(test)
     assert score > 1.5 * Random(random_state=0).fit(train).score(test)
 
 

@@ -160,3 +160,20 @@ def test_explain_splits_the_text_score_and_names_topic_words_first(world, X, vec
     topics = rows.topic[rows.review.str.contains(rf"\b{words.name[0]}\b", case=False)]
     topic = rows.topic[(rows.domain == "music") & (rows.item == best["item"])].iloc[0]
     assert (topics == topic).mean() > 0.5
+
+
+def test_likeness_of_factors_leaves_popularity_out_and_stays_in_its_domain(X):
+    plain = LogisticMF(4, learning_rate=0, popularity_weight=0, max_epochs=1, random_state=0)
+    biased = clone(plain).set_params(popularity_weight=1)
+    pd.testing.assert_frame_equal(
+        *(model.fit(X).similar_items([0, 1], domain="book") for model in (plain, biased))
+    )
+    with pytest.raises(ValueError, match="across domains"):
+        plain.similar_items(0, domain="book", to_domain="music")
+
+
+def test_explain_splits_a_score_of_factors_among_the_users_items(X):
+    model, row = LogisticMF(4, max_epochs=3, random_state=0).fit(X), X.iloc[-1]
+    parts = model.explain(row.user, 5, row.domain, k=None)
+    assert set(parts.name[parts.kind == "item"]) == set(X.item[X.user == row.user])
+    assert parts.contribution.sum() == pytest.approx(model.predict(X[-1:].assign(item=5))[0])

@@ -1,10 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
-from skcross.neural.batches import Batches, EachEpoch, NegativeSampler
+from skcross.neural.batches import Batches, BatchesByUser, EachEpoch, NegativeSampler, PooledSampler
 
 
 def test_each_pass_holds_every_row_once_in_a_new_order():
@@ -19,19 +20,35 @@ def test_each_pass_holds_every_row_once_in_a_new_order():
     assert rows.tolist() != orders[0] != orders[1]
 
 
+def test_batches_by_user_hold_every_row_and_each_user_in_one_run():
+    columns = {"user": np.arange(50) % 7, "row": np.arange(50)}
+    batches = list(BatchesByUser(columns, 16, np.random.default_rng(0)))
+    users, rows = (np.concatenate([batch[key] for batch in batches]) for key in columns)
+    assert sorted(rows) == list(range(50))
+    assert np.count_nonzero(np.diff(users)) == 6
+
+
+def test_pooled_negatives_are_few_in_any_catalogue():
+    rows = np.arange(1000)
+    sampler = PooledSampler(sparse.eye_array(1000, 100_000))
+    assert 50 < len(np.unique(sampler.draw(rows, rows, 4, np.random.default_rng(0)))) < 70
+
+
+@pytest.mark.parametrize("kind", [NegativeSampler, PooledSampler])
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(seen=arrays(bool, (3, 7)), cut=st.integers(0, 7))
-def test_negatives_are_exactly_the_unseen_items_of_the_domain(seen, cut):
+def test_negatives_are_exactly_the_unseen_items_of_the_domain(kind, seen, cut):
     users, items = seen.nonzero()
-    sampler = NegativeSampler(sparse.csr_array(seen), [0, cut, 7])
+    sampler = kind(sparse.csr_array(seen), [0, cut, 7])
     drawn = sampler.draw(users, items, 200, np.random.default_rng(0))
     for user, item, negatives in zip(users, items, drawn, strict=True):
         domain = range(cut) if item < cut else range(cut, 7)
         assert set(negatives) == ({j for j in domain if not seen[user, j]} or {item})
 
 
-def test_negatives_are_uniform():
-    sampler = NegativeSampler(sparse.csr_array([[1, 0, 1, 1, 0, 0, 1, 0]]))
+@pytest.mark.parametrize("kind", [NegativeSampler, PooledSampler])
+def test_negatives_are_uniform(kind):
+    sampler = kind(sparse.csr_array([[1, 0, 1, 1, 0, 0, 1, 0]]))
     drawn = sampler.draw(np.array([0]), np.array([0]), 40_000, np.random.default_rng(0))
     np.testing.assert_allclose(np.bincount(drawn[0])[[1, 4, 5, 7]], 10_000, rtol=0.04)
 

@@ -1,4 +1,5 @@
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -133,6 +134,12 @@ def test_seed_fixes_the_result_and_leaves_global_state_alone():
     np.testing.assert_equal(states(), before)
     assert results[0] == results[1]
     assert len(set(map(tuple, results))) == 4
+
+
+def test_fits_in_several_threads_give_the_result_of_a_lone_one():
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda seed: GroupMeans(seed).fit().predict(), [0, 0, 0]))
+    assert results == 3 * [GroupMeans(0).fit().predict()]
 
 
 def test_progress_bar_only_on_request(capsys):

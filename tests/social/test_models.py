@@ -154,10 +154,10 @@ def test_parallel_search_over_a_pipeline(world):
     assert len(skcross.recommend(search, users=[0], k=3)) == 3
 
 
-@pytest.mark.parametrize("rescale", [True, False])
-def test_the_parts_of_an_explanation_add_up_to_the_score(world, rescale):
-    model = NSCR(world.friends, rescale=rescale, **BRIEF).fit(world.train)
-    for rows, kind in ((world.test, "friend"), (world.train, "user")):
+@pytest.mark.parametrize("model", [NSCR(), NSCR(rescale=False), SocialRegularization()], ids=repr)
+def test_the_parts_of_an_explanation_add_up_to_the_score(world, model):
+    model.set_params(friends=world.friends, user_tags=world.user_tags, **BRIEF).fit(world.train)
+    for rows, kind in ((world.test, "friend"), (world.train, "baseline")):
         parts = model.explain(rows["user"].iloc[0], rows["item"].iloc[0], k=None)
         assert set(parts["kind"]) == {"item", kind}
         assert parts["contribution"].sum() == pytest.approx(model.predict(rows[:1])[0], abs=1e-3)
