@@ -147,12 +147,14 @@ def to_table(
     """Lay `lists` out as ``*names, domain, score, rank`` in the caller's ids."""
     catalogue = model.data_.catalogue
     filled = lists.items >= 0
-    rows, places = np.nonzero(filled)
+    # Full lists, the usual case, become columns without a copy.
+    kept = slice(None) if filled.all() else filled.ravel()
+    items, (n_lists, k) = lists.items.ravel()[kept], filled.shape
     columns = {
-        names[0]: as_column(owners.take(rows)),
-        names[1]: as_column(catalogue.items[domain].decode(lists.items[filled])),
-        "domain": as_column(catalogue.domains.decode(np.full(len(rows), domain))),
-        "score": lists.scores[filled],
-        "rank": places + 1,
+        names[0]: as_column(owners.repeat(filled.sum(axis=1))),
+        names[1]: as_column(catalogue.items[domain].decode(items)),
+        "domain": as_column(catalogue.domains.decode(np.full(len(items), domain))),
+        "score": lists.scores.ravel()[kept],
+        "rank": np.tile(np.arange(1, k + 1), n_lists)[kept],
     }
     return pd.DataFrame(columns, copy=False)
