@@ -8,13 +8,13 @@ from implicit.recommender_base import ModelFitError
 from scipy import sparse
 
 from skcross._typing import FloatArray
-from skcross.base import FactorRecommender
+from skcross.base.folding import FoldingRecommender
 from skcross.data import Interactions
 from skcross.parallel import thread_count
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 
-class BPR(FactorRecommender):
+class BPR(FoldingRecommender):
     """Bayesian personalised ranking over all domains at once, with implicit as the solver.
 
     It learns from whether a user has an item, and ignores the size of a weight. `ALS` is usually
@@ -23,6 +23,8 @@ class BPR(FactorRecommender):
     The solver draws negative items in proportion to their popularity, so what it learns is how much
     more a user likes an item than people in general do. Adding the log of the popularity back turns
     that into how likely the user is to choose it.
+
+    ``history=`` and `explain` use a regression of the users' vectors on those of their items.
 
     Parameters
     ----------
