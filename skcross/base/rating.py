@@ -1,5 +1,6 @@
 """The base of models that predict ratings."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from sklearn.utils import RegressorTags, Tags
 
 from skcross._typing import FloatArray, IntArray, Table
-from skcross.base.biases import Biases, fit_biases
+from skcross.base.biases import Biases, fit_biases, relative_weight
 from skcross.base.recommender import Recommender
 from skcross.data import Interactions
 from skcross.data.tables import read_ratings, with_ratings
@@ -64,6 +65,22 @@ class RatingRecommender(Recommender):
 
     def _to_scale(self, scores: FloatArray, domain: int) -> FloatArray:
         return np.clip(scores, *self.rating_range_[domain])
+
+    def _explain_by_ratings(
+        self, user: int, item: int, features: FloatArray, penalty: float | FloatArray
+    ) -> pd.DataFrame:
+        """Give each of a user's ratings its part in a ridge regression on the items' `features`.
+
+        The baseline is the rest of the unclipped score: mainly the mean and the item's bias.
+        """
+        data, biases = self.data_, self.biases_
+        own, domain = data.take(data.user == user), data.catalogue.item_domain[item]
+        weight = relative_weight(replace(own, trained=data))
+        x, errors = features[own.item], biases.standardize(own) - biases.item[own.item]
+        gram = (x.T * weight) @ x + penalty * np.eye(x.shape[1])
+        parts = weight * errors * (x @ np.linalg.solve(gram, features[item]))
+        table = self._item_contributions(own.item, biases.spread[domain] * parts)
+        return self._with_baseline(table, user, item)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

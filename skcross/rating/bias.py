@@ -1,5 +1,8 @@
 """The rating baseline: a mean, a user bias and an item bias."""
 
+import numpy as np
+import pandas as pd
+
 from skcross._typing import BoolArray, IntArray
 from skcross.base import RatingRecommender
 from skcross.base.biases import Biases, fit_biases
@@ -58,3 +61,7 @@ class Bias(RatingRecommender):
 
     def _fold_in(self, users: IntArray) -> None:
         self.biases_ = self.biases_.refit_users(self.data_)
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        ones = np.ones((self.data_.n_items, 1))
+        return self._explain_by_ratings(user, item, ones, self.biases_.user_damping)

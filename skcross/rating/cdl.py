@@ -35,6 +35,9 @@ class ContentNetwork(RatingNetwork):
         self.content_weight = model.content_weight
         self.reconstruction_weight = model.reconstruction_weight
 
+    def start_at_tastes(self, data: Interactions, rng: np.random.Generator) -> None:
+        """Do nothing: items far from their codes would teach the encoder to ignore the words."""
+
     def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
         """Penalise only the users: items are drawn to their content, not to 0."""
         return shares[:, 0] @ users.square().sum(1)

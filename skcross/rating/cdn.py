@@ -1,13 +1,14 @@
 """The cross-domain network: DHCD without its reviews."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor, nn
 
 from skcross._typing import BoolArray
 from skcross.data import Interactions
+from skcross.neural.layers import Widths
 from skcross.neural.pairs import PairMLP
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.rating.network import RatingNetwork
@@ -17,13 +18,19 @@ from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
 class DomainLayers(nn.Module):
     """The rating head of CDN and DHCD: each domain has layers of its own."""
 
+    layered = (True,)
+
     def __init__(self, n_domains: int, width: int, sizes: Sequence[int]) -> None:
         super().__init__()
         self.domains = nn.ModuleList(PairMLP(width, sizes) for _ in range(n_domains))
 
     def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
-        """Rate vectors that broadcast against each other."""
+        """Rate vectors in pairs."""
         return self.domains[domain](user, item)
+
+    def cross(self, users: Tensor, items: Tensor, domain: int) -> Tensor:
+        """Rate every item for every user."""
+        return cast(PairMLP, self.domains[domain]).cross(users, items)
 
 
 class CDN(NeuralRating):
@@ -63,7 +70,7 @@ class CDN(NeuralRating):
         self,
         *,
         n_factors: Count = 32,
-        hidden_layers: Sequence[int] = (64, 32),
+        hidden_layers: Widths = (64, 32),
         regularization: NonNegative = 0.2,
         baseline: BaselineKind = "blend",
         max_batches: Count | None = 500,

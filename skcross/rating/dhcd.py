@@ -7,6 +7,7 @@ import numpy as np
 from torch import nn
 
 from skcross._typing import IntArray
+from skcross.neural.layers import Widths
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.rating.cdn import DomainLayers
 from skcross.rating.joint import JointRating
@@ -62,7 +63,7 @@ class DHCD(JointRating):
         self,
         *,
         n_factors: Count = 32,
-        hidden_layers: Sequence[int] = (64, 32),
+        hidden_layers: Widths = (64, 32),
         lstm_per_domain: bool = False,
         rating_weight: NonNegative = 1.0,
         review_weight: NonNegative = 1.0,

@@ -2,9 +2,12 @@
 
 To learn the penalties, each row's factors are a Gaussian with a diagonal variance (variational
 Bayes). One side's variances add to the other side's penalty, which keeps thinly rated rows from
-fitting noise, and a factor that explains nothing is shrunk away.
+fitting noise, and a factor that explains nothing is shrunk away. On sparse ratings that also
+removes weak factors that are real. So this caution is brought in gradually, and a few held-out
+ratings choose where on that path to stop.
 """
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +21,9 @@ USER_BIAS, ITEM_BIAS = 0, 1
 _NO_COLUMN = -1
 _FIRST_PENALTY = 5.0
 _PLAIN_EPOCHS = 2  # variances would shrink away factors that have not yet found a direction
+_FULL_CAUTION_AT = 0.5  # of the epochs
+_MOST_HELD_OUT = 4000
+_LAST_EPOCHS = 3  # on all the ratings
 
 
 class Factorization(NamedTuple):
@@ -34,7 +40,7 @@ def factorize(
     n_factors: int,
     regularization: float | None,
     n_epochs: int,
-    rng: np.random.Generator | np.random.RandomState,
+    rng: np.random.Generator,
 ) -> Factorization:
     """Fit biases and factors, alternating between users and items.
 
@@ -50,33 +56,104 @@ def factorize(
         The penalty on every squared bias and factor. None learns one for each column.
     n_epochs : int
         How often each side is updated.
-    rng : random generator
-        Draws the starting item factors.
+    rng : numpy.random.Generator
+        Draws the starting item factors and the held-out ratings.
     """
-    by_user = _rows(ratings, ratings.data, weights)
-    positions = (np.arange(ratings.nnz, dtype=np.int32), ratings.indices, ratings.indptr)
-    transposed = sparse.csr_array(positions, ratings.shape).tocsc()
-    by_item = _rows(transposed, *(values[transposed.data] for values in by_user[2:]))
-
-    width = n_factors + 2
-    users = np.zeros((ratings.shape[0], width), np.float32)
-    items = rng.normal(0, 0.1, (ratings.shape[1], width)).astype(np.float32)
-    users[:, ITEM_BIAS], items[:, USER_BIAS], items[:, ITEM_BIAS] = 1, 1, 0
-    user_side, item_side = (users, np.zeros_like(users)), (items, np.zeros_like(items))
-    first = np.full(width, regularization or _FIRST_PENALTY, np.float32)
+    penalty = np.full(n_factors + 2, regularization or _FIRST_PENALTY, np.float32)
     if regularization is None:  # the prior variance of a rating should not grow with the width
-        first[2:] *= max(1, np.sqrt(width / 16))
-    user_penalty = item_penalty = first
+        penalty[2:] *= max(1, np.sqrt(len(penalty) / 16))
+    fit, table = _Fit(ratings.shape, penalty, rng), _Table(ratings)
+    if regularization is None and n_epochs > _LAST_EPOCHS:
+        fit = _anneal(fit, table, weights, n_epochs - _LAST_EPOCHS, rng)
+        n_epochs = _LAST_EPOCHS
+    table.weigh(weights)
+    for _ in range(n_epochs):
+        fit.run_epoch(table)
+    return Factorization(fit.users[0].copy(), fit.items[0].copy(), fit.user_penalty)
 
-    noise = np.float32(0)
+
+class _Table:
+    """The ratings, laid out for the kernel by user and by item."""
+
+    def __init__(self, ratings: sparse.csr_array) -> None:
+        positions = (np.arange(ratings.nnz, dtype=np.int32), ratings.indices, ratings.indptr)
+        transposed = sparse.csr_array(positions, ratings.shape).tocsc()
+        self.ratings, self.item_order = ratings, transposed.data
+        self.by_user = _rows(ratings, ratings.data)
+        self.by_item = _rows(transposed, ratings.data[self.item_order])
+
+    def weigh(self, weights: FloatArray) -> None:
+        self.user_weights = weights.astype(np.float32)
+        self.item_weights = self.user_weights[self.item_order]
+        self.total_weight = float(weights.sum())
+
+
+class _Fit:
+    """The means and variances of both sides, with the penalties and the noise that they imply."""
+
+    def __init__(
+        self, shape: tuple[int, int], penalty: FloatArray, rng: np.random.Generator
+    ) -> None:
+        self.users, self.items = (np.zeros((2, n, len(penalty)), np.float32) for n in shape)
+        self.items[0] = rng.normal(0, 0.1, self.items[0].shape)
+        self.users[0, :, ITEM_BIAS], self.items[0, :, USER_BIAS] = 1, 1
+        self.items[0, :, ITEM_BIAS] = 0
+        self.user_penalty = self.item_penalty = penalty
+        self.noise = self.caution = 0.0
+
+    def run_epoch(self, table: _Table) -> float:
+        """Update both sides, and return the expected squared error of a rating."""
+        settings = np.float32(self.noise), np.float32(self.caution)
+        by_user, by_item = (
+            (*table.by_user, table.user_weights),
+            (*table.by_item, table.item_weights),
+        )
+        _, of_users = _step(
+            by_user, self.users, self.items, self.user_penalty, *settings, ITEM_BIAS
+        )
+        error, of_items = _step(
+            by_item, self.items, self.users, self.item_penalty, *settings, USER_BIAS
+        )
+        if self.noise:
+            self.user_penalty, self.item_penalty = self.noise / of_users, self.noise / of_items
+        return max(error / table.total_weight, 1e-3)
+
+
+def _anneal(
+    fit: _Fit, table: _Table, weights: FloatArray, n_epochs: int, rng: np.random.Generator
+) -> _Fit:
+    """Raise the caution from 0 to 1, and return the last fit unless an earlier one is better."""
+    ratings = table.ratings
+    held = rng.choice(ratings.nnz, min(ratings.nnz // 10, _MOST_HELD_OUT), replace=False)
+    user, item = ratings.indptr.searchsorted(held, side="right") - 1, ratings.indices[held]
+    kept = weights.copy()
+    kept[held] = 0
+    table.weigh(kept)
+
+    best, least = fit, np.full(len(held), np.inf)
     for epoch in range(1, n_epochs + 1):
-        _, user_moments = _step(by_user, user_side, item_side, user_penalty, noise, ITEM_BIAS)
-        error, item_moments = _step(by_item, item_side, user_side, item_penalty, noise, USER_BIAS)
-        if noise:
-            user_penalty, item_penalty = noise / user_moments, noise / item_moments
-        if regularization is None and epoch >= _PLAIN_EPOCHS:
-            noise = np.float32(max(error / ratings.nnz, 1e-3))
-    return Factorization(users, items, user_penalty)
+        fit.caution = np.clip((epoch - _PLAIN_EPOCHS) / (_FULL_CAUTION_AT * n_epochs), 0, 1)
+        noise = fit.run_epoch(table)
+        fit.noise = noise if epoch >= _PLAIN_EPOCHS else 0.0
+        predicted = np.vecdot(fit.users[0, user], fit.items[0, item])
+        errors = weights[held] * (ratings.data[held] - predicted) ** 2
+        if errors.sum() < least.sum():
+            best, least = copy.deepcopy(fit), errors
+    gains = errors - least  # they must exceed their standard error
+    return best if gains.sum() > np.linalg.norm(gains) else fit
+
+
+def refit_users(
+    ratings: sparse.csr_array, weights: FloatArray, items: FloatArray, penalty: float | FloatArray
+) -> FloatArray:
+    """Return the user table that goes with fresh `ratings` and a fitted table of `items`."""
+    features = items.copy()
+    features[:, ITEM_BIAS] = 0
+    errors = ratings.copy()
+    errors.data -= items[errors.indices, ITEM_BIAS]
+    users = ridge_rows(errors, weights, features, penalty)
+    users[:, ITEM_BIAS] = 1
+    return users
 
 
 def ridge_rows(
@@ -84,38 +161,34 @@ def ridge_rows(
     weights: FloatArray,
     features: FloatArray,
     penalty: float | FloatArray,
-    n_steps: int,
+    n_steps: int = 50,
 ) -> FloatArray:
     """Regress each row's stored `targets` on the `features` of their columns, by descent."""
-    rows, features = (
-        _rows(targets, targets.data, weights),
-        np.array(features, np.float32, order="C"),
-    )
-    solution = np.zeros((targets.shape[0], features.shape[1]), np.float32)
-    unknown, known = (solution, solution.copy()), (features, np.zeros_like(features))
-    penalties = np.full(features.shape[1], penalty, np.float32)
+    rows = (*_rows(targets, targets.data), weights.astype(np.float32))
+    unknown, known = (np.zeros((2, n, features.shape[1]), np.float32) for n in targets.shape)
+    known[0] = features
+    penalties, none = np.full(features.shape[1], penalty, np.float32), np.float32(0)
     for _ in range(n_steps):
-        _step(rows, unknown, known, penalties, np.float32(0), _NO_COLUMN)
-    return solution
+        _step(rows, unknown, known, penalties, none, none, _NO_COLUMN)
+    return unknown[0].copy()
 
 
-def _rows(
-    matrix: sparse.sparray, values: FloatArray, weights: FloatArray
-) -> tuple[np.ndarray, ...]:
+def _rows(matrix: sparse.sparray, values: FloatArray) -> tuple[np.ndarray, ...]:
     # Unsigned indices spare the kernel its checks for negative ones.
     indices = [each.astype(np.uint32) for each in (matrix.indptr, matrix.indices)]
-    return (*indices, values.astype(np.float32), weights.astype(np.float32))
+    return (*indices, values.astype(np.float32))
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _step(rows, side, other_side, penalty, noise, ones):  # type: ignore[no-untyped-def]
+def _step(rows, side, other_side, penalty, noise, caution, ones):  # type: ignore[no-untyped-def]
     """Move each row of one side to the best point along its preconditioned gradient.
 
     That costs two passes over the row's ratings and no matrix solve. Column `ones` stays as it is.
+    A side is its means and its variances; the other side's count as much as `caution` says.
     Returns the expected squared error before the move, and each column's expected mean square.
     """
     starts, columns, values, weights = rows
-    (own, own_var), (other, other_var) = side, other_side
+    own, own_var, other, other_var = side[0], side[1], other_side[0], other_side[1]
     width = own.shape[1]
     direction = np.empty(width, np.float32)
     curvature = np.empty(width, np.float32)
@@ -137,6 +210,7 @@ def _step(rows, side, other_side, penalty, noise, ones):  # type: ignore[no-unty
 
         slope = bend = np.float32(0)
         for k in range(width):
+            doubt[k] *= caution
             ridge = doubt[k] + penalty[k]
             gradient = direction[k] - ridge * own[row, k]
             inverse = np.float32(k != ones) / (curvature[k] + ridge + np.float32(1e-12))

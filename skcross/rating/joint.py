@@ -17,7 +17,6 @@ from skcross.rating.reviews import as_targets, learn_vocabulary, read_words
 from skcross.rating.writer import REVIEW_PARAMETERS, ReviewWriter
 from skcross.text.vocabulary import take
 
-_START_NORM = 2.0
 _CONTEXT_DROPOUT = 0.2
 
 
@@ -107,12 +106,10 @@ class JointRating(ReviewWriter, NeuralRating):
             n_lstms=lstms.max() + 1,
         )
 
-        # An item has few reviews to learn from by gradients, so it starts at their main themes.
         texts = take(corpus.targets, corpus.train)
         themes = describe_by_words(
             data.item[corpus.train], data.n_items, texts, self.n_factors, rng
         )
-        network.items.weight.data += _START_NORM * torch.from_numpy(themes)
 
         def batches(n_steps: int) -> list[dict[str, Any]]:
             return [
@@ -126,7 +123,7 @@ class JointRating(ReviewWriter, NeuralRating):
             return self.review_weight * loss if self.monitor == "both" else 0.0, {"review": loss}
 
         validation = validate if len(corpus.valid) else None
-        return Plan(network, batches, validation, [themes], n_side_terms=len(texts.codes))
+        return Plan(network, batches, validation, themes, n_side_terms=len(texts.codes))
 
     def _head(self) -> ReviewHead:
         if not hasattr(self.module_, "reviews"):

@@ -3,16 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn.utils import check_random_state
+import pandas as pd
 
 from skcross._typing import FloatArray, IntArray
 from skcross.base import FactorRecommender, RatingRecommender
 from skcross.base.biases import Biases, fit_biases, relative_weight
 from skcross.data import Interactions
-from skcross.parameters import Count, Positive, Seed
-from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, factorize, ridge_rows
-
-_FOLD_IN_STEPS = 50
+from skcross.parameters import Count, Positive, Seed, draw_seed
+from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, factorize, refit_users
 
 
 class MatrixFactorization(RatingRecommender, FactorRecommender):
@@ -29,11 +27,11 @@ class MatrixFactorization(RatingRecommender, FactorRecommender):
         The most factors to use. With the two biases, the default fills a vector register.
     regularization : float or None, default=None
         The penalty on the squared biases and factors, against the summed squared error. ``None``
-        learns one for each factor by variational Bayes.
+        learns one for each factor by variational Bayes, checked on a few of the ratings.
     max_epochs : int, default=20
         How often the users and the items are each updated.
     random_state : int, RandomState or None
-        Fixes the starting factors.
+        Fixes the starting factors, and the ratings on which the penalties are checked.
 
     Attributes
     ----------
@@ -78,7 +76,7 @@ class MatrixFactorization(RatingRecommender, FactorRecommender):
             self.n_factors,
             self.regularization,
             self.max_epochs,
-            check_random_state(self.random_state),
+            np.random.default_rng(draw_seed(self.random_state)),
         )
         self.biases_ = replace(
             self.biases_, user=users[:, USER_BIAS].copy(), item=items[:, ITEM_BIAS].copy()
@@ -89,20 +87,22 @@ class MatrixFactorization(RatingRecommender, FactorRecommender):
 
     def _item_vectors(self) -> FloatArray:
         """Leave out the mean, which would make all items alike."""
-        return np.c_[self.biases_.item, self._standard_item_factors()[:, 2:]]
+        return np.delete(self._standard_items(), USER_BIAS, axis=1)
 
-    def _standard_item_factors(self) -> FloatArray:
-        return self.item_factors_ / self.item_factors_[:, [USER_BIAS]]
+    def _standard_items(self) -> FloatArray:
+        """Return the item table in standard deviations from the domains' means."""
+        items = self.item_factors_ / self.item_factors_[:, [USER_BIAS]]
+        items[:, ITEM_BIAS] = self.biases_.item
+        return items
 
     def _fold_in(self, users: IntArray) -> None:
         data = self.data_
-        features = self._standard_item_factors()
-        features[:, ITEM_BIAS] = 0
-        self.user_factors_ = ridge_rows(
-            data.to_matrix(self.biases_.standardize(data) - self.biases_.item[data.item]),
-            relative_weight(data),
-            features,
-            self.user_penalty_,
-            _FOLD_IN_STEPS,
+        ratings = data.to_matrix(self.biases_.standardize(data))
+        self.user_factors_ = refit_users(
+            ratings, relative_weight(data), self._standard_items(), self.user_penalty_
         )
-        self.user_factors_[:, ITEM_BIAS] = 1
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        features = np.delete(self._standard_items(), ITEM_BIAS, axis=1)
+        penalty = np.delete(self.user_penalty_, ITEM_BIAS)
+        return self._explain_by_ratings(user, item, features, penalty)

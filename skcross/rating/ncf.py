@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from skcross._typing import BoolArray
 from skcross.data import Interactions
+from skcross.neural.layers import Widths
 from skcross.neural.pairs import PairMLP
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.rating.network import RatingNetwork
@@ -18,19 +19,26 @@ from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
 class Fusion(nn.Module):
     """Weighs the product of the vectors' first halves, and adds layers on their second halves."""
 
+    layered = (False, True)
+
     def __init__(self, width: int, sizes: Sequence[int]) -> None:
         super().__init__()
         self.product_weights = nn.Parameter(torch.ones(width))
         self.layers = PairMLP(width, sizes)
 
     def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
-        """Rate vectors that broadcast against each other, alike in every domain."""
-        (user_factors, user_input), (item_factors, item_input) = (
-            user.chunk(2, -1),
-            item.chunk(2, -1),
-        )
+        """Rate paired vectors, alike in every domain."""
+        user_factors, user_input = user.chunk(2, -1)
+        item_factors, item_input = item.chunk(2, -1)
         product = (user_factors * item_factors) @ self.product_weights
         return product + self.layers(user_input, item_input)
+
+    def cross(self, users: Tensor, items: Tensor, domain: int) -> Tensor:
+        """Rate every item for every user."""
+        user_factors, user_input = users.chunk(2, -1)
+        item_factors, item_input = items.chunk(2, -1)
+        product = (user_factors * self.product_weights) @ item_factors.T
+        return product + self.layers.cross(user_input, item_input)
 
 
 class NCF(NeuralRating):
@@ -69,7 +77,7 @@ class NCF(NeuralRating):
         self,
         *,
         n_factors: Count = 16,
-        hidden_layers: Sequence[int] = (64, 32),
+        hidden_layers: Widths = (64, 32),
         regularization: NonNegative = 3.0,
         baseline: BaselineKind = "bias",
         max_batches: Count | None = 500,

@@ -6,23 +6,36 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
+from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 
-from skcross._typing import IntArray
+from skcross._typing import FloatArray, IntArray
 from skcross.base.biases import relative_weight
 from skcross.data import Interactions
 from skcross.neural.layers import embedding
+from skcross.rating.descriptors import describe_by_users
 
 #: Given the number of steps in an epoch, returns at most that many batches for a second loss.
 SideBatches = Callable[[int], Iterable[dict[str, Any]]]
+
+#: The length of a vector that starts at a description, rather than at random.
+START_NORM = 2.0
 
 
 class Product(nn.Module):
     """The rating head of matrix factorisation: a dot product."""
 
+    #: For each equal part of the vectors, whether it goes through layers rather than a product.
+    layered = (False,)
+
     def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
-        """Rate vectors that broadcast against each other."""
+        """Rate paired vectors."""
         return (user * item).sum(-1)
+
+    def cross(self, users: Tensor, items: Tensor, domain: int) -> Tensor:
+        """Rate every item for every user."""
+        return users @ items.T
 
 
 class RatingNetwork(nn.Module):
@@ -35,7 +48,7 @@ class RatingNetwork(nn.Module):
     width : int
         The length of a vector.
     head : torch.nn.Module
-        ``head(user_vectors, item_vectors, domain)`` corrects the baseline.
+        ``head(user_vectors, item_vectors, domain)`` corrects the baseline, as does its ``cross``.
     regularization : float
         The penalty on the vectors' squared norms, against the summed squared error.
     """
@@ -49,13 +62,32 @@ class RatingNetwork(nn.Module):
         self.users, self.items = embedding(data.n_users, width), embedding(data.n_items, width)
         for table, codes in ((self.users, data.user), (self.items, data.item)):
             table.weight.data[np.bincount(codes, minlength=len(table.weight)) == 0] = 0
-        self.head = head
+        self.head: Any = head
         self.domain_offsets = data.catalogue.offsets.tolist()
         self.regularization = regularization
 
+    def start_at_tastes(self, data: Interactions, rng: np.random.Generator) -> None:
+        """Start items at who rated them, and users at their items.
+
+        What a baseline leaves over has no main effects. From random vectors, layers then find no
+        gradient to follow, and a product finds mostly noise.
+        """
+        users, items = self.users.weight.data.mul_(0.1), self.items.weight.data.mul_(0.1)
+        layered = self.head.layered
+        described = describe_by_users(data, items.shape[1] // len(layered), rng)
+        items += START_NORM * torch.from_numpy(np.tile(described, len(layered)))
+        # The users' side of a product stays small, so that the first corrections are.
+        users += START_NORM * torch.from_numpy(np.kron(layered, mean_direction(data, described)))
+
     def forward(self, user: Tensor, item: Tensor) -> Tensor:
-        """Return the corrections for codes that broadcast, with items of one domain."""
+        """Return the corrections for paired codes, with items of one domain."""
         return self.head(self.users(user), self.items(item), self._domain(item))
+
+    @torch.no_grad()
+    def block(self, users: IntArray, domain: int) -> FloatArray:
+        """Return the corrections of some users for all the items of a domain."""
+        items = self.items.weight[self.domain_offsets[domain] : self.domain_offsets[domain + 1]]
+        return self.head.cross(self.users(torch.tensor(users)), items, domain).numpy()
 
     def loss(
         self,
@@ -123,6 +155,11 @@ class RatingBatches:
                 "shares": shares[rows],
                 **next(sides, {}),
             }
+
+
+def mean_direction(data: Interactions, item_vectors: FloatArray) -> FloatArray:
+    """Return, for each user, the unit vector towards the sum of their items' vectors."""
+    return normalize(data.matrix @ item_vectors)
 
 
 def group_rows(labels: IntArray, rows: IntArray) -> list[IntArray]:

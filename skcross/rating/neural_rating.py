@@ -1,10 +1,12 @@
 """What the neural rating models share: a baseline, a network that corrects it, and validation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
+import torch
+from sklearn.preprocessing import normalize
 from torch import nn
 
 from skcross._typing import BoolArray, FloatArray, IntArray
@@ -12,19 +14,22 @@ from skcross.base import RatingRecommender
 from skcross.base.biases import relative_weight
 from skcross.data import Interactions
 from skcross.neural.estimator import NeuralMixin
-from skcross.neural.layers import infer
+from skcross.neural.layers import infer, with_parts
 from skcross.neural.loop import Update
-from skcross.neural.pairs import score_all_pairs
 from skcross.neural.validation import hold_out
+from skcross.ranking import ItemIndex, Scorer
 from skcross.rating.baseline import Baseline, fit_baseline, trusted_share
 from skcross.rating.descriptors import describe_by_users
-from skcross.rating.network import RatingBatches, RatingNetwork, SideBatches, group_rows
+from skcross.rating.fold_in import UserPrior
+from skcross.rating.network import START_NORM, RatingBatches, RatingNetwork, SideBatches, group_rows
 from skcross.rating.schedule import decaying
 
 BaselineKind: TypeAlias = Literal["blend", "bias", "mean"]
 
 _MAX_VALIDATION_USERS = 5000
 _DESCRIPTOR_WIDTH = 24
+_N_JUDGES = 128
+_LEAST_TRUST_IN_LIKENESS = 0.05
 
 
 @dataclass
@@ -35,8 +40,8 @@ class Plan:
     side_batches: SideBatches | None = None
     #: Returns a loss to add to the validation score, and values to log.
     side_validation: Callable[[], tuple[float, dict[str, float]]] | None = None
-    #: Unit vectors of the items, for a blended baseline.
-    descriptors: list[FloatArray] = field(default_factory=list)
+    #: A unit vector for each item, from its reviews.
+    themes: FloatArray | None = None
     #: Over how many terms the side loss is a mean, if not over the rows.
     n_side_terms: int | None = None
 
@@ -53,7 +58,7 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         The penalty on all squared weights, against the summed losses.
     baseline : {"blend", "bias", "mean"}
         What the network corrects: the biases blended with other cheap signals, the biases alone,
-        or, as in the papers, only each domain's mean rating.
+        or, as in the papers, only each domain's mean rating, with vectors that start at random.
     max_batches : int or None
         The most steps in an epoch. On a larger table, each step takes more ratings.""",
         "{rating_attributes}": """module_ : torch.nn.Module
@@ -85,14 +90,20 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         with self._training() as rng:
             held = hold_out(data.user, self.validation_fraction, rng, _MAX_VALIDATION_USERS)
             plan = self._plan(data, held, rng)
-            self.module_ = plan.network
+            train, valid = data.take(~held), data.take(held)
+            self.module_, descriptors = plan.network, []
+            if self.baseline != "mean":
+                self.module_.start_at_tastes(train, rng)
+            if plan.themes is not None:
+                # An item has few reviews to learn from by gradients, so it starts at their themes.
+                self.module_.items.weight.data += START_NORM * torch.from_numpy(plan.themes)
+                descriptors.append(plan.themes)
             if self.baseline == "blend":
-                plan.descriptors.append(describe_by_users(data, _DESCRIPTOR_WIDTH, rng))
+                descriptors.append(describe_by_users(data, _DESCRIPTOR_WIDTH, rng))
             self.baseline_, expected = fit_baseline(
-                self.baseline, data, self.biases_, plan.descriptors, rng
+                self.baseline, data, self.biases_, descriptors, rng
             )
             errors = self.biases_.standardize(data) - expected
-            train, valid = data.take(~held), data.take(held)
 
             def validate() -> dict[str, float]:
                 # Caution would hide the small gains of the first epochs, and so stop training.
@@ -139,16 +150,45 @@ class NeuralRating(NeuralMixin, RatingRecommender):
 
     def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
         scores = self.baseline_.pairs(users, items)
-        scores += self.trust_ * infer(self.module_, user=users, item=items)
+        if self.trust_:
+            scores += self.trust_ * infer(self.module_, user=users, item=items)
         return self._in_rating_units(scores, self.data_.catalogue.item_domain[items[0]])
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
-        span = self.data_.span(domain)
-        scores = self.baseline_.block(users, span)
+        return self._in_rating_units(self._block(users, domain, self.trust_), domain)
+
+    def _block(self, users: IntArray, domain: int, trust: float) -> FloatArray:
+        scores = self.baseline_.block(users, self.data_.span(domain))
+        if trust:
+            scores += trust * self.module_.block(users, domain)
+        return scores
+
+    def _fold_in(self, users: IntArray) -> None:
+        data, network = self.data_, self.module_
+        self.biases_ = self.biases_.refit_users(data)
+        self.baseline_ = self.baseline_.refit_users(data, self.biases_)
         if self.trust_:
-            items = np.arange(span.start, span.stop)
-            scores += self.trust_ * score_all_pairs(self.module_, users, items)
-        return self._in_rating_units(scores, domain)
+            prior = self._remember_for_items("prior", lambda: UserPrior.of(network, data.training))
+            errors = self.biases_.standardize(data) - self.baseline_.pairs(data.user, data.item)
+            vectors = torch.from_numpy(prior.update(network, data, errors))
+            self.module_ = with_parts(network, users=nn.Embedding.from_pretrained(vectors))
+
+    def _similarity_scorer(self, domain: int) -> Scorer:
+        tastes, span = self._remember("likeness", self._likeness), self.data_.span(domain)
+        index = self._remember(("likeness", domain), lambda: ItemIndex(tastes[span]))
+        return index.scorer(tastes, self._n_jobs)
+
+    def _likeness(self) -> FloatArray:
+        """Describe each item by which of the most active users would like it more than usual.
+
+        The item vectors would not do: each domain's layers may read them differently.
+        """
+        judges = np.argsort(-np.bincount(self.data_.user), kind="stable")[:_N_JUDGES]
+        trust = max(self.trust_, _LEAST_TRUST_IN_LIKENESS)  # biases alone make all items alike
+        domains = np.unique(self.data_.catalogue.item_domain)
+        blocks = [self._block(judges, domain, trust).T for domain in domains]
+        scores = np.vstack([block - block.mean(axis=0) for block in blocks])
+        return normalize(scores - scores.mean(axis=1, keepdims=True))
 
     def _in_rating_units(self, scores: FloatArray, domain: int) -> FloatArray:
         return float(self.biases_.mean[domain]) + float(self.biases_.spread[domain]) * scores

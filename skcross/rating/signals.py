@@ -8,10 +8,13 @@ import pandas as pd
 from skcross._typing import FloatArray
 from skcross.base.biases import Biases, relative_weight
 from skcross.data import Interactions
-from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, factorize, ridge_rows
+from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, ridge_rows
 
 #: A table with a row for each user, and one as wide with a row for each item.
 Signal = tuple[FloatArray, FloatArray]
+
+#: The bias signals and the simple further ones come first, with a column each.
+N_SIMPLE_SIGNALS = 9
 
 _FEW = 4.0  # ratings: what an average is damped by
 _TASTE_PENALTY = 10.0
@@ -27,11 +30,11 @@ def bias_signals(biases: Biases) -> list[Signal]:
 def further_signals(
     data: Interactions,
     biases: Biases,
+    factors: Signal,
     descriptors: Sequence[FloatArray],
     recency: FloatArray,
-    rng: np.random.Generator,
 ) -> list[Signal]:
-    """Return what biases miss. `data` holds standardised ratings."""
+    """Return what biases miss. `data` holds standardised ratings, and `factors` fit them."""
     assert data.rating is not None
     n_users, n_items, weight = data.n_users, data.n_items, relative_weight(data)
     errors = data.rating - biases.user[data.user] - biases.item[data.item]
@@ -46,7 +49,7 @@ def further_signals(
     signals = [_of_user(values, n_items) for values in of_users]
     signals += [_of_item(values, n_users) for values in of_items]
 
-    users, items, _ = factorize(data.to_matrix(data.rating), weight, 14, None, 20, rng)
+    users, items = (table.copy() for table in factors)
     users[:, USER_BIAS] -= biases.user
     items[:, ITEM_BIAS] -= biases.item
     signals.append((users, items))

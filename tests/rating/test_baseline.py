@@ -5,6 +5,7 @@ import pytest
 from skcross.base.biases import fit_biases
 from skcross.data import encode
 from skcross.rating.baseline import fit_baseline, trusted_share
+from skcross.rating.descriptors import describe_by_users
 
 
 def fitted(kind, rate):
@@ -13,7 +14,7 @@ def fitted(kind, rate):
     X = pd.DataFrame({"user": user, "item": item, "time": rng.random(len(user))})
     data = encode(X.assign(rating=rate(X, rng)), details=("rating", "time"))
     biases = fit_biases(data, 3, 3)
-    return data, biases, *fit_baseline(kind, data, biases, [], rng)
+    return data, biases, *fit_baseline(kind, data, biases, [describe_by_users(data, 4, rng)], rng)
 
 
 def noise(X, rng):
@@ -61,3 +62,10 @@ def test_trust_is_the_share_that_helps():
     assert trusted_share(signal / 2, signal) == 1
     assert trusted_share(more, other) == trusted_share(-signal, signal) == 0
     assert trusted_share(0 * signal, signal) == 0
+
+
+def test_refitting_the_training_users_gives_their_ratings_back():
+    data, biases, baseline, _ = fitted("blend", saturating)
+    again = baseline.refit_users(data, biases)
+    before, after = (each.pairs(data.user, data.item) for each in (baseline, again))
+    assert np.std(after - before) < 0.1 * np.std(before)

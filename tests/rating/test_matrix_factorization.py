@@ -10,6 +10,8 @@ from scipy import sparse
 from sklearn.metrics import root_mean_squared_error
 
 from skcross import Bias, MatrixFactorization
+from skcross.datasets import make_cross_domain
+from skcross.exceptions import UnknownUserWarning
 from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, factorize, ridge_rows
 
 
@@ -37,6 +39,35 @@ def random_problem(seed):
 def test_finds_planted_factors_down_to_the_noise(n_factors):
     train, test = low_rank(3)
     assert rmse(MatrixFactorization(n_factors=n_factors, random_state=0).fit(train), test) < 0.36
+
+
+def test_keeps_the_weak_factors_of_sparse_ratings():
+    X = make_cross_domain(random_state=0).interactions
+    test = X.sample(frac=0.2, random_state=0)
+    train = X.drop(test.index)
+    model = MatrixFactorization(random_state=0).fit(train)
+    assert rmse(model, test) < 0.98 * rmse(Bias().fit(train), test)
+
+
+@pytest.mark.parametrize(
+    "model", [Bias(), MatrixFactorization(regularization=2, max_epochs=200, random_state=0)]
+)
+def test_a_ratings_contribution_is_its_effect_on_a_fold_in(model):
+    train, _ = low_rank(2)
+    own = train[train["user"] == 0]
+    parts = model.fit(train).explain(0, 7, k=None)
+    assert parts["contribution"].sum() == pytest.approx(model.predict(own.assign(item=7))[0])
+
+    # Without its deviation from the item's usual rating, a rating contributes nothing.
+    top = parts[parts["kind"] == "item"].iloc[0]
+    with pytest.warns(UnknownUserWarning):
+        usual = model.predict(pd.DataFrame({"user": [-1], "item": [top["name"]]}))[0]
+    neutral = own.assign(rating=own["rating"].mask(own["item"] == top["name"], usual))
+    before, after = (
+        model.recommend(-1, history=rows.assign(user=-1), candidates=[7], exclude_seen=False)
+        for rows in (own, neutral)
+    )
+    assert (before["score"] - after["score"]).item() == pytest.approx(top["contribution"], abs=1e-3)
 
 
 def test_invents_no_structure_in_noise():

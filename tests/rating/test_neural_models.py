@@ -67,6 +67,48 @@ def test_the_gain_of_cold_users_comes_from_their_other_domain(model):
     assert rmse(model.fit(shuffled), test) > 0.95 * alone
 
 
+@pytest.fixture(scope="module")
+def sparse_world():
+    data = make_cross_domain(400, 100, n_topics=5, random_state=0)
+    test = data.interactions.sample(frac=0.2, random_state=0)
+    return data.interactions.drop(test.index), test, data.item_topics
+
+
+@pytest.mark.parametrize(
+    "model",
+    [CDN(), CDN(baseline="bias"), NCF(), CFGCN(review_weight=0)],
+    ids=["blend", "layers", "ncf", "product"],
+)
+def test_sparse_tastes_reach_users_newcomers_and_similar_items(sparse_world, model):
+    train, test, topics = sparse_world
+    is_new = train["user"] < 80
+    bias = Bias().fit(train[~is_new])
+    model.set_params(max_epochs=4, max_batches=100, random_state=0).fit(train[~is_new])
+    known = test[test["user"].isin(train["user"][~is_new])]
+    assert rmse(model, known) < 0.96 * rmse(bias, known)
+
+    def error_of_newcomers(model):
+        asked = test[test["user"].isin(train["user"][is_new]) & (test["domain"] == "music")]
+        lists = model.recommend(asked["user"], 100, domain="music", history=train[is_new])
+        return root_mean_squared_error(*lists.merge(asked)[["rating", "score"]].T.to_numpy())
+
+    assert error_of_newcomers(model) < 0.97 * error_of_newcomers(bias)
+
+    topic = topics.set_index(["domain", "item"])["topic"]
+    similar = model.similar_items(
+        train["item"][~is_new & (train["domain"] == "book")], 3, "book", "music"
+    )
+    agree = topic["book"][similar["item"]].array == topic["music"][similar["similar_item"]].array
+    assert agree.mean() > 0.6  # by chance 0.2
+
+
+def test_a_newcomers_list_does_not_depend_on_the_others(model, split):
+    history = split[0][split[0]["user"] < 5].assign(user=lambda rows: rows["user"] + 1000)
+    alone = model.recommend(1002, domain="music", history=history)
+    together = model.recommend(history["user"], domain="music", history=history)
+    np.testing.assert_allclose(together.query("user == 1002")["score"], alone["score"], rtol=1e-4)
+
+
 def test_dhcd_beats_bias_and_the_word_lstm(model, split):
     train, test = split
     assert rmse(model, test) < 0.9 * rmse(Bias().fit(train), test)

@@ -1,0 +1,63 @@
+"""Find the vectors of new users in a fitted rating network, without training it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.linear_model import Ridge
+
+from skcross._typing import FloatArray
+from skcross.base.biases import relative_weight
+from skcross.data import Interactions
+from skcross.rating.factorization import ridge_rows
+from skcross.rating.network import RatingNetwork, group_rows, mean_direction
+
+
+@dataclass(frozen=True)
+class UserPrior:
+    """What a user's vector is likely to be, given only which items they rated.
+
+    Attributes
+    ----------
+    guess : Ridge
+        Maps the mean direction of a user's items to the user's vector.
+    spread : ndarray of shape (width, width)
+        The square root of the covariance of the fitted vectors around their guesses.
+    """
+
+    guess: Ridge
+    spread: FloatArray
+
+    @classmethod
+    def of(cls, network: RatingNetwork, trained: Interactions) -> Self:
+        """Learn from the fitted users."""
+        vectors, directions = network.users.weight.numpy(force=True), _directions(network, trained)
+        guess = Ridge(alpha=0.1).fit(directions, vectors)
+        errors = vectors - guess.predict(directions).reshape(vectors.shape)
+        _, strengths, axes = np.linalg.svd(errors / len(errors) ** 0.5, full_matrices=False)
+        return cls(guess, axes.T * strengths @ axes)
+
+    def update(self, network: RatingNetwork, data: Interactions, errors: FloatArray) -> FloatArray:
+        """Return the likeliest vector of each user, given the `errors` that it should correct.
+
+        The head is taken to be linear around the guess, as a dot product is.
+        """
+        start = self.guess.predict(_directions(network, data)).reshape(data.n_users, -1)
+        start, errors = start.astype(np.float32), errors.copy()
+        slopes = np.empty((len(data), start.shape[1]), np.float32)
+        for rows in group_rows(data.domain, np.arange(len(data))):
+            users = torch.tensor(start[data.user[rows]], requires_grad=True)
+            items = network.items(torch.from_numpy(data.item[rows]))
+            with torch.enable_grad():
+                found = network.head(users, items, data.catalogue.item_domain[data.item[rows[0]]])
+                slopes[rows] = torch.autograd.grad(found.sum(), users)[0].numpy()
+            errors[rows] -= found.numpy(force=True)
+        by_user = sparse.csr_array((errors, np.arange(len(data)), data.matrix.indptr))
+        steps = ridge_rows(by_user, relative_weight(data), slopes @ self.spread, penalty=1.0)
+        return (start + steps @ self.spread).astype(np.float32)
+
+
+def _directions(network: RatingNetwork, data: Interactions) -> FloatArray:
+    return mean_direction(data, network.items.weight.numpy(force=True))
