@@ -13,6 +13,7 @@ from scipy import linalg, sparse
 from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray, IntArray
+from skcross.semantic.tags import Profiles
 
 _CORE_TAGS = 1000  # the most used tags of each side, which decide the alignment
 _N_TOPICS = 10
@@ -43,12 +44,10 @@ class Topics:
     mass: FloatArray
 
     @classmethod
-    def of(cls, weights: sparse.csr_array, importance: FloatArray) -> Self:
-        """Analyse tag `weights`, in which each row counts by its `importance`."""
-        uses = weights.count_nonzero(axis=0)
-        rarity = sparse.diags_array(np.log1p(weights.shape[0] / uses))
-        rows = normalize(weights.sqrt() @ rarity)
-        importance = importance * (weights.count_nonzero(axis=1) > 0)
+    def of(cls, profiles: Profiles, importance: FloatArray) -> Self:
+        """Analyse the tags of users or items, each of which counts by its `importance`."""
+        rows, uses = profiles.tf_idf(), profiles.weights.count_nonzero(axis=0)
+        importance = importance * (rows.count_nonzero(axis=1) > 0)
         weighted = sparse.diags_array(importance / importance.sum()) @ rows
         mean = weighted.sum(axis=0)
         core = np.sort(np.argsort(-mean, kind="stable")[:_CORE_TAGS])

@@ -46,8 +46,8 @@ def aligned_edges(
     """Do as `nearest_edges`, on similarities corrected by the way that the tags are used."""
     shape = len(users.names), len(items.names)
     # The alignment matters most for the items that are likely to be recommended.
-    left = Topics.of(users.weights, np.sqrt(users.weights.sum(axis=1)))
-    right = Topics.of(items.weights, prior**1.5)
+    left = Topics.of(users, np.sqrt(users.weights.sum(axis=1)))
+    right = Topics.of(items, prior**1.5)
 
     # Among a few tags or owners, means, topics and weak edges are accidents that must not overrule
     # the plain meaning. There the corrections fade, and each tag's strongest edges are sharpened.

@@ -17,6 +17,7 @@ Affinity: TypeAlias = FloatArray | sparse.csr_array | TagGraph
 
 _LEAST_TRUST = 0.1
 _ITEMS_FOR_TWOFOLD_PRIOR = 10
+_WIDEST_GUESS = 0.6  # the standard deviation of the log of a popularity that only tags suggest
 _SAMPLED_TAGS = 64
 
 
@@ -26,7 +27,8 @@ class Prior:
 
     Both counts are shrunk to their mean by the share of their variance that chance alone would
     produce, so items that differ by a tag or two are ranked by meaning. A prior is there to choose
-    among many related items, which a small catalogue lacks, so there `power` flattens it.
+    among many related items, which a small catalogue lacks, so there `power` flattens it. It also
+    does where there are no users, and very unequal tag counts would decide every list.
     """
 
     mean_tags: float
@@ -43,9 +45,10 @@ class Prior:
         prior = cls(
             float(totals.mean()), _trust(totals / one_tag), float(n_users.mean()), _trust(n_users)
         )
-        span = np.ptp(np.log(prior(items, n_users)))
+        logs = np.log(prior(items, n_users))
         widest = np.log1p((len(n_users) / _ITEMS_FOR_TWOFOLD_PRIOR) ** 2)
-        return replace(prior, power=float(widest / max(span, widest)))
+        excess = max(np.ptp(logs) / widest, 0 if n_users.any() else logs.std() / _WIDEST_GUESS)
+        return replace(prior, power=float(1 / max(excess, 1)))
 
     def __call__(self, items: Profiles, n_users: IntArray) -> FloatArray:
         """Return the popularity of items; 1 is average where there are no interactions."""
@@ -87,6 +90,8 @@ class Crossing(CachesProperties):
         The same for pairs with a tag that came after the fit; it spans all tags.
     unit : float
         What all scores are divided by.
+    chosen_power : float
+        The power of the prior, where the parameter `popularity` leaves it open.
     """
 
     items: Profiles
@@ -97,6 +102,7 @@ class Crossing(CachesProperties):
     affinity: Affinity
     later_affinity: sparse.csr_array | None = None
     unit: float = 1.0
+    chosen_power: float = 1.0
 
     @property
     def shape(self) -> tuple[int, int]:

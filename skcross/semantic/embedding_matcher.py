@@ -62,7 +62,7 @@ class EmbeddingMatcher(Matcher):
         word_vectors: Any = None,
         encoder: Any = None,
         n_neighbors: Count | None = 100,
-        popularity: NonNegative = 1.0,
+        popularity: NonNegative | None = None,
         literal: bool = False,
     ) -> None:
         self.user_tags = user_tags

@@ -63,7 +63,7 @@ class ESAMatcher(Matcher):
         n_concepts: Count | None = 1000,
         link_weight: NonNegative = 0.1,
         n_neighbors: Count | None = 100,
-        popularity: NonNegative = 1.0,
+        popularity: NonNegative | None = None,
         literal: bool = False,
     ) -> None:
         self.user_tags = user_tags

@@ -1,7 +1,6 @@
 """Explicit semantic analysis: a text as weights over an encyclopedia's articles."""
 
 from collections.abc import Iterable
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 
+from skcross.parameters import Count, NonNegative, check_parameters
 from skcross.semantic.encyclopedia import Encyclopedia, check_encyclopedia
 from skcross.semantic.pruning import keep_largest
 
@@ -51,8 +51,8 @@ class ESAVectorizer(TransformerMixin, BaseEstimator):
         self,
         encyclopedia: Encyclopedia | None = None,
         *,
-        n_concepts: int | None = 1000,
-        link_weight: float = 0.1,
+        n_concepts: Count | None = 1000,
+        link_weight: NonNegative = 0.1,
     ) -> None:
         self.encyclopedia = encyclopedia
         self.n_concepts = n_concepts
@@ -91,9 +91,7 @@ class ESAVectorizer(TransformerMixin, BaseEstimator):
         return self._checked_encyclopedia().titles
 
     def _checked_encyclopedia(self) -> Encyclopedia:
-        if self.n_concepts is not None:
-            check_scalar(self.n_concepts, "n_concepts", Integral, min_val=1)
-        check_scalar(self.link_weight, "link_weight", Real, min_val=0)
+        check_parameters(self)
         return check_encyclopedia(self.encyclopedia)
 
     def __sklearn_tags__(self) -> Tags:

@@ -53,7 +53,7 @@ class GoogleDistanceMatcher(Matcher):
         encyclopedia: Encyclopedia | None = None,
         *,
         n_neighbors: Count | None = 100,
-        popularity: NonNegative = 1.0,
+        popularity: NonNegative | None = None,
         literal: bool = False,
     ) -> None:
         self.user_tags = user_tags

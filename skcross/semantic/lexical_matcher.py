@@ -25,8 +25,9 @@ class LexicalMatcher(Matcher):
     {tag_parameters}
     n_neighbors : int or None, default=100
         Used by `GraphPropagation` only: the edges kept for each tag.
-    popularity : float, default=0.5
-        The power of an item's popularity by which its score is multiplied.
+    popularity : float or None, default=None
+        The power of an item's popularity by which its score is multiplied. None is 0.5, unless
+        another predicts held-out rows of `X` clearly better.
     literal : bool, default=False
         Score as the paper's baseline does, with no prior.
 
@@ -50,13 +51,15 @@ class LexicalMatcher(Matcher):
     ['Illmatic', 'Aida']
     """
 
+    _usual_popularity = 0.5
+
     def __init__(
         self,
         user_tags: Table = None,
         item_tags: Table = None,
         *,
         n_neighbors: Count | None = 100,
-        popularity: NonNegative = 0.5,
+        popularity: NonNegative | None = None,
         literal: bool = False,
     ) -> None:
         self.user_tags = user_tags
@@ -81,8 +84,11 @@ class LexicalMatcher(Matcher):
     def _affinity(
         self, users: Profiles, items: Profiles, popularity: FloatArray
     ) -> sparse.csr_array:
-        same = pd.Index(items.keys).get_indexer(users.keys)
-        shape = len(users.keys), len(items.keys)
+        return self._nearest_tags(users, items)
+
+    def _nearest_tags(self, tags: Profiles, others: Profiles) -> sparse.csr_array:
+        same = pd.Index(others.keys).get_indexer(tags.keys)
+        shape = len(tags.keys), len(others.keys)
         return pair_matrix(np.arange(len(same)), same, shape).astype(np.float64)
 
     def _lengths(self, profiles: Profiles) -> FloatArray:

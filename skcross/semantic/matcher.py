@@ -12,12 +12,13 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.data.scaling import scaled
 from skcross.limits import require_memory
-from skcross.semantic.bridge import Similarity, aligned_edges
+from skcross.semantic.bridge import Similarity, aligned_edges, nearest_edges
 from skcross.semantic.crossing import Affinity
 from skcross.semantic.tag_recommender import TagRecommender
 from skcross.semantic.tags import Names, Profiles, tag_keys
 
 _BLOCK_ROWS = 1024
+_NEAREST_TAGS = 10
 
 _SHARED_DOCS = {
     "tag_parameters": """user_tags : table, optional
@@ -27,8 +28,9 @@ _SHARED_DOCS = {
         telling words of each item's reviews in `X`.""",
     "scoring_parameters": """n_neighbors : int or None, default=100
         The edges kept for each tag, to its most related tags of the other side; None keeps all.
-    popularity : float, default=1.0
-        The power of an item's popularity by which its score is multiplied; 0 is no prior.
+    popularity : float or None, default=None
+        The power of an item's popularity by which its score is multiplied; 0 is no prior. None is
+        1, unless another predicts held-out rows of `X` clearly better.
     literal : bool, default=False
         Score as the paper's baseline does: no prior, and similarities as they are.""",
     "tag_attributes": """coverage_ : float
@@ -48,12 +50,13 @@ class Matcher(TagRecommender):
     user_tags: Table
     item_tags: Table
     n_neighbors: int | None
-    popularity: float
+    popularity: float | None
     literal: bool
 
     #: What knows the meaning of tags, for messages.
     _source = "The encyclopedia"
     _smoothing = 0.3
+    _usual_popularity = 1.0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -95,6 +98,11 @@ class Matcher(TagRecommender):
             return block
 
         return similarity
+
+    def _nearest_tags(self, tags: Profiles, others: Profiles) -> sparse.csr_array:
+        """Return the similarities of each of `tags` to the few `others` that are most like it."""
+        similarity = self._tag_similarity(tags.names, others.names)
+        return nearest_edges(similarity, (len(tags.names), len(others.names)), _NEAREST_TAGS)
 
     def _coverage(self, users: Profiles, items: list[Profiles]) -> pd.Series:
         """Tell, by name, whether the meaning of each distinct tag is known."""

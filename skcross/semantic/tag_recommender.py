@@ -16,6 +16,7 @@ from skcross.ranking import FactorScorer, ItemIndex, Scorer
 from skcross.semantic import tags
 from skcross.semantic.bridge import trust_in_usage
 from skcross.semantic.crossing import Affinity, Crossing, Prior
+from skcross.semantic.prior_power import choose_power
 from skcross.semantic.pruning import keep_largest
 from skcross.semantic.tag_graph import inverse
 from skcross.semantic.tags import Profiles
@@ -88,10 +89,8 @@ class TagRecommender(Recommender):
             items = tags.item_profiles(data, domain, crossing.items if crossing else None)
             if crossing is not None:
                 crossing = self._widen(crossing, extended.users_, items)
-                popularity = crossing.prior(items, data.item_degree[data.span(domain)])
-                scale, share = self._item_weights(items, popularity, crossing.affinity)
-                crossing = replace(crossing, item_scale=scale, typical_share=share)
-                extended.crossings_[domain] = crossing
+                n_users = data.item_degree[data.span(domain)]
+                extended.crossings_[domain] = self._weigh_items(crossing, n_users)
             elif items.weights.nnz:
                 name = data.catalogue.domains.values[domain]
                 raise ValueError(f"Domain {name!r} had no tags at the fit; refit with them.")
@@ -115,43 +114,51 @@ class TagRecommender(Recommender):
         covered = self._matcher()._coverage(self.users_, [p for p in items if p.weights.nnz])
         self.coverage_ = float(covered.mean())
         self.uncovered_tags_ = covered.index[~covered].to_numpy(dtype=object)
-        self.crossings_ = [
-            self._cross(profiles, data.item_degree[data.span(domain)])
-            for domain, profiles in enumerate(items)
-        ]
+        self.crossings_ = [self._cross(profiles, domain) for domain, profiles in enumerate(items)]
 
     def _set_users(self, users: Profiles) -> None:
         self.users_ = users
         self.user_scale_ = inverse(self._lengths(users))
 
-    def _cross(self, items: Profiles, n_users: IntArray) -> Crossing | None:
+    def _cross(self, items: Profiles, domain: int) -> Crossing | None:
         if not items.weights.nnz:
             return None
+        n_users = self.data_.item_degree[self.data_.span(domain)]
         prior = Prior.of(items, n_users)
         popularity = prior(items, n_users)
         flattened = items if self._is_literal() else prior.flatten(items)
         affinity = self._affinity(self.users_, flattened, popularity)
-        scale, share = self._item_weights(items, popularity, affinity)
-        typical = scale @ items.weights / (popularity[scale > 0] ** self._prior_power()).sum()
-        crossing = Crossing(items, scale, typical, share, prior, affinity)
+
+        def with_power(power: float) -> Crossing:
+            unset = np.empty(0)
+            crossing = Crossing(items, unset, unset, unset, prior, affinity, chosen_power=power)
+            crossing = self._weigh_items(crossing, n_users)
+            scale = crossing.item_scale
+            total = (popularity[scale > 0] ** self._prior_power(crossing)).sum()
+            return replace(crossing, typical_item=scale @ items.weights / total)
+
+        power = self._matcher()._usual_popularity
         if self._is_literal():
-            return crossing
+            return with_power(0)
+        if self._matcher().popularity is None and n_users.any():
+            power = choose_power(with_power(0), self.data_, domain, self.users_, power)
+        crossing = with_power(power)
         typical_user = self.user_scale_ @ self.users_.weights / np.count_nonzero(self.user_scale_)
         typical_score = crossing.user_features(sparse.csr_array(typical_user[None]))[0, -1]
         return replace(crossing, unit=float(typical_score) or 1.0)
 
-    def _prior_power(self) -> float:
-        return 0 if self._is_literal() else self._matcher().popularity
+    def _prior_power(self, crossing: Crossing) -> float:
+        given = 0 if self._is_literal() else self._matcher().popularity
+        return crossing.chosen_power if given is None else given
 
-    def _item_weights(
-        self, items: Profiles, popularity: FloatArray, affinity: Affinity
-    ) -> tuple[FloatArray, FloatArray]:
-        """Return the factors of each item's own tags, and of the typical item's."""
-        lengths, prior = self._lengths(items), popularity ** self._prior_power()
-        smoothing = self._smoothing * trust_in_usage(affinity.shape[1])
+    def _weigh_items(self, crossing: Crossing, n_users: IntArray) -> Crossing:
+        """Set the factors of each item's own tags, and of the typical item's."""
+        lengths = self._lengths(crossing.items)
+        prior = crossing.prior(crossing.items, n_users) ** self._prior_power(crossing)
+        smoothing = self._smoothing * trust_in_usage(crossing.affinity.shape[1])
         # An untagged item is taken to be typical.
         share = 0 if self._is_literal() else smoothing + (lengths == 0)
-        return prior * inverse(lengths), prior * share
+        return replace(crossing, item_scale=prior * inverse(lengths), typical_share=prior * share)
 
     def _fold_in(self, users: IntArray) -> None:
         self._set_users(tags.user_profiles(self.data_, self.users_))
@@ -191,6 +198,20 @@ class TagRecommender(Recommender):
         features = crossing.user_features(self.users_.weights[users])
         features *= self.user_scale_[users, None]
         return (crossing.item_features @ features.T).T
+
+    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
+        crossing = self.crossings_[domain]
+        if crossing is None:
+            return np.zeros((len(items), len(self.data_.catalogue.items[domain])))
+
+        def compare() -> tuple[sparse.csr_array, ...]:
+            everything = tags.item_profiles(self.data_)
+            # Squared, a loose relation counts for little beside the same tag.
+            related = self._matcher()._nearest_tags(everything, crossing.items).power(2)
+            return everything.tf_idf(), related, crossing.items.tf_idf()
+
+        own, related, others = self._remember(("likeness", domain), compare)
+        return (others @ normalize(own[items] @ related).T.toarray()).T
 
     def _popularity(self, domain: int) -> FloatArray:
         trained = self.data_.training

@@ -60,6 +60,11 @@ class Profiles:
         """The number of users or items that have a tag."""
         return int(np.count_nonzero(np.diff(self.weights.indptr)))
 
+    def tf_idf(self) -> sparse.csr_array:
+        """Return rows of length 1 in which rare tags count for more, and large weights for less."""
+        rarity = np.log1p(self.weights.shape[0] / self.weights.count_nonzero(axis=0).clip(min=1))
+        return normalize(self.weights.sqrt() @ sparse.diags_array(rarity))
+
 
 def tag_keys(names: Names) -> Names:
     """Return one spelling for "Hip-Hop" and "hip hop", or for 電影 and 电影."""
@@ -88,10 +93,13 @@ def user_profiles(data: Interactions, known: Profiles | None = None) -> Profiles
     return Profiles.of(weights, names, known)
 
 
-def item_profiles(data: Interactions, domain: int, known: Profiles | None = None) -> Profiles:
-    """Return the tags of one domain's items."""
+def item_profiles(
+    data: Interactions, domain: int | None = None, known: Profiles | None = None
+) -> Profiles:
+    """Return the tags of one domain's items, or of all."""
     assert data.item_tags is not None
-    return Profiles.of(data.item_tags.matrix[data.span(domain)], data.item_tags.names.values, known)
+    span = slice(None) if domain is None else data.span(domain)
+    return Profiles.of(data.item_tags.matrix[span], data.item_tags.names.values, known)
 
 
 def side_tables(user_tags: Table, item_tags: Table) -> SideTables:

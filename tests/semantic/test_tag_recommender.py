@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import skcross
 from skcross import (
@@ -259,3 +260,41 @@ def test_bad_tags_are_named(make, users, items):
             model.fit()
     with pytest.raises(ValueError, match="give item_tags"):
         make(users).fit(pd.DataFrame({"user": ["ann"], "item": ["a"]}))
+
+
+def test_unequal_tag_counts_alone_do_not_decide_the_lists(planted):
+    fame = np.random.default_rng(0).lognormal(0, 2, 120)
+    items = planted.item_tags.assign(weight=fame[planted.item_tags["item"]])
+    lists = ESAMatcher(planted.user_tags, items, planted.wiki).fit().recommend(k=5)
+    assert len(lists.merge(planted.truth)) > 0.75 * len(lists)
+
+
+@pytest.mark.parametrize("kind", ["hits", "tastes"])
+def test_the_rows_say_how_much_popularity_counts(planted, kind):
+    rng = np.random.default_rng(0)
+    if kind == "hits":  # everyone picks the same items, whatever their tags
+        appeal = rng.lognormal(0, 1, 120)
+        X = pd.DataFrame({"user": np.arange(200).repeat(10)})
+        X["item"] = rng.choice(120, len(X), p=appeal / appeal.sum())
+    else:  # the hits are those of a crowd that picks nothing else and has no tags
+        crowd = pd.DataFrame({"user": 1000 + np.arange(9000), "item": np.arange(9000) % 12})
+        X = pd.concat([planted.truth.sample(frac=0.2, random_state=0), crowd])
+    model = ESAMatcher(planted.user_tags, planted.item_tags, planted.wiki)
+    power = model.fit(X.assign(domain="music")).crossings_[0].chosen_power
+    assert power > 1 if kind == "hits" else power < 1
+    fixed = clone(model).set_params(popularity=power).fit(X.assign(domain="music"))
+    pd.testing.assert_frame_equal(fixed.recommend(0), model.recommend(0))
+
+
+def test_similar_items_cross_vocabularies(make, users, items, tags):
+    books = tags("item", bio="bebop", menu="recipe", rules="goal").assign(domain="book")
+    model = make(users, pd.concat([books, items.assign(domain="shop")])).fit()
+    similar = model.similar_items(["bio", "menu", "rules"], 1, "book", "shop")
+    assert similar["similar_item"].tolist() == ["bird", "lasagne", "final"]
+
+
+def test_lexical_likeness_is_a_cosine_of_tags(tags):
+    items = tags("item", a="jazz, live", b="Jazz, solo", c="rock, live", d="folk, solo, rock")
+    similar = LexicalMatcher(tags("user", ann="jazz"), items).fit().similar_items("a")
+    assert similar["similar_item"].tolist() == ["b", "c", "d"]
+    assert_allclose(similar["score"], [0.5, 0.5, 0])

@@ -1,0 +1,63 @@
+"""Learn from held-out training rows how much popularity should count beside meaning."""
+
+import numpy as np
+
+from skcross.data import Interactions
+from skcross.semantic.crossing import Crossing
+from skcross.semantic.tags import Profiles, user_profiles
+
+_POWERS = (0.0, 0.25, 0.5, 1.0, 2.0, 3.0)
+_MOST_USERS, _MOST_ITEMS = 400, 3000
+_CUTOFF = 10
+_STANDARD_ERRORS = 1.5  # by which another power must beat the usual one
+
+
+def choose_power(
+    meaning: Crossing, data: Interactions, domain: int, users: Profiles, usual: float
+) -> float:
+    """Return the power of the prior under which hidden rows of `domain` rank best.
+
+    Parameters
+    ----------
+    meaning : Crossing
+        The model of the domain, with no prior.
+    data, users
+        The training rows, and the tags of their users.
+    domain : int
+        The domain's code.
+    usual : float
+        The answer where the rows show no clear difference.
+    """
+    rng, span = np.random.default_rng(0), data.span(domain)
+    items = span.start + rng.permutation(span.stop - span.start)[:_MOST_ITEMS]
+    keeps_tags = np.bincount(data.user, minlength=data.n_users) > 1
+    if data.user_tags is not None:
+        keeps_tags |= data.user_tags.matrix.sum(axis=1) > 0
+    is_ranked = np.isin(data.item, items) & keeps_tags[data.user]
+    tested = rng.permutation(np.unique(data.user[is_ranked]))[:_MOST_USERS]
+    if not len(tested):
+        return usual
+    is_tested = np.isin(data.user, tested)
+    # Users lose from a fifth to all of their rows, so both warm and cold ones are imitated.
+    lost_share = rng.uniform(0.2, 1.2, data.n_users)[data.user]
+    hidden = is_tested & (data.domain == domain) & (rng.random(len(data)) < lost_share)
+
+    kept = data.take(is_tested & ~hidden)
+    tags = user_profiles(kept, users).weights[tested][:, : len(users.names)]
+    scores = (meaning.item_features[items - span.start] @ meaning.user_features(tags).T).T
+    wanted = data.take(hidden).matrix[tested][:, items].toarray() > 0
+    wanted &= scores.any(axis=1, keepdims=True)  # the others would get the fallback
+    scores = np.where(kept.matrix[tested][:, items].toarray(), -1, scores)
+    n_users = np.bincount(data.item[~hidden], minlength=data.n_items)[span]
+    popularity = meaning.prior(meaning.items, n_users)[items - span.start]
+
+    k = min(_CUTOFF, 1 + len(items) // 10)  # a list of most items would suit every power
+
+    def recall(power: float) -> np.ndarray:
+        top = np.argpartition(-scores * popularity**power, k - 1)[:, :k]
+        return np.take_along_axis(wanted, top, 1).sum(axis=1) / wanted.sum(axis=1).clip(1, k)
+
+    gains = np.array([recall(power) for power in _POWERS])
+    gains -= gains[_POWERS.index(usual)]
+    sure_gains = gains.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(gains, axis=1)
+    return _POWERS[sure_gains.argmax()] if sure_gains.max() > 0 else usual
