@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
-_LETTERS = rf"[^\W_{_HAN}]+"
+# Vowel signs and other marks are part of a word in Hindi, Thai or Arabic, yet they are not \w.
+_MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
+_LETTERS = rf"(?:[^\W_{_HAN}][{_MARKS}]*)+"
 _WORD = re.compile(rf"([{_HAN}]+)|([a-z](?:\+\+|#)(?![a-z0-9])|{_LETTERS}(?:['&]{_LETTERS})*)")
 _HAS_HAN = re.compile(f"[{_HAN}]")
 _LATIN_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")

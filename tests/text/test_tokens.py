@@ -58,3 +58,7 @@ def test_agrees_with_a_regular_expression(texts):
 def test_english_does_not_load_the_segmenter():
     code = "import sys, skcross.text.tokens as t; t.tokenize(['é']); print('rjieba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_vowel_signs_stay_in_their_words():
+    assert tokenize(["हिन्दी संगीत।", "काम, कीमा"]).to_lists() == [["हिन्दी", "संगीत"], ["काम", "कीमा"]]
