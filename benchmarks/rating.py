@@ -1,22 +1,25 @@
 """The rating models' accuracy and speed: python -m benchmarks.rating [PART [SET ...]].
 
-The parts are accuracy, review_head and factorization, which needs scikit-surprise and cornac.
+The parts are accuracy, planted, networks, review_head and factorization, which needs
+scikit-surprise and cornac.
 """
 
 import sys
 import warnings
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.base import clone
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import ParameterGrid
 from torch import nn
 
 from benchmarks.timing import race, show, timed
-from skcross import CDN, DHCD, Bias, MatrixFactorization, WordLSTM
-from skcross.datasets import load_amazon, load_movielens, load_table
+from skcross import CDL, CDN, CFGCN, DHCD, NCF, Bias, MatrixFactorization, WordLSTM
+from skcross.datasets import load_amazon, load_movielens, load_table, make_cross_domain
 from skcross.exceptions import UnknownUserWarning
 from skcross.model_selection import TemporalSplit, WarmSplit
 from skcross.neural import loop
@@ -58,14 +61,13 @@ def accuracy(*names: str) -> None:
     for name in names or SETS:
         train, test = split(name)
         models = {"bias": Bias(), "mf": MatrixFactorization(random_state=0)}
-        models |= {"cdn": CDN(random_state=0)} if "review" in train else {}
-        models["dhcd"] = dhcd = DHCD(random_state=0)
+        models |= {"ncf": NCF(random_state=0), "cdn": CDN(random_state=0)}
+        models |= {"dhcd": (dhcd := DHCD(random_state=0))} if "review" in train else {}
         rows[name] = row = {}
         for label, model in models.items():
-            seconds = timed(partial(model.fit, train))[1]
-            row[label] = root_mean_squared_error(test["rating"], model.predict(test))
-        row |= {"gain %": 100 * (1 - row["dhcd"] / row["bias"]), "trust": dhcd.trust_}
-        row["dhcd seconds"] = seconds
+            row[label] = root_mean_squared_error(test["rating"], model.fit(train).predict(test))
+            if hasattr(model, "trust_"):
+                row[f"{label} trust"] = model.trust_
         if "review" in train:
             reviews = test.sample(min(len(test), MOST_TEST_REVIEWS), random_state=0)
             total = dhcd.review_losses(reviews).sum()
@@ -73,6 +75,65 @@ def accuracy(*names: str) -> None:
             row["dhcd perplexity"] = np.exp(total["loss"] / total["n_tokens"])
             row["word lstm"] = WordLSTM(random_state=0).fit(train).perplexity(reviews)
     show("RMSE and perplexity with the defaults", pd.DataFrame(rows).T)
+
+
+def planted() -> None:
+    """Show that each model learns tastes where there are some."""
+    models = [Bias(), MatrixFactorization(), NCF(), CDL(), CFGCN(), CDN(), DHCD()]
+    X = make_cross_domain(random_state=0).interactions
+    train, test = (X.iloc[rows] for rows in next(TemporalSplit().split(X)))
+    rows = {}
+    for model in models:
+        model.random_state = 0
+        error = root_mean_squared_error(test["rating"], model.fit(train).predict(test))
+        rows[type(model).__name__] = {"rmse": error, "trust": getattr(model, "trust_", np.nan)}
+    show("Planted tastes", pd.DataFrame(rows).T)
+
+
+def plain_loop(module: nn.Module, batches, updates, *, max_epochs: int, **_) -> pd.DataFrame:
+    """Stand in for the shared loop: dense gradients and torch's Adam, on the same batches."""
+    for table in module.modules():
+        if isinstance(table, nn.Embedding):
+            table.sparse = False
+    optimizer = torch.optim.Adam(
+        {"params": each.parameters, "lr": each.learning_rate, "weight_decay": each.weight_decay}
+        for each in updates
+    )
+    schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.1 ** (1 / max_epochs))
+    for _epoch in range(max_epochs):
+        for batch in batches:
+            optimizer.zero_grad()
+            module.loss(**loop.as_tensors(batch, "cpu"))["loss"].backward()
+            optimizer.step()
+        schedule.step()
+    return pd.DataFrame()
+
+
+def networks() -> None:
+    """Race whole fits of two epochs.
+
+    The rival of a review head has the full softmax, and so needs fewer steps for one perplexity.
+    """
+    short, exact = {"max_epochs": 2, "random_state": 0}, {"n_sampled": None, "max_batches": 30}
+    contests = [
+        *((table, kind(**short), {}) for table in ("douban", "ciao") for kind in (NCF, CDN)),
+        ("instruments", CDL(**short), {}),
+        *(("instruments", kind(max_batches=45, **short), exact) for kind in (CFGCN, DHCD)),
+    ]
+    rows = {}
+    for table, model, changes in contests:
+        name = f"{type(model).__name__}, {table}"
+        (train, test), rival = split(table), clone(model).set_params(**changes)
+        clone(model).fit(train[:100])  # loads the compiled kernels
+        ours = timed(partial(model.fit, train))[1]
+        with mock.patch("skcross.neural.estimator.train", plain_loop):
+            plain = timed(partial(rival.fit, train))[1]
+        rows[name] = {"seconds": ours, "plain seconds": plain, "ratio": plain / ours}
+        for label, each in {"": model, "plain ": rival}.items():
+            rows[name][f"{label}rmse"] = root_mean_squared_error(test["rating"], each.predict(test))
+            if hasattr(each, "perplexity"):
+                rows[name][f"{label}perplexity"] = each.perplexity(test[:300])
+    show("Whole fits against a plain torch loop", pd.DataFrame(rows).T)
 
 
 def as_one_domain(train: pd.DataFrame, test: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -182,6 +243,6 @@ def train_plain_lstm(targets: Tokens) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UnknownUserWarning)
-    for part in (accuracy, factorization, review_head):
+    for part in (accuracy, planted, networks, factorization, review_head):
         if sys.argv[1:2] in ([], [part.__name__]):
             part(*sys.argv[2:])

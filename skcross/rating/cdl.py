@@ -1,6 +1,7 @@
 """Collaborative deep learning: item factors tied to an autoencoder of their reviews."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -53,6 +54,7 @@ class ContentNetwork(RatingNetwork):
         return loss, {"content": content, "reconstruction": reconstruction}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CDL(NeuralRating):
     """Factorise ratings, with each item's factors drawn to an encoding of its reviews' words.
 
@@ -96,46 +98,24 @@ class CDL(NeuralRating):
 
     _details: ClassVar[tuple[str, ...]] = ("rating", "time", "review")
 
-    def __init__(
-        self,
-        *,
-        n_factors: Count = 32,
-        hidden_size: Count = 200,
-        vocabulary_size: Count = 2000,
-        corruption: Fraction = 0.3,
-        content_weight: NonNegative = 10.0,
-        reconstruction_weight: NonNegative = 1.0,
-        regularization: NonNegative = 3.0,
-        baseline: BaselineKind = "bias",
-        max_batches: Count | None = 200,
-        max_epochs: Count = 10,
-        batch_size: Count = 32,
-        learning_rate: Positive = 0.01,
-        validation_fraction: Fraction = 0.1,
-        patience: Count | None = 2,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_factors = n_factors
-        self.hidden_size = hidden_size
-        self.vocabulary_size = vocabulary_size
-        self.corruption = corruption
-        self.content_weight = content_weight
-        self.reconstruction_weight = reconstruction_weight
-        self.regularization = regularization
-        self.baseline = baseline
-        self.max_batches = max_batches
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_factors: Count = 32
+    hidden_size: Count = 200
+    vocabulary_size: Count = 2000
+    corruption: Fraction = 0.3
+    content_weight: NonNegative = 10.0
+    reconstruction_weight: NonNegative = 1.0
+    regularization: NonNegative = 3.0
+    baseline: BaselineKind = "bias"
+    max_batches: Count | None = 200
+    max_epochs: Count = 10
+    batch_size: Count = 32
+    learning_rate: Positive = 0.01
+    validation_fraction: Fraction = 0.1
+    patience: Count | None = 2
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
         if data.review is None:

@@ -1,6 +1,7 @@
 """The cross-domain network: DHCD without its reviews."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -33,6 +34,7 @@ class DomainLayers(nn.Module):
         return cast(PairMLP, self.domains[domain]).cross(users, items)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CDN(NeuralRating):
     """Predict ratings from one vector per user, through separate layers for each domain.
 
@@ -66,38 +68,20 @@ class CDN(NeuralRating):
     (3,)
     """
 
-    def __init__(
-        self,
-        *,
-        n_factors: Count = 32,
-        hidden_layers: Widths = (64, 32),
-        regularization: NonNegative = 0.2,
-        baseline: BaselineKind = "blend",
-        max_batches: Count | None = 500,
-        max_epochs: Count = 10,
-        batch_size: Count = 32,
-        learning_rate: Positive = 0.01,
-        validation_fraction: Fraction = 0.1,
-        patience: Count | None = 2,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_factors = n_factors
-        self.hidden_layers = hidden_layers
-        self.regularization = regularization
-        self.baseline = baseline
-        self.max_batches = max_batches
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_factors: Count = 32
+    hidden_layers: Widths = (64, 32)
+    regularization: NonNegative = 0.2
+    baseline: BaselineKind = "blend"
+    max_batches: Count | None = 100
+    max_epochs: Count = 10
+    batch_size: Count = 32
+    learning_rate: Positive = 0.01
+    validation_fraction: Fraction = 0.1
+    patience: Count | None = 2
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
         head = DomainLayers(data.n_domains, self.n_factors, self.hidden_layers)

@@ -1,6 +1,7 @@
 """Collaborative filtering with a generative concatenative network."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from torch import nn
@@ -11,6 +12,7 @@ from skcross.rating.network import Product
 from skcross.rating.neural_rating import BaselineKind
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CFGCN(JointRating):
     """Factorise ratings with user and item vectors that also drive a review-writing LSTM.
 
@@ -47,54 +49,28 @@ class CFGCN(JointRating):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        n_factors: Count = 32,
-        rating_weight: NonNegative = 1.0,
-        review_weight: NonNegative = 1.0,
-        monitor: Literal["both", "rating"] = "both",
-        embedding_size: Count = 64,
-        hidden_size: Count = 128,
-        vocabulary_size: Count | None = 10_000,
-        min_count: Count = 5,
-        max_length: Count = 100,
-        n_sampled: Count | None = 256,
-        regularization: NonNegative = 2.0,
-        baseline: BaselineKind = "bias",
-        max_batches: Count | None = 500,
-        max_epochs: Count = 10,
-        batch_size: Count = 32,
-        learning_rate: Positive = 0.01,
-        validation_fraction: Fraction = 0.1,
-        patience: Count | None = 2,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_factors = n_factors
-        self.rating_weight = rating_weight
-        self.review_weight = review_weight
-        self.monitor = monitor
-        self.embedding_size = embedding_size
-        self.hidden_size = hidden_size
-        self.vocabulary_size = vocabulary_size
-        self.min_count = min_count
-        self.max_length = max_length
-        self.n_sampled = n_sampled
-        self.regularization = regularization
-        self.baseline = baseline
-        self.max_batches = max_batches
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    n_factors: Count = 32
+    rating_weight: NonNegative = 1.0
+    review_weight: NonNegative = 1.0
+    monitor: Literal["both", "rating"] = "both"
+    embedding_size: Count = 64
+    hidden_size: Count = 128
+    vocabulary_size: Count | None = 10_000
+    min_count: Count = 5
+    max_length: Count = 100
+    n_sampled: Count | None = 256
+    regularization: NonNegative = 2.0
+    baseline: BaselineKind = "bias"
+    max_batches: Count | None = 500
+    max_epochs: Count = 10
+    batch_size: Count = 32
+    learning_rate: Positive = 0.01
+    validation_fraction: Fraction = 0.1
+    patience: Count | None = 2
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _rating_head(self, n_domains: int) -> nn.Module:
         return Product()

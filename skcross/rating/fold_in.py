@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 import torch
 from scipy import sparse
-from sklearn.linear_model import Ridge
 
 from skcross._typing import FloatArray
 from skcross.base.biases import relative_weight
+from skcross.base.folding import Folding
 from skcross.data import Interactions
 from skcross.rating.factorization import ridge_rows
-from skcross.rating.network import RatingNetwork, group_rows, mean_direction
+from skcross.rating.network import RatingNetwork, group_rows
 
 
 @dataclass(frozen=True)
@@ -21,21 +21,21 @@ class UserPrior:
 
     Attributes
     ----------
-    guess : Ridge
-        Maps the mean direction of a user's items to the user's vector.
+    guess : Folding
+        Maps a user's items to the user's vector.
     spread : ndarray of shape (width, width)
         The square root of the covariance of the fitted vectors around their guesses.
     """
 
-    guess: Ridge
+    guess: Folding
     spread: FloatArray
 
     @classmethod
     def of(cls, network: RatingNetwork, trained: Interactions) -> Self:
         """Learn from the fitted users."""
-        vectors, directions = network.users.weight.numpy(force=True), _directions(network, trained)
-        guess = Ridge(alpha=0.1).fit(directions, vectors)
-        errors = vectors - guess.predict(directions).reshape(vectors.shape)
+        users, items = (table.weight.numpy(force=True) for table in (network.users, network.items))
+        guess = Folding(trained.matrix, users, items)
+        errors = users - guess.vectors(np.full(trained.n_users, -1), trained.matrix)
         _, strengths, axes = np.linalg.svd(errors / len(errors) ** 0.5, full_matrices=False)
         return cls(guess, axes.T * strengths @ axes)
 
@@ -44,8 +44,7 @@ class UserPrior:
 
         The head is taken to be linear around the guess, as a dot product is.
         """
-        start = self.guess.predict(_directions(network, data)).reshape(data.n_users, -1)
-        start, errors = start.astype(np.float32), errors.copy()
+        start, errors = self.guess.vectors(np.full(data.n_users, -1), data.matrix), errors.copy()
         slopes = np.empty((len(data), start.shape[1]), np.float32)
         for rows in group_rows(data.domain, np.arange(len(data))):
             users = torch.tensor(start[data.user[rows]], requires_grad=True)
@@ -57,7 +56,3 @@ class UserPrior:
         by_user = sparse.csr_array((errors, np.arange(len(data)), data.matrix.indptr))
         steps = ridge_rows(by_user, relative_weight(data), slopes @ self.spread, penalty=1.0)
         return (start + steps @ self.spread).astype(np.float32)
-
-
-def _directions(network: RatingNetwork, data: Interactions) -> FloatArray:
-    return mean_direction(data, network.items.weight.numpy(force=True))

@@ -77,7 +77,8 @@ class RatingNetwork(nn.Module):
         described = describe_by_users(data, items.shape[1] // len(layered), rng)
         items += START_NORM * torch.from_numpy(np.tile(described, len(layered)))
         # The users' side of a product stays small, so that the first corrections are.
-        users += START_NORM * torch.from_numpy(np.kron(layered, mean_direction(data, described)))
+        tastes = normalize(data.matrix @ described)
+        users += START_NORM * torch.from_numpy(np.kron(layered, tastes))
 
     def forward(self, user: Tensor, item: Tensor) -> Tensor:
         """Return the corrections for paired codes, with items of one domain."""
@@ -155,11 +156,6 @@ class RatingBatches:
                 "shares": shares[rows],
                 **next(sides, {}),
             }
-
-
-def mean_direction(data: Interactions, item_vectors: FloatArray) -> FloatArray:
-    """Return, for each user, the unit vector towards the sum of their items' vectors."""
-    return normalize(data.matrix @ item_vectors)
 
 
 def group_rows(labels: IntArray, rows: IntArray) -> list[IntArray]:

@@ -1,6 +1,7 @@
 """A language model of reviews, which knows neither their author nor their subject."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -33,6 +34,7 @@ class LanguageNetwork(nn.Module):
         return scale * self.reviews.loss(tokens, torch.empty(len(tokens), 0, device=tokens.device))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
     """An LSTM that predicts each word of a review from the words before it.
 
@@ -71,42 +73,22 @@ class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
         "{review_parameters}": REVIEW_PARAMETERS
     }
 
-    def __init__(
-        self,
-        *,
-        embedding_size: Count = 64,
-        hidden_size: Count = 128,
-        vocabulary_size: Count | None = 10_000,
-        min_count: Count = 5,
-        max_length: Count = 100,
-        n_sampled: Count | None = 256,
-        max_batches: Count | None = 500,
-        max_epochs: Count = 10,
-        batch_size: Count = 32,
-        learning_rate: Positive = 0.01,
-        validation_fraction: Fraction = 0.1,
-        patience: Count | None = 2,
-        callbacks: Sequence[Any] | None = None,
-        device: str = "cpu",
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.embedding_size = embedding_size
-        self.hidden_size = hidden_size
-        self.vocabulary_size = vocabulary_size
-        self.min_count = min_count
-        self.max_length = max_length
-        self.n_sampled = n_sampled
-        self.max_batches = max_batches
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.callbacks = callbacks
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    embedding_size: Count = 64
+    hidden_size: Count = 128
+    vocabulary_size: Count | None = 10_000
+    min_count: Count = 5
+    max_length: Count = 100
+    n_sampled: Count | None = 256
+    max_batches: Count | None = 500
+    max_epochs: Count = 10
+    batch_size: Count = 32
+    learning_rate: Positive = 0.01
+    validation_fraction: Fraction = 0.1
+    patience: Count | None = 2
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def fit(self, X: Table, y: Any = None) -> Self:
         """Learn from the reviews of `X`, afresh.
