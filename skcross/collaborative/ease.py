@@ -27,7 +27,8 @@ class EASE(ItemFilter):
 
     Often the best plain model for users with a long history. With X the users-by-items matrix and
     P = (XᵀX + regularization I)⁻¹, the scores are X B, where B_ij = −P_ij / P_jj and B_jj = 0.
-    An entry of X is log(1 + weight), scaled to a mean of 1.
+    An entry of X is log(1 + weight), scaled to a mean of 1. The cost is cubic in the users or the
+    items, whichever are fewer, until `solver` turns to one that is linear in the rows.
 
     Parameters
     ----------
@@ -45,7 +46,7 @@ class EASE(ItemFilter):
         the users being served, in time and memory linear in the rows, and estimates each P_jj,
         typically to within 1%. ``"auto"`` takes the smaller inverse, up to a side of 10,000.
     n_jobs : int, optional
-        The number of threads that serve; by default all.
+        The number of threads; by default all.
 
     Attributes
     ----------
@@ -79,7 +80,7 @@ class EASE(ItemFilter):
         regularization: Positive = 250.0,
         *,
         domain_weights: Mapping[Hashable, float] | None = None,
-        trust: Fraction | None = 1.0,
+        trust: Fraction | None = None,
         solver: Literal["auto", "primal", "dual", "iterative"] = "auto",
         n_jobs: Jobs = None,
     ) -> None:

@@ -57,7 +57,7 @@ class GraphFilter(ItemFilter):
         being served. A user who is new to it also gets its popular items, the more so the lower the
         trust. By default it is estimated for each domain; 1 gives the paper's model.
     n_jobs : int, optional
-        The number of threads that serve; by default all.
+        The number of threads; by default all.
 
     Attributes
     ----------
@@ -86,6 +86,8 @@ class GraphFilter(ItemFilter):
     ['Blue']
     """
 
+    _popularity_weight = 0.5  # a walk leans to them already
+
     def __init__(
         self,
         n_factors: Whole | None = None,
@@ -94,10 +96,10 @@ class GraphFilter(ItemFilter):
         user_damping: Fraction = 0.6,
         item_damping: Fraction = 0.5,
         popularity_damping: Fraction = 0.3,
-        sharpening: Fraction = 0.0,
+        sharpening: Fraction = 0.5,
         n_hops: Count = 1,
         domain_weights: Mapping[Hashable, float] | None = None,
-        trust: Fraction | None = 1.0,
+        trust: Fraction | None = None,
         n_jobs: Jobs = None,
     ) -> None:
         self.n_factors = n_factors

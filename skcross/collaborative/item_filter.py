@@ -1,6 +1,7 @@
 """The base of models whose score is a weighted sum over the items of a user's history."""
 
 from collections.abc import Hashable, Mapping
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,10 @@ from skcross.collaborative.trust import estimate_trust
 from skcross.data import Interactions
 from skcross.data.scaling import scaled
 from skcross.exceptions import ParameterError
+from skcross.parallel import blas_threads
 from skcross.parameters import NonNegative, check_value
 
 _ITEMS_PER_BLOCK = 128
-# A top 10 wants less of the popular items than the likelihood behind the trust does.
-_POPULARITY_WEIGHT = 0.5
 
 
 class ItemFilter(Recommender):
@@ -40,6 +40,9 @@ class ItemFilter(Recommender):
     domain_weights: Mapping[Hashable, float] | None
     trust: float | None
 
+    #: How much of the score that is not trusted goes to the popular items.
+    _popularity_weight: ClassVar[float] = 1.0
+
     def _fit_filter(self, signals: sparse.csr_array) -> None:
         """Learn B from the users-by-items matrix."""
         raise NotImplementedError
@@ -52,7 +55,8 @@ class ItemFilter(Recommender):
         # An average row counts 1, so that one penalty suits clicks and play counts alike.
         self.domain_scale_ = self._domain_weights() / np.log1p(data.weight, dtype=float).mean()
         signals = self._signals(data)
-        self._fit_filter(signals)
+        with blas_threads(self._n_jobs):
+            self._fit_filter(signals)
         self.trust_ = np.array([self._trust(signals, domain) for domain in range(data.n_domains)])
 
     def _trust(self, signals: sparse.csr_array, domain: int) -> float:
@@ -95,7 +99,7 @@ class ItemFilter(Recommender):
         if trust < 1 and (is_cold := self._are_cold(domain)[users]).any():
             doubted = scores[is_cold].clip(min=0).sum(axis=1, dtype=float) * (1 - trust) / trust
             popularity = self.data_.training.item_degree[span]
-            shares = _POPULARITY_WEIGHT * popularity / max(popularity.sum(), 1)
+            shares = self._popularity_weight * popularity / max(popularity.sum(), 1)
             scores[is_cold] += np.outer(np.float32(doubted), np.float32(shares))
         return scores
 

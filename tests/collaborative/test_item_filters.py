@@ -9,9 +9,11 @@ from skcross import EASE, GraphFilter, Popularity
 from skcross.collaborative.blocks import leading_directions, times
 from skcross.datasets import make_cross_domain
 from skcross.exceptions import UnknownUserWarning
-from skcross.model_selection import WarmSplit
+from skcross.model_selection import ColdUserSplit, WarmSplit
 
-GF_CF = {"low_pass": 0.3, "user_damping": 1, "item_damping": 0.5, "popularity_damping": 0.5}
+PLAIN = {"sharpening": 0, "trust": 1, "user_damping": 1}
+GF_CF = PLAIN | {"low_pass": 0.3, "item_damping": 0.5, "popularity_damping": 0.5}
+WALK = PLAIN | {"low_pass": 0, "item_damping": 1, "popularity_damping": 0}
 MODELS = [EASE(5, solver="primal"), EASE(5, solver="dual"), GraphFilter(3), GraphFilter(n_hops=2)]
 
 
@@ -47,7 +49,7 @@ def ridge_of_each_item(matrix, penalty):
 )
 def test_ease_is_a_ridge_regression_of_each_item_on_the_others(seed, solver, penalty, weight):
     matrix = random_matrix(seed)
-    model = EASE(penalty, solver=solver, domain_weights={"book": weight})
+    model = EASE(penalty, solver=solver, domain_weights={"book": weight}, trust=1)
     expected = ridge_of_each_item(matrix * np.repeat([weight, 1], 6), penalty)
     np.testing.assert_allclose(all_scores(model, matrix), expected, atol=2e-3 / penalty + 1e-5)
 
@@ -75,9 +77,10 @@ def test_ease_refuses_an_inverse_that_cannot_fit_in_memory():
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)
-@given(st.integers(0, 999))
-def test_graph_filter_is_gf_cf(seed):
-    matrix = random_matrix(seed)
+@given(st.integers(0, 999), st.sampled_from([(30, 12), (10, 16)]))
+def test_graph_filter_is_gf_cf(seed, shape):
+    matrix = random_matrix(seed, *shape)
+    matrix[0] = 1
     root = np.sqrt(matrix.sum(axis=0))
     normalized = matrix / np.sqrt(matrix.sum(axis=1))[:, None] / root
     directions = np.linalg.svd(normalized)[2][:3].T
@@ -91,9 +94,46 @@ def test_graph_filter_is_a_random_walk(n_hops):
     matrix = random_matrix(0)
     move = (matrix / matrix.sum(axis=0)).T @ (matrix / matrix.sum(axis=1)[:, None])
     expected = sum(matrix @ np.linalg.matrix_power(move, n + 1) for n in range(n_hops))
-    walk = GraphFilter(low_pass=0, user_damping=1, item_damping=1, popularity_damping=0)
-    scores = all_scores(walk.set_params(n_hops=n_hops), matrix)
+    scores = all_scores(GraphFilter(n_hops=n_hops, **WALK), matrix)
     np.testing.assert_allclose(scores / scores.sum(), expected / expected.sum(), rtol=1e-4)
+
+
+def test_sharpening_subtracts_a_longer_walk_within_each_domain():
+    matrix = random_matrix(0)
+    move = (matrix / matrix.sum(axis=0)).T @ (matrix / matrix.sum(axis=1)[:, None])
+    expected = matrix @ (move - 0.4 * move @ move * np.kron(np.eye(2), np.ones((6, 6))))
+    scores = all_scores(GraphFilter(**WALK | {"sharpening": 0.4}), matrix)
+    np.testing.assert_allclose(scores / scores.sum(), expected / expected.sum(), atol=1e-6)
+
+
+def test_trust_scales_other_domains_and_gives_cold_users_popular_items():
+    matrix = random_matrix(4)
+    books, music = np.hsplit(matrix, 2)
+    music[20] = 0
+    inverse = np.linalg.inv(matrix.T @ matrix + 5 * np.eye(12))
+    weights = (np.eye(12) - inverse / inverse.diagonal())[:, 6:]
+    expected = 0.2 * books @ weights[:6] + music @ weights[6:]
+    doubted = 0.8 * (books @ weights[:6]).clip(0).sum(axis=1) * ~music.any(axis=1)
+    expected += np.outer(doubted, music.sum(axis=0) / music.sum())
+    model = EASE(5, trust=0.2)
+    np.testing.assert_allclose(all_scores(model, matrix)[:, 6:], expected, atol=1e-5)
+    parts = model.explain(20, 7, "music", k=None).groupby("kind")["contribution"].sum()
+    assert parts["item"] == pytest.approx(0.2 * books[20] @ weights[:6, 1], abs=1e-5)
+    assert parts.sum() == pytest.approx(expected[20, 1], abs=1e-5)
+    with pytest.warns(UnknownUserWarning):
+        EASE(trust=0).fit(as_table(matrix)).recommend(20, domain="music")
+
+
+@pytest.mark.parametrize("kind", [EASE, GraphFilter])
+def test_a_source_of_noise_is_not_trusted_and_costs_cold_users_little(kind):
+    X = make_cross_domain(overlap=1.0, random_state=0).interactions[["user", "item", "domain"]]
+    assert kind().fit(X).trust_.min() > 0.5
+    is_book = X["domain"] == "book"
+    X.loc[is_book, "item"] = np.random.default_rng(0).permutation(X.loc[is_book, "item"])
+    train, test = (X.iloc[rows] for rows in next(ColdUserSplit("music", random_state=0).split(X)))
+    model = kind().fit(train)
+    assert model.trust_.max() < 0.3
+    assert model.score(test) > 0.9 * Popularity().fit(train).score(test)
 
 
 def test_leading_directions_span_the_planted_ones():
@@ -120,7 +160,7 @@ def test_explanations_and_similar_items_are_the_terms_of_the_score(model):
     parts = model.explain(4, best["item"], "music", k=None).set_index("name")["contribution"]
     assert parts.sum() == pytest.approx(best["score"], rel=1e-4)
     similar = model.similar_items(0, 6, "book", "music").set_index("similar_item")["score"]
-    assert similar[best["item"]] == pytest.approx(parts[0], rel=1e-4)
+    assert model.trust_[1] * similar[best["item"]] == pytest.approx(parts[0], rel=1e-4)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
