@@ -1,4 +1,4 @@
-"""The transfer models' accuracy and speed, and the audit of Cloth and Sport.
+"""The transfer models' accuracy and speed, and the twins that the audit finds.
 
 Run as ``python -m benchmarks.transfer [accuracy] [speed] [twins]``, with SKCROSS_DATA naming the
 folder of the tables.
@@ -16,18 +16,26 @@ from benchmarks.tasks import REPORTING
 from benchmarks.timing import race, show
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
-from skcross.datasets import load_table
+from skcross.datasets import load_movielens, load_table
 from skcross.diagnostics import audit
 from skcross.model_selection import compare
 
 MODELS = ["CMF", "EMCDR", "SSCDR", "BiTGCF"]
 
+#: Training that is cut short, to meet the torch loop at about its own accuracy.
+BRIEFLY = {
+    "CMF": {"max_epochs": 2},
+    "EMCDR": {"max_epochs": 2},
+    "SSCDR": {"max_epochs": 8},
+    "BiTGCF": {"max_epochs": 2, "learning_rate": 0.05, "validation_fraction": 0},
+}
+
 
 def accuracy() -> None:
-    """Use the reporting tasks that the leaderboard leaves out."""
+    """Use the published Amazon sets, which the leaderboard leaves out."""
     columns = {}
     for task in REPORTING:
-        if task.table not in ("douban", "amazon-toys-beauty"):
+        if task.table in ("amazon-cloth-sport", "amazon-game-video-cold"):
             setup = shared_users(task)
             models = {name: setup.make(name) for name in ("ALS", *MODELS)}
             report = compare(models, setup.X, cv=[setup.split], metrics="ndcg@10")
@@ -63,16 +71,28 @@ def speed() -> None:
     setup = shared_users(REPORTING[1])
     train, test = (setup.X.iloc[rows] for rows in setup.split)
     models = {"torch loop": TorchLoop()} | {name: setup.make(name) for name in ("ALS", *MODELS)}
-    models["CMF, 2 epochs"] = setup.make("CMF").set_params(max_epochs=2)
+    for name, settings in BRIEFLY.items():
+        models[f"{name}, {settings['max_epochs']} epochs"] = setup.make(name).set_params(**settings)
     table = race({name: partial(model.fit, train) for name, model in models.items()}, repeats=2)
     table["ndcg@10"] = [model.score(test) for model in models.values()]
     show(f"Whole fits on {REPORTING[1].name}", table)
 
 
 def twins() -> None:
-    X = load_table("amazon-cloth-sport")
-    report = audit(X[X["split"] == "train"], X[X["split"] == "test"])
-    print(f"{report}\n\n{report.twins.value_counts(['domain', 'twin_domain'])}")
+    for name in ("amazon-cloth-sport", "amazon-game-video-cold"):
+        X = load_table(name)
+        report = audit(X[X["split"] == "train"], X[X["split"] == "test"])
+        print(f"{report}\n\n{report.twins.value_counts(['domain', 'twin_domain'])}\n")
+
+    movielens = load_movielens()
+    films = movielens.interactions.merge(movielens.titles)
+    first = films.assign(domain=films["genres"].str.split("|").str[0])
+    print(f"MovieLens by first genre: {len(audit(first).twins)} pairs")
+    genres = [films[films["genres"].str.contains(g)].assign(domain=g) for g in ("Action", "Comedy")]
+    found = audit(pd.concat(genres)).twins
+    print(
+        f"Action and Comedy: {len(found)} pairs, {sum(found['item'] == found['twin'])} of one film"
+    )
 
 
 if __name__ == "__main__":

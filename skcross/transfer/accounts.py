@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from skcross._typing import IntArray
@@ -49,6 +50,11 @@ class Accounts:
         """Return the range of a domain's accounts."""
         return slice(*np.searchsorted(self.domain, [domain, domain + 1]).tolist())
 
+    def find(self, user: IntArray, domain: IntArray) -> IntArray:
+        """Return the account of each user in each domain, or -1."""
+        pairs = pd.MultiIndex.from_arrays([self.domain, self.user])
+        return pairs.get_indexer(pd.MultiIndex.from_arrays([domain, user]))
+
     def bridges(self, source: int, destination: int) -> tuple[IntArray, IntArray]:
         """Return the accounts, in each of two domains, of the users who are in both."""
         here, there = self.span(source), self.span(destination)
@@ -56,6 +62,16 @@ class Accounts:
             self.user[here], self.user[there], assume_unique=True, return_indices=True
         )
         return first + here.start, second + there.start
+
+
+def served_accounts(model: Hooks) -> Accounts:
+    """Return the accounts of the model's users, who in a fold-in are those of ``history=``."""
+    return model._remember("accounts", lambda: Accounts.of(model.data_))
+
+
+def trained_accounts(model: Hooks) -> Accounts:
+    """Return the accounts that the model was fitted on."""
+    return model._remember_for_items("accounts", lambda: Accounts.of(model.data_.training))
 
 
 def require_shared_users(model: Hooks) -> None:

@@ -1,9 +1,11 @@
 """Graph convolution in each domain, with shared users exchanging features at every layer."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
@@ -17,12 +19,16 @@ from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.loop import Update
 from skcross.neural.losses import RANKING_LOSSES
-from skcross.neural.validation import hold_out, validation_ndcg
+from skcross.neural.validation import MAX_VALIDATION_USERS, hold_out, validation_ndcg
 from skcross.parameters import Count, Fraction, NonNegative, Seed
-from skcross.transfer.accounts import Accounts, require_shared_users
+from skcross.transfer.accounts import (
+    Accounts,
+    require_shared_users,
+    served_accounts,
+    trained_accounts,
+)
 from skcross.transfer.products import SparseMatrix, score_items
 
-_MAX_VALIDATION_ACCOUNTS = 2000
 _FEWEST_STEPS_PER_EPOCH = 4
 
 
@@ -84,11 +90,11 @@ class BiTGCF(NeuralMixin, FactorRecommender):
         n_negatives: Count = 4,
         regularization: NonNegative = 2.0,
         dropout: Fraction = 0.0,
-        max_epochs: int = 20,
-        batch_size: int = 100_000,
-        learning_rate: float = 0.02,
-        validation_fraction: float = 0.05,
-        patience: int | None = 6,
+        max_epochs: Count = 20,
+        batch_size: Count = 100_000,
+        learning_rate: NonNegative = 0.02,
+        validation_fraction: Fraction = 0.05,
+        patience: Count | None = 6,
         callbacks: Sequence[Any] | None = None,
         device: str = "cpu",
         verbose: int = 0,
@@ -113,10 +119,10 @@ class BiTGCF(NeuralMixin, FactorRecommender):
 
     def _fit(self, data: Interactions) -> None:
         require_shared_users(self)
-        accounts, offsets = Accounts.of(data), data.catalogue.offsets
+        accounts, offsets = served_accounts(self), data.catalogue.offsets
         (account, item), shape = accounts.matrix.nonzero(), accounts.matrix.shape
         with self._training() as rng:
-            held = hold_out(account, self.validation_fraction, rng, _MAX_VALIDATION_ACCOUNTS)
+            held = hold_out(account, self.validation_fraction, rng, MAX_VALIDATION_USERS)
             train, truth = (pair_matrix(account[rows], item[rows], shape) for rows in (~held, held))
             network = _Network(self, accounts, train)
 
@@ -147,22 +153,44 @@ class BiTGCF(NeuralMixin, FactorRecommender):
         self.account_factors_, self.item_factors_ = map(np.hstack, zip(*kept, strict=True))
 
     def _user_factors(self, domain: int) -> FloatArray:
-        accounts = Accounts.of(self.data_)
+        accounts = served_accounts(self)
         factors, own = _blend(accounts) @ self.account_factors_, accounts.span(domain)
         factors[accounts.user[own]] = self.account_factors_[own]
         return factors
 
     def _fold_in(self, users: IntArray) -> None:
-        """Start each account at the mean of its items, and propagate with the items fixed."""
-        accounts, trained = Accounts.of(self.data_), self.data_.trained or self.data_
-        edges = _edges(accounts.matrix, trained.item_degree)
+        """Propagate with the items fixed. A new account starts at the mean of its items."""
+        accounts = served_accounts(self)
+        edges = _edges(accounts.matrix, self.data_.training.item_degree)
         transfer = _transfer(accounts, self.retention)
         items = np.hsplit(self.item_factors_[np.unique(edges.indices)], self.n_layers + 1)
         edges = edges[:, np.unique(edges.indices)]
-        layers = [normalize(edges, "l1") @ items[0]]
+        before = trained_accounts(self).find(users[accounts.user], accounts.domain)
+        learned = self.account_factors_[before, : self.n_factors]
+        layers = [np.where(before[:, None] >= 0, learned, normalize(edges, "l1") @ items[0])]
         for layer in items[:-1]:
             layers.append(transfer @ _propagate(layers[-1], edges @ layer))
         self.account_factors_ = np.hstack(layers)
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        """Follow each item's messages through the layers; the user's embeddings are the rest."""
+        everyone = served_accounts(self)
+        own = np.flatnonzero(everyone.user == user)
+        accounts = Accounts(np.zeros_like(own), everyone.domain[own], everyone.matrix[own])
+        edges = _edges(accounts.matrix, self.data_.item_degree).tocoo()
+        transfer = _transfer(accounts, self.retention).toarray()
+        is_home = accounts.domain == self.data_.catalogue.item_domain[item]
+        serving = is_home if is_home.any() else accounts.n_rows / accounts.n_rows.sum()
+
+        shape = -1, self.n_layers + 1, self.n_factors
+        receivers = self.account_factors_[own[edges.row]].reshape(shape)
+        messages = (1 + receivers) * self.item_factors_[edges.col].reshape(shape)
+        contributions = np.zeros(edges.nnz)
+        for sent, met in combinations(range(self.n_layers + 1), 2):
+            share = serving @ np.linalg.matrix_power(transfer, met - sent)
+            meets = self.item_factors_[item].reshape(shape)[0, met]
+            contributions += share[edges.row] * edges.data * (messages[:, sent] @ meets)
+        return self._with_baseline(self._item_contributions(edges.col, contributions), user, item)
 
 
 def _propagate(own: Any, neighbours: Any) -> Any:
@@ -224,5 +252,4 @@ class _Network(nn.Module):
         return torch.cat(users, dim=1), torch.cat(items, dim=1)
 
     def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        users, items = self()
-        return self.row_loss(score_items(users.index_select(0, user), items, item)).mean()
+        return self.row_loss(score_items(*self(), user, item)).mean()

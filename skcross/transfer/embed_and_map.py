@@ -11,9 +11,10 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import FactorRecommender
 from skcross.base.hooks import Hooks
 from skcross.data import Interactions
+from skcross.parallel import single_blas_thread
 from skcross.parameters import Seed, draw_seed
 from skcross.ranking import Scorer
-from skcross.transfer.accounts import Accounts, require_shared_users
+from skcross.transfer.accounts import Accounts, require_shared_users, served_accounts
 from skcross.transfer.mapping import Mapping
 
 
@@ -59,7 +60,7 @@ class EmbedAndMap(FactorRecommender):
     def _fit(self, data: Interactions) -> None:
         require_shared_users(self)
         rng = np.random.default_rng(draw_seed(self.random_state))
-        accounts = self._accounts()
+        accounts = served_accounts(self)
         vectors = self._embed(accounts, rng)
         by_domain = [vectors[accounts.span(domain)] for domain in range(data.n_domains)]
         self.centres_ = np.stack([own.sum(axis=0) / max(len(own), 1) for own in by_domain])
@@ -69,19 +70,21 @@ class EmbedAndMap(FactorRecommender):
                 here, there = accounts.bridges(source, destination)
                 if len(here):
                     outputs = vectors[there] - self.centres_[destination]
-                    mapping = self._learn_mapping(here, vectors[here], outputs, rng)
+                    with single_blas_thread():  # so that threads do not change the result
+                        mapping = self._learn_mapping(here, vectors[here], outputs, rng)
                     self.mappings_[source, destination] = mapping
 
     def _knows(self, domain: int) -> BoolArray:
         return self.data_.activity[:, [domain, *self._sources(domain)]].sum(axis=1) > 0
 
     def _user_factors(self, domain: int) -> FloatArray:
-        accounts, (own_share, mapped_share, scale) = self._accounts(), self._shares(domain)
+        accounts, (own_share, mapped_share, scale) = served_accounts(self), self._shares(domain)
         vectors = mapped_share[:, None] * self.centres_[domain]
         for source in self._sources(domain):
-            users = accounts.user[accounts.span(source)]
-            mapped = self.mappings_[source, domain](self.account_vectors_[accounts.span(source)])
-            vectors[users] += scale[users, None] * mapped
+            there = accounts.span(source)
+            with single_blas_thread():
+                mapped = self.mappings_[source, domain](self.account_vectors_[there])
+            vectors[accounts.user[there]] += scale[accounts.user[there], None] * mapped
         users = accounts.user[accounts.span(domain)]
         vectors[users] += own_share[users, None] * self.account_vectors_[accounts.span(domain)]
         return self._as_factors(vectors)
@@ -96,7 +99,7 @@ class EmbedAndMap(FactorRecommender):
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Give what the score loses without each item's part, and the rest as the baseline."""
-        accounts, domain = self._accounts(), int(self.data_.catalogue.item_domain[item])
+        accounts, domain = served_accounts(self), int(self.data_.catalogue.item_domain[item])
         own_share, _, scale = self._remember(("shares", domain), lambda: self._shares(domain))
         tables = []
         for account in np.flatnonzero(accounts.user == user).tolist():
@@ -111,10 +114,7 @@ class EmbedAndMap(FactorRecommender):
             changes = self._as_factors(parts) - self._as_factors(np.zeros_like(vector))
             items = accounts.matrix[[account]].indices
             tables.append(self._item_contributions(items, changes @ self.item_factors_[item]))
-        table = pd.concat(tables, ignore_index=True)
-        score = self._scorer(domain).pairs(np.r_[user], np.r_[item - self.data_.span(domain).start])
-        rest = self._item_contributions(np.r_[item], score - table["contribution"].sum())
-        return pd.concat([table, rest.assign(kind="baseline")], ignore_index=True)
+        return self._with_baseline(pd.concat(tables, ignore_index=True), user, item)
 
     def _similarity_scorer(self, domain: int) -> Scorer:
         # One matrix of directions will not do, as the space depends on both domains.
@@ -140,6 +140,3 @@ class EmbedAndMap(FactorRecommender):
 
     def _sources(self, domain: int) -> list[int]:
         return [source for source, destination in self.mappings_ if destination == domain]
-
-    def _accounts(self) -> Accounts:
-        return self._remember("accounts", lambda: Accounts.of(self.data_))

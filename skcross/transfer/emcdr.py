@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray, IntArray
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed
-from skcross.transfer.accounts import Accounts
+from skcross.transfer.accounts import Accounts, served_accounts
 from skcross.transfer.embed_and_map import EmbedAndMap
 from skcross.transfer.least_squares import LeastSquares
 from skcross.transfer.mapping import Mapping
@@ -120,7 +120,7 @@ class EMCDR(EmbedAndMap):
         return Mapping.perceptron(inputs, outputs, self.mapping_regularization, rng)
 
     def _fold_in(self, users: IntArray) -> None:
-        accounts = self._accounts()
+        accounts = served_accounts(self)
         vectors = [
             self.objectives_[domain].solve(
                 self._matrix(accounts.span(domain), domain), *self._space(domain), self.n_jobs
@@ -130,7 +130,7 @@ class EMCDR(EmbedAndMap):
         self.account_vectors_ = normalize(np.vstack(vectors))
 
     def _split(self, account: int) -> FloatArray:
-        domain = int(self._accounts().domain[account])
+        domain = int(served_accounts(self).domain[account])
         row = self._matrix(slice(account, account + 1), domain)
         parts = self.objectives_[domain].split(row, *self._space(domain))
         return parts / (np.linalg.norm(parts.sum(axis=0)) or 1)
@@ -139,7 +139,7 @@ class EMCDR(EmbedAndMap):
         return normalize(self.item_factors_)
 
     def _matrix(self, accounts: slice, domain: int) -> sparse.csr_array:
-        return self._accounts().matrix[accounts, self.data_.span(domain)]
+        return served_accounts(self).matrix[accounts, self.data_.span(domain)]
 
     def _space(self, domain: int) -> tuple[FloatArray, FloatArray]:
         """Return a domain's item vectors and their Gram matrix."""

@@ -4,6 +4,7 @@ implicit's solver cannot do this: it counts every item that a user lacks against
 domain that they have never visited.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.parallel import for_each_block, kernel
+from skcross.parallel import for_each_block, kernel, single_blas_thread
 
 _STEPS_PER_EPOCH = 3
 _ROWS_PER_BLOCK = 512
@@ -80,14 +81,13 @@ class LeastSquares:
         members = by_user.domains.T.tocsr()
         for _ in range(n_epochs):
             by_user.improve(users, items, self.grams(items), _STEPS_PER_EPOCH, n_jobs)
-            present = (users[rows] for rows in np.split(members.indices, members.indptr[1:-1]))
-            grams = np.stack([vectors.T @ vectors for vectors in present])
+            grams = _grams(users[rows] for rows in np.split(members.indices, members.indptr[1:-1]))
             by_item.improve(items, users, grams, _STEPS_PER_EPOCH, n_jobs)
         return items
 
     def grams(self, items: FloatArray) -> FloatArray:
         """Return ``w_d Y_dᵀ Y_d`` for each domain."""
-        grams = np.stack([items[a:b].T @ items[a:b] for a, b in pairwise(self.offsets)])
+        grams = _grams(items[start:stop] for start, stop in pairwise(self.offsets))
         return self.domain_weights[:, None, None] * grams
 
     def solve(
@@ -121,6 +121,11 @@ class LeastSquares:
         identity = sparse.eye_array(len(self.domain_weights), format="csr")
         homes = identity[np.repeat(np.arange(identity.shape[0]), np.diff(self.offsets))]
         return _Side(matrix, pull, pull - 1, homes, self.item_penalty)
+
+
+def _grams(groups: Iterable[FloatArray]) -> FloatArray:
+    with single_blas_thread():  # they are a small part of an epoch, and n_jobs must not change them
+        return np.stack([vectors.T @ vectors for vectors in groups])
 
 
 def _confidence(weight: FloatArray, alpha: float) -> FloatArray:

@@ -1,17 +1,19 @@
-"""Sparse products whose gradients are sparse products too.
+"""The two products of a graph network, with gradients that copy nothing.
 
 Left to itself, autograd would transpose a graph at every step, and keep a copy of both vectors of
-every scored pair. ``embedding_bag`` is torch's fastest product of a sparse and a dense matrix.
+every scored pair.
 """
 
 from typing import Any
 
+import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
-from torch.nn.functional import embedding, embedding_bag
+from torch.nn.functional import embedding_bag
 
-_ROWS_PER_BLOCK = 256  # their vectors stay in the cache
+from skcross.neural.dot import dot_kernel
+from skcross.parallel import kernel
 
 
 class SparseMatrix(nn.Module):
@@ -25,9 +27,11 @@ class SparseMatrix(nn.Module):
         return _Product.apply(self, dense)
 
 
-def score_items(users: Tensor, table: Tensor, items: Tensor) -> Tensor:
-    """Return ``(users[:, None] * table[items]).sum(2)``."""
-    return _Scores.apply(users, table, items)
+def score_items(users: Tensor, items: Tensor, user: Tensor, item: Tensor) -> Tensor:
+    """Return the dot products of each `user` with a row of `item`, in tables that were computed."""
+    if users.is_cpu and users.dtype == torch.float32:
+        return _Scores.apply(users, items, user, item)
+    return (users[user, None] * items[item]).sum(2)
 
 
 class _Rows(nn.Module):
@@ -38,7 +42,11 @@ class _Rows(nn.Module):
         self.values = nn.Buffer(torch.tensor(matrix.data, dtype=torch.float32))
 
     def forward(self, dense: Tensor) -> Tensor:
-        return _weighted_sums(dense, self.columns, self.starts, self.values)
+        # This is torch's fastest product of a sparse and a dense matrix.
+        table = dense.detach().contiguous()
+        return embedding_bag(
+            self.columns, table, self.starts, mode="sum", per_sample_weights=self.values
+        )
 
 
 class _Product(torch.autograd.Function):
@@ -54,23 +62,28 @@ class _Product(torch.autograd.Function):
 
 class _Scores(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, users: Tensor, table: Tensor, items: Tensor) -> Tensor:
-        context.save_for_backward(users, table, items)
-        blocks = zip(users.split(_ROWS_PER_BLOCK), items.split(_ROWS_PER_BLOCK), strict=True)
-        return torch.cat([embedding(own, table).mul_(rows[:, None]).sum(2) for rows, own in blocks])
+    def forward(context: Any, *tensors: Tensor) -> Tensor:
+        context.save_for_backward(*tensors)
+        return torch.from_numpy(dot_kernel(*_arrays(*tensors)))
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
-        users, table, items = context.saved_tensors
-        by_item, order = items.flatten().sort(stable=True)
-        starts = torch.searchsorted(by_item, torch.arange(len(table), device=table.device))
-        return (
-            _weighted_sums(table, items, None, gradients[0]),
-            _weighted_sums(users, order // items.shape[1], starts, gradients[0].flatten()[order]),
-            None,
-        )
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = _table_gradients(*_arrays(*context.saved_tensors, *slopes))
+        return *map(torch.from_numpy, gradients), None, None
 
 
-def _weighted_sums(table: Tensor, rows: Tensor, starts: Tensor | None, weights: Tensor) -> Tensor:
-    table = table.detach().contiguous()
-    return embedding_bag(rows, table, starts, mode="sum", per_sample_weights=weights.contiguous())
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+@kernel(fastmath={"contract"})
+def _table_gradients(users, items, user, item, slopes):  # type: ignore[no-untyped-def]
+    of_users, of_items = np.zeros_like(users), np.zeros_like(items)
+    for row, u in enumerate(user):
+        for column in range(item.shape[1]):
+            i, slope = item[row, column], slopes[row, column]
+            for k in range(users.shape[1]):
+                of_users[u, k] += slope * items[i, k]
+            for k in range(users.shape[1]):
+                of_items[i, k] += slope * users[u, k]
+    return of_users, of_items

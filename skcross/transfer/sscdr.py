@@ -4,13 +4,13 @@ from collections.abc import Hashable
 
 import numba
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray, IntArray
+from skcross.data.interactions import take_rows
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.parallel import kernel
 from skcross.parameters import Count, NonNegative, Positive, Seed, Whole
-from skcross.transfer.accounts import Accounts
+from skcross.transfer.accounts import Accounts, served_accounts, trained_accounts
 from skcross.transfer.embed_and_map import EmbedAndMap
 from skcross.transfer.mapping import Mapping
 
@@ -59,7 +59,7 @@ class SSCDR(EmbedAndMap):
     account_vectors_ : ndarray of shape (n_accounts, n_factors)
         A point for each user and domain in which they have rows, after the hops.
     neighbours_ : ndarray of shape (n_items, n_factors)
-        The items' points before the last hop. A user of ``history=`` is at the mean of theirs.
+        The items' points before the last hop. Users of ``history=`` take that hop with them.
     mappings_ : dict
         A mapping for each (source, destination) pair of domain codes that share users.
 
@@ -128,7 +128,7 @@ class SSCDR(EmbedAndMap):
     def _learn_mapping(
         self, bridges: IntArray, inputs: FloatArray, outputs: FloatArray, rng: np.random.Generator
     ) -> Mapping:
-        accounts, points, sampler = self._accounts(), self._item_vectors(), self._sampler()
+        accounts, points, sampler = served_accounts(self), self._item_vectors(), self._sampler()
         starts, sizes = accounts.matrix.indptr[bridges], accounts.n_rows[bridges]
 
         def triplet_gradients(mapping: Mapping, batch: IntArray) -> list[FloatArray]:
@@ -148,17 +148,24 @@ class SSCDR(EmbedAndMap):
         return np.column_stack([2 * vectors, -np.ones(len(vectors), np.float32)])
 
     def _fold_in(self, users: IntArray) -> None:
-        self.account_vectors_ = normalize(self._accounts().matrix.sign(), "l1") @ self.neighbours_
+        """Average fresh items into a known account's point; a new one is at their mean."""
+        accounts, trained = served_accounts(self), trained_accounts(self)
+        before = trained.find(users[accounts.user], accounts.domain)
+        fresh = accounts.matrix.sign() - take_rows(trained.matrix, before).sign()
+        n_averaged = np.where(before >= 0, 1 + trained.n_rows[before], 0)[:, None]
+        total = n_averaged * self.account_vectors_[before] + fresh @ self.neighbours_
+        points = total / (n_averaged + fresh.sum(axis=1)[:, None])
+        self.account_vectors_ = points.astype(np.float32)
 
     def _split(self, account: int) -> FloatArray:
-        items = self._accounts().matrix[[account]].indices
+        items = served_accounts(self).matrix[[account]].indices
         return self.neighbours_[items] / (len(items) + 1)
 
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-1]
 
     def _sampler(self) -> NegativeSampler:
-        matrix, offsets = self._accounts().matrix, self.data_.catalogue.offsets
+        matrix, offsets = served_accounts(self).matrix, self.data_.catalogue.offsets
         return self._remember("sampler", lambda: NegativeSampler(matrix, offsets))
 
 

@@ -40,13 +40,31 @@ def test_layers_follow_the_paper_node_by_node(domains):
             assert users[layer + 1][account] == pytest.approx((common + specific) / 2, abs=1e-5)
 
 
+@pytest.mark.parametrize("n_layers", [1, 3])
+def test_the_baseline_of_an_explanation_is_what_the_embeddings_carry_by_themselves(n_layers):
+    X = make_cross_domain(12, 8, overlap=1.0, n_interactions=3, random_state=0).interactions
+    model = BiTGCF(3, n_layers=n_layers, max_epochs=5, random_state=0).fit(X)
+    accounts = Accounts.of(model.data_)
+    own = accounts.user == 0
+    mix = (
+        accounts.n_rows[own] / accounts.n_rows[own].sum() + np.array([[0.8, 0.2], [0.2, 0.8]])
+    ) / 2
+    carried, expected = model.account_factors_[own, :3], 0
+    for layer in np.split(model.item_factors_[0], n_layers + 1):
+        expected, carried = expected + carried[0] @ layer, mix @ carried
+    first = X.loc[X["domain"] == "book", "item"].min()
+    parts = model.explain(0, first, "book", k=None).groupby("kind")["contribution"].sum()
+    assert parts["baseline"] == pytest.approx(expected, abs=1e-6)
+
+
 def test_products_and_their_gradients_equal_the_dense_ones():
     generator = torch.Generator().manual_seed(0)
     matrix = sparse.random_array((300, 9), density=0.2, format="csr", dtype="f4", rng=0)
     table = torch.randn(9, 4, generator=generator, requires_grad=True)
     items = torch.randint(7, (300, 3), generator=generator)
-    fast = score_items(SparseMatrix(matrix) @ table, table, items)
-    dense = ((torch.tensor(matrix.toarray()) @ table)[:, None] * table[items]).sum(2)
+    users = torch.randint(300, (300,), generator=generator)
+    fast = score_items(SparseMatrix(matrix) @ table, table, users, items)
+    dense = ((torch.tensor(matrix.toarray()) @ table)[users, None] * table[items]).sum(2)
     torch.testing.assert_close(fast, dense)
     gradients = (torch.autograd.grad(scores.tanh().sum(), table) for scores in (fast, dense))
     torch.testing.assert_close(*gradients)

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,14 @@ def test_a_newcomer_is_offered_the_topic_of_their_history(name, domain):
     assert (TOPIC["music"][lists["item"]].to_numpy() == -1 - lists["user"]).mean() > 0.7
 
 
+@each_model
+def test_a_history_that_adds_nothing_changes_no_score(name):
+    rows = TRAIN[TRAIN["user"].isin([0, 200, TEST["user"].iloc[0]])]
+    recommend = partial(fitted(name).recommend, rows["user"].unique(), domain="music")
+    again = recommend(history=rows.assign(weight=1e-6))
+    assert again["score"].to_numpy() == pytest.approx(recommend()["score"], abs=1e-4)
+
+
 @pytest.mark.parametrize("name", ["cmf", "emcdr", "emcdr-mlp"])
 def test_a_copy_of_a_user_gets_that_user_s_scores(name):
     user = TEST["user"].iloc[0]
@@ -77,13 +85,13 @@ def test_similar_items_share_a_topic(name, domain, to_domain):
     assert np.equal(*map(np.asarray, topics)).mean() > 0.8
 
 
-@pytest.mark.parametrize("name", ["cmf", "emcdr", "emcdr-mlp", "sscdr"])
+@each_model
 @pytest.mark.parametrize("is_cold", [True, False])
 def test_an_explanation_adds_up_and_leads_with_a_like_item(name, is_cold):
     users = TEST["user"] if is_cold else TRAIN.loc[TRAIN["domain"] == "music", "user"]
     agrees = []
-    for top in fitted(name).recommend(users.unique()[:10], 1).itertuples():
-        parts = fitted(name).explain(top.user, top.item, k=None)
+    for top in fitted(name).recommend(users.unique()[:10], 1, domain="music").itertuples():
+        parts = fitted(name).explain(top.user, top.item, "music", k=None)
         assert parts["contribution"].sum() == pytest.approx(top.score, abs=1e-4)
         items = parts[parts["kind"] == "item"]
         assert len(items) == (TRAIN["user"] == top.user).sum()
