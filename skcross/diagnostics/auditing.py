@@ -94,7 +94,7 @@ def audit(X: Table, test: Table = None, *, cv: Any = None) -> Audit:
     """
     train, test = _split(as_table(X), test, cv)
     table = pd.concat([train, test], ignore_index=True).drop(columns="weight", errors="ignore")
-    data = encode(table)
+    data = encode(table, details=("rating",))
     user, (item, domain) = data.users.encode(table["user"]), data.catalogue.encode(table)
     twins = find_twins(data)
     is_test = np.arange(len(table)) >= len(train)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from skcross.plotting import plot_intervals
 
@@ -18,8 +19,10 @@ def draw_gains(table: pd.DataFrame, metric: str) -> Figure:
     figure, (grid, intervals) = _panels(0.28 * len(measured))
     relative = (table["gain"] / table["alone"].where(table["alone"] > 0)).unstack()
     limit = relative.abs().max(axis=None) or 1
-    _draw_grid(grid, relative, "{:+.0%}", cmap="RdBu", vmin=-1.5 * limit, vmax=1.5 * limit)
-    grid.set(title=f"change in {metric}", xlabel="target", ylabel="source")
+    is_clear = table["verdict"].isin(["helps", "hurts"]).unstack(fill_value=False)
+    colors = {"cmap": "RdBu", "vmin": -1.5 * limit, "vmax": 1.5 * limit}
+    _draw_grid(grid, relative, "{:+z.0%}", shades=relative * is_clear, **colors)
+    grid.set(title=f"change in {metric} (grey if unclear)", xlabel="target", ylabel="source")
 
     labels = [f"{source} → {target}" for source, target in measured.index]
     plot_intervals(measured.set_axis(labels), ["gain"], intervals)
@@ -48,9 +51,16 @@ def _panels(height: float) -> tuple[Figure, Any]:
     return pyplot.subplots(1, 2, figsize=(11, np.clip(height + 1, 3.5, 60)), layout="constrained")
 
 
-def _draw_grid(ax: Any, values: pd.DataFrame, template: str, **colors: Any) -> None:
-    ax.imshow(values.to_numpy(float), aspect="auto", **colors)
+def _draw_grid(
+    ax: Any, values: pd.DataFrame, template: str, shades: pd.DataFrame | None = None, **colors: Any
+) -> None:
+    image = ax.imshow(
+        (values if shades is None else shades).to_numpy(float), aspect="auto", **colors
+    )
     is_crowded = values.shape[1] > _MOST_LABELLED_COLUMNS
+    if is_crowded:  # the cells hold no numbers, so the colours need a key
+        key = ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1))
+        key.ax.set_ylim(top=min(1, key.vmax) if shades is None else key.vmax)
     for axis, labels in ((ax.xaxis, values.columns), (ax.yaxis, values.index)):
         axis.set_ticks(range(len(labels)), labels=list(map(str, labels)), parse_math=False)
     ax.tick_params(axis="x", labelrotation=90 * is_crowded)

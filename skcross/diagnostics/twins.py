@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special, stats
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data import Interactions
 
 _LIKENESS = 0.8  # the least Jaccard index of twins' audiences
-_FALSE_DISCOVERY_RATE = 0.05
+_NEAR_MISS = 0.6  # from here up to that, two items merely go together
+_SAMENESS, _MANY_USERS = 0.95, 14  # items of the likeness 0.8 keep 14 users in step by 4% chance
+_RISK = 0.05
 _ITEMS_PER_BLOCK = 512
 
 
@@ -18,7 +20,8 @@ def find_twins(data: Interactions) -> pd.DataFrame:
     """Return ``first, second, users``: pairs of item codes, and how many users have both.
 
     Twins have nearly the same audience among the users who are active in both their domains. Rare
-    items can have that by chance, so pairs must also pass the Benjamini-Hochberg procedure.
+    items can have that by chance, so pairs must also pass the Benjamini-Hochberg procedure. The
+    parts of a series can have it too: `_stand_out` and the ratings tell those apart.
     """
     by_item = data.to_matrix(np.ones(len(data), np.int32)).T.tocsr()
     activity, found = data.activity.tocsc(), []
@@ -33,13 +36,38 @@ def find_twins(data: Interactions) -> pd.DataFrame:
         chance = _chance(left[first], right, second)
         n_left, n_right = ((np.diff(side.indptr) > 1).sum() for side in (left, right))
         n_pairs = n_left * n_right / (1 + (here == there))
-        allowed = _FALSE_DISCOVERY_RATE * stats.rankdata(chance, "max") / max(n_pairs, 1)
-        is_twin = chance <= chance[chance <= allowed].max(initial=-1)
+        allowed = _RISK * stats.rankdata(chance, "max") / max(n_pairs, 1)
+        is_real = chance <= chance[chance <= allowed].max(initial=-1)
+        either = np.diff(left.indptr)[first] + np.diff(right.indptr)[second] - common
         pairs = np.c_[first + data.span(here).start, second + data.span(there).start, common]
-        found.append(pairs[is_twin])
-    return pd.DataFrame(
-        np.vstack([np.empty((0, 3), np.int64), *found]), columns=["first", "second", "users"]
-    )
+        found.append(pairs[is_real][_stand_out(common[is_real], either[is_real])])
+    pairs = np.vstack([np.empty((0, 3), np.int64), *found])
+    twins = pairs[_are_rated_alike(data, *pairs.T)]
+    return pd.DataFrame(twins, columns=["first", "second", "users"])
+
+
+def _stand_out(common: IntArray, either: IntArray) -> BoolArray:
+    """Tell which pairs of two domains are more alike than items that go together would be.
+
+    Those grow rarer as the likeness rises, so their near misses outnumber their matches. Where the
+    matches are clearly more, the catalogue has duplicates. Elsewhere a pair must prove itself.
+    """
+    is_match = common / either >= _LIKENESS
+    if stats.binom.sf(is_match.sum() - 1, len(common), 0.5) < _RISK:
+        return is_match
+    return (common / either >= _SAMENESS) & (common >= _MANY_USERS)
+
+
+def _are_rated_alike(
+    data: Interactions, first: IntArray, second: IntArray, common: IntArray
+) -> BoolArray:
+    """Tell which pairs get one rating from nearly every user who has both, or have no ratings."""
+    if data.rating is None:
+        return np.ones(len(first), dtype=bool)
+    by_item = data.to_matrix(pd.factorize(data.rating)[0] + 1).T.tocsr()  # 0 if there is none
+    left, right = by_item[first], by_item[second]
+    n_unlike = (left - right).multiply(left).multiply(right).astype(bool).sum(axis=1)
+    return (common - n_unlike) / common >= _LIKENESS
 
 
 def _chance(audiences: sparse.csr_array, items: sparse.csr_array, rows: IntArray) -> FloatArray:
@@ -71,10 +99,10 @@ def _alike(left: sparse.csr_array, right: sparse.csr_array, *, is_same: bool) ->
         first, second = (left_starts[start : start + _ITEMS_PER_BLOCK] @ right_starts).nonzero()
         first = first + start
         sizes = np.sort([left_sizes[first], right_sizes[second]], axis=0)
-        may_be = (sizes[0] >= _LIKENESS * sizes[1]) & ((first < second) | (not is_same))
+        may_be = (sizes[0] / sizes[1] >= _NEAR_MISS) & ((first < second) | (not is_same))
         first, second, total = first[may_be], second[may_be], sizes.sum(axis=0)[may_be]
         common = left[first].multiply(right[second]).sum(axis=1)
-        found.append(np.c_[first, second, common][common >= _LIKENESS * (total - common)])
+        found.append(np.c_[first, second, common][common / (total - common) >= _NEAR_MISS])
     return np.vstack(found).T
 
 
@@ -85,7 +113,7 @@ def _beginnings(matrix: sparse.csr_array) -> sparse.csr_array:
     """
     matrix = matrix.sorted_indices()
     sizes = np.diff(matrix.indptr)
-    n_kept = np.where(sizes > 1, sizes - np.ceil(_LIKENESS * sizes - 1e-9) + 1, 0)
+    n_kept = np.where(sizes > 1, sizes - np.ceil(_NEAR_MISS * sizes - 1e-9) + 1, 0)
     place = np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], sizes)
     matrix.data *= place < np.repeat(n_kept, sizes)
     matrix.eliminate_zeros()

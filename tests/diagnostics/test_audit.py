@@ -58,6 +58,30 @@ def test_twins_are_found_under_other_ids(domain):
     assert report.leaks.equals(planted.loc[is_test, "item"].isin(products))
 
 
+def with_series(loyalty, n_users, n_series):
+    """Add pairs of volumes; a reader of the first takes the second with the chance `loyalty`."""
+    rng = np.random.default_rng(0)
+    readers = [rng.choice(X["user"].unique(), n_users, replace=False) for _ in range(n_series)]
+    first = pd.DataFrame({"user": np.ravel(readers), "domain": "book"})
+    first["item"] = 1000 + first.index // n_users
+    second = first[rng.random(len(first)) < loyalty].eval("item = item + 1000")
+    return pd.concat([X, first, second], ignore_index=True)
+
+
+def test_volumes_that_merely_go_together_are_not_twins():
+    assert audit(with_series(0.7, 10, 60)).twins.empty
+    assert audit(with_series(1.0, 5, 1)).twins.empty
+
+
+def test_a_lone_pair_is_twins_if_many_users_have_both_and_rate_them_alike():
+    rows = with_series(1.0, 20, 1)
+    assert audit(rows).twins[["item", "twin", "users"]].to_numpy().tolist() == [[1000, 2000, 20]]
+    assert len(audit(rows.assign(rating=rows["user"] % 5)).twins) == 1
+    assert audit(
+        rows.assign(rating=np.random.default_rng(0).integers(5, size=len(rows)))
+    ).twins.empty
+
+
 def test_rare_items_that_coincide_by_chance_are_not_twins():
     rng = np.random.default_rng(0)
     activity = rng.pareto(2, 300) + 0.2
@@ -81,7 +105,7 @@ def test_the_search_for_like_rows_misses_none(seed, density):
         (a, b, common)
         for a, b in product(range(25), repeat=2)
         if (common := (left[a] & right[b]).sum()) > 1
-        and 5 * common >= 4 * (left[a] | right[b]).sum()
+        and 5 * common >= 3 * (left[a] | right[b]).sum()
     }
     found = _alike(*(sparse.csr_array(side.astype(int)) for side in (left, right)), is_same=False)
     assert set(map(tuple, found.T)) == expected
