@@ -12,7 +12,6 @@ from scipy import sparse
 from skcross._typing import FloatArray
 from skcross.parallel import kernel
 
-_POWER_ROUNDS = 5
 _POWERS_PER_ROUND = 4
 _SPARE_DIRECTIONS = 32
 
@@ -49,13 +48,13 @@ def conjugate_gradients(
         yield solution, errors
 
 
-def leading_directions(matrix: sparse.csr_array, rank: int) -> FloatArray:
+def leading_directions(matrix: sparse.csr_array, rank: int, n_rounds: int = 5) -> FloatArray:
     """Approximate the first right singular vectors, as columns, by subspace iteration."""
     transposed = matrix.T.tocsr()
     shape = matrix.shape[1], min(rank + _SPARE_DIRECTIONS, *matrix.shape)
     basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
     basis, shift = times(transposed, times(matrix, basis)), np.float32(0)
-    for _ in range(_POWER_ROUNDS):
+    for _ in range(n_rounds):
         for _ in range(_POWERS_PER_ROUND if shift else 1):
             basis = times(transposed, times(matrix, basis)) - shift * basis
         precise = basis.astype(np.float64)

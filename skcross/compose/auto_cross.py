@@ -13,13 +13,14 @@ from sklearn.utils import gen_batches
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.collaborative.blocks import as_block, damping, times
+from skcross.compose.auto.cases import ROSTERS, USERS_PER_BLOCK, blocks_by_case, case_of
 from skcross.compose.auto.clues import ClueFinder
 from skcross.compose.auto.matchers import fit_matchers
 from skcross.compose.auto.panel import Panel, Query, strengths
 from skcross.compose.auto.policy import VALIDATION_COLUMNS, Policy, summarize
-from skcross.compose.auto.rehearsal import USERS_PER_BLOCK, Casting, Rehearsal, case_of
-from skcross.compose.auto.shortlist import draw_up, score_catalogue
-from skcross.compose.auto.trust import source_trust
+from skcross.compose.auto.rehearsal import Casting, Rehearsal
+from skcross.compose.auto.shortlist import Draft, score_catalogue
+from skcross.compose.auto.trust import source_trust, source_weights
 from skcross.data import Interactions, SideTables
 from skcross.data.scaling import scaled
 from skcross.parallel import single_blas_thread, thread_count
@@ -27,7 +28,7 @@ from skcross.parameters import Count, Jobs, Positive, Seed, draw_seed
 from skcross.semantic import tags
 from skcross.semantic.encyclopedia import Encyclopedia
 
-_USERS_PER_CASE = 384  # in one round, for each of one or two domains
+_USERS_PER_CASE = 768  # in one round, for each of one or two domains
 _LEAST_USERS_PER_CASE = 96
 _ROUNDS_AT_ONCE = 2  # each holds copies of the rows
 _SHARE_FOR_REHEARSING = 0.6  # of a time budget; the rankers' cost follows the rehearsals'
@@ -38,14 +39,14 @@ class AutoCross(Recommender):
 
     The model to start with: it has nothing to tune and needs no torch. It hides some of its own
     training rows, so that users appear warm, cold in a domain, or known only by friends and tags.
-    Cheap experts (walks, ridge regressions, neighbours and low-rank filters; and
-    friends, tags, reviews and times where there are any) shortlist items for those users, and a
-    small network learns to order the lists. In each case it serves unless popularity, the target
-    alone or a single expert proved better. The experts then move to all the rows.
+    Cheap experts (walks, ridge regressions, neighbours and low-rank filters; and friends, tags,
+    reviews and times where there are any) shortlist items for those users, and in each case a small
+    network learns to order the lists. It serves unless popularity, the target alone or a single
+    expert proved better. The experts then move to all the rows.
 
-    A fit takes seconds for each domain. Serving a user takes time linear in the rows, about a
-    millisecond for 200,000. A shortlisted item's score is its estimated share of the user's next
-    choice among the 128 listed; the other unseen items follow with scores of 0 or less.
+    A fit takes seconds for each domain, and time and memory linear in the rows. So does serving a
+    user: under a millisecond for 200,000 rows. A shortlisted item's score is its estimated share of
+    the user's next choice among the 128 listed; the other unseen items follow with 0 or less.
 
     Parameters
     ----------
@@ -60,8 +61,8 @@ class AutoCross(Recommender):
     n_rounds : int, default=8
         The number of rehearsals. Fit time is proportional to it.
     time_budget : float, optional
-        Seconds after which to aim to be done, by rehearsing less. Each domain gets at least one
-        round. The result then depends on the machine's speed.
+        Seconds after which to aim to be done, by rehearsing less. Each domain gets at least a
+        short round. The result then depends on the machine's speed.
     n_jobs : int, optional
         The number of threads; by default all. It does not change the result.
     random_state : int, RandomState or None, default=0
@@ -128,47 +129,45 @@ class AutoCross(Recommender):
         self.clues_ = find_clues(np.ones(len(data), dtype=bool))
         self.matchers_ = fit_matchers(self.data_, targets, self.encyclopedia)
         self.user_codes_: IntArray = np.arange(data.n_users)
-        self.source_trust_ = np.zeros((data.n_domains, data.n_domains))
+        trust = np.zeros((data.n_domains, data.n_domains))
+        self.source_weights_, self.rosters_ = np.ones_like(trust), ROSTERS
         self.policies_, evidence = {}, []
 
         names = data.catalogue.domains.values
         for done, domain in enumerate(targets):
             rng = np.random.default_rng([seed, domain])
             seconds = _SHARE_FOR_REHEARSING * (deadline - perf_counter()) / (len(targets) - done)
-            self.source_trust_[domain] = source_trust(data, domain, rng)
+            trust[domain] = source_trust(data, domain)
+            self.source_weights_[domain] = source_weights(trust[domain])
             casting = Casting(data, domain, self._has_side_data(data), quota, rng)
-            if parts := self._rehearse(casting, find_clues, domain, seconds):
-                self.policies_[domain], rows = Policy.learn(
-                    Rehearsal.concat(parts), rng, self.n_jobs
-                )
-                evidence += [(names[domain], *row) for row in rows]
+            rehearsals = self._rehearse(casting, find_clues, domain, seconds)
+            self.policies_[domain], rows = Policy.learn(rehearsals, rng, self.n_jobs)
+            evidence += [(names[domain], *row) for row in rows]
 
         self.validation_ = pd.DataFrame(evidence, columns=["domain", *VALIDATION_COLUMNS])
         self.summary_ = summarize(self.validation_)
-        trust = np.where(np.eye(data.n_domains), np.nan, self.source_trust_)
+        np.fill_diagonal(trust, np.nan)
         self.trust_ = pd.DataFrame(trust, names.rename("target"), names.rename("source")).iloc[
             targets
         ]
 
     def _rehearse(
         self, casting: Casting, find_clues: ClueFinder, domain: int, seconds: float
-    ) -> list[Rehearsal]:
+    ) -> dict[int, Rehearsal]:
         """Play the rounds that fit in `seconds`, and at least one."""
-        start, trust, matcher = (
-            perf_counter(),
-            self.source_trust_[domain],
-            self.matchers_.get(domain),
-        )
+        start = perf_counter()
+        weights, matchers = self.source_weights_[domain], self.matchers_.get(domain, {})
         # Setting a panel up takes one thread, so without a budget to watch, rounds overlap.
         n_threads = thread_count(self.n_jobs)
         n_at_once = min(n_threads, _ROUNDS_AT_ONCE) if self.time_budget is None else 1
 
-        def play(hidden: BoolArray) -> list[Rehearsal]:
+        def play(hidden: BoolArray) -> list[tuple[int, Rehearsal]]:
             if not hidden.any():
                 return []
-            kept = self.data_.take(~hidden)
-            panel = Panel(kept, domain, trust, find_clues(~hidden), matcher)
-            return Rehearsal.play(panel, kept, self.data_.take(hidden), n_threads // n_at_once)
+            kept, clues = self.data_.take(~hidden), find_clues(~hidden)
+            panel = Panel(kept, domain, weights, clues, matchers, is_rough=True)
+            truth = self.data_.take(hidden)
+            return Rehearsal.play(panel, truth, start + seconds, n_threads // n_at_once)
 
         parts = []
         with single_blas_thread(), ThreadPoolExecutor(n_at_once) as pool:
@@ -177,7 +176,10 @@ class AutoCross(Recommender):
                     parts += played
                 if (perf_counter() - start) * (1 + 1 / rounds.stop) > seconds:
                     break
-        return parts
+        cases = sorted({case for case, _ in parts})
+        return {
+            case: Rehearsal.concat([part for of, part in parts if of == case]) for case in cases
+        }
 
     def _has_side_data(self, data: Interactions) -> BoolArray:
         found = np.zeros(data.n_users, dtype=bool)
@@ -197,35 +199,38 @@ class AutoCross(Recommender):
         self.user_codes_ = users
 
     def _panel(self, domain: int) -> Panel:
-        trust, matcher = self.source_trust_[domain], self.matchers_.get(domain)
+        weights, matchers = self.source_weights_[domain], self.matchers_.get(domain, {})
         return self._remember_for_items(
             ("panel", domain),
-            lambda: Panel(self.data_.training, domain, trust, self.clues_, matcher),
+            lambda: Panel(self.data_.training, domain, weights, self.clues_, matchers),
         )
 
-    def _query(self, users: IntArray) -> Query:
-        rows = self._remember("strengths", lambda: strengths(self.data_))
-        return Query(rows[users], self.user_codes_[users])
+    def _rows(self) -> sparse.csr_array:
+        return self._remember("strengths", lambda: strengths(self.data_))
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
-        queries = (self._query(users[part]) for part in gen_batches(len(users), USERS_PER_BLOCK))
-        return np.vstack([self._answer(query, domain) for query in queries])
+        return self._answer(self._rows()[users], self.user_codes_[users], domain)
 
-    def _answer(self, query: Query, domain: int, without: str | None = None) -> FloatArray:
-        """Score every item, if need be `without` the help of one expert."""
-        panel = self._panel(domain)
-        opinions = panel.scores(query)
-        if without is not None:
-            opinions[without] = np.zeros_like(opinions[without])
-        lists, blend = draw_up(panel, query, opinions)
-        logits = self.policies_.get(domain, Policy()).logits(lists, case_of(query.rows, panel.span))
-        return score_catalogue(lists, logits, blend, query.rows[:, panel.span])
+    def _answer(
+        self, rows: sparse.csr_array, codes: IntArray, domain: int, without: str | None = None
+    ) -> FloatArray:
+        """Score every item for some histories, if need be `without` the help of one clue."""
+        panel, policy = self._panel(domain), self.policies_.get(domain, Policy())
+        cases = case_of(rows, panel.span)
+        scores = np.empty((len(codes), len(panel.facts.popularity)), dtype=np.float32)
+        for case, block in blocks_by_case(cases):
+            query = Query(rows[block], codes[block], case, without)
+            draft = Draft(panel, query, self.rosters_[case])
+            lists = draft.describe(np.arange(len(block)), closely=case in policy.rankers)
+            logits, seen = policy.logits(lists, case), query.rows[:, panel.span]
+            scores[block] = score_catalogue(lists, logits, draft.blend, seen)
+        return scores
 
     def _similarity(self, items: IntArray, domain: int) -> FloatArray:
         """Return the cosine of the items' audiences."""
 
         def audiences() -> sparse.csr_array:
-            rows = strengths(self.data_)
+            rows = self._rows()
             return scaled(rows, columns=damping(rows.power(2).sum(axis=0), 0.5)).T.tocsr()
 
         units = self._remember("audiences", audiences)
@@ -234,20 +239,19 @@ class AutoCross(Recommender):
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Return how much the score falls without each of the user's items, or each clue."""
         domain = int(self.data_.catalogue.item_domain[item])
-        query, place = self._query(np.array([user])), item - self.data_.span(domain).start
-        score, history = self._answer(query, domain)[0, place], query.rows.indices
+        own, code = self._rows()[[user]], self.user_codes_[[user]]
+        place, history = item - self.data_.span(domain).start, own.indices
+        score = self._answer(own, code, domain)[0, place]
 
         reduced = np.empty(len(history))
         for start in range(0, len(history), USERS_PER_BLOCK):
             dropped = np.arange(start, min(start + USERS_PER_BLOCK, len(history)))
-            rows = query.rows[np.zeros_like(dropped)]
+            rows = own[np.zeros_like(dropped)]
             rows.data[rows.indptr[:-1] + dropped] = 0
             rows.eliminate_zeros()
-            reduced[dropped] = self._answer(Query(rows, query.codes.repeat(len(dropped))), domain)[
-                :, place
-            ]
-        clues = [*self.clues_, *["meaning of tags"] * (domain in self.matchers_)]
-        falls = [score - self._answer(query, domain, name)[0, place] for name in clues]
+            reduced[dropped] = self._answer(rows, code.repeat(len(dropped)), domain)[:, place]
+        clues = [*self.clues_, *self.matchers_.get(domain, {})]
+        falls = [score - self._answer(own, code, domain, name)[0, place] for name in clues]
         parts = self._item_contributions(history, score - reduced)
         if not clues:
             return parts

@@ -1,25 +1,32 @@
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.special import log_softmax
+from sklearn.metrics.pairwise import cosine_similarity
 
+import skcross
 from skcross import (
     EASE,
     AutoCross,
     Encyclopedia,
     ESAMatcher,
     FriendVote,
+    GoogleDistanceMatcher,
     GraphFilter,
     GraphPropagation,
     Popularity,
 )
 from skcross.compose.auto.clues import ClueFinder
-from skcross.compose.auto.ranker import Network
+from skcross.compose.auto.ranker import Network, _sample_items
 from skcross.compose.auto.rehearsal import Casting
+from skcross.compose.auto.tastes import RANKS, Tastes
+from skcross.compose.auto.witnesses import strongest_witnesses
 from skcross.data import encode
 from skcross.datasets import make_cross_domain
 from skcross.model_selection import ColdUserSplit, WarmSplit
@@ -93,19 +100,20 @@ def strangers():
 def test_friends_alone_are_used_as_well_as_by_a_vote():
     train, test = strangers()
     votes = [FriendVote(world().friends, n_hops=n).fit(train).score(test) for n in (1, 2)]
-    assert AutoCross(friends=world().friends).fit(train).score(test) > 0.97 * max(votes)
+    assert AutoCross(friends=world().friends).fit(train).score(test) > max(votes)
 
 
-def test_tags_alone_give_the_lists_of_the_tag_graph():
+def test_tags_alone_are_used_as_well_as_by_the_best_matcher():
     data = world()
     side = {
         "user_tags": data.user_tags,
         "item_tags": data.item_tags,
         "encyclopedia": Encyclopedia.from_frame(data.articles, data.links),
     }
-    test = strangers()[1]
-    expected = GraphPropagation(ESAMatcher(**side)).fit().score(test)
-    assert AutoCross("music", **side).fit().score(test) == pytest.approx(expected, abs=0.005)
+    test = pd.concat(strangers())
+    rivals = GraphPropagation(ESAMatcher(**side)), ESAMatcher(**side), GoogleDistanceMatcher(**side)
+    best = max(rival.fit().score(test) for rival in rivals)
+    assert AutoCross("music", **side).fit().score(test) > best - 0.005
 
 
 def test_reviews_serve_users_when_no_user_is_shared():
@@ -196,3 +204,72 @@ def test_the_gradient_matches_finite_differences():
         before, step = loss(), 1e-7 * rng.normal(size=weights.shape)
         weights += step
         assert loss() - before == pytest.approx((slope * step).sum(), rel=1e-3)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 999))
+def test_witnesses_match_a_dense_reference(seed):
+    rng = np.random.default_rng(seed)
+    history, owners, votes = (
+        (rng.random(shape) * (rng.random(shape) < 0.3)).astype(np.float32)
+        for shape in [(5, 9), (9, 14), (11, 14)]
+    )
+    scale, items = rng.random(14, dtype=np.float32), rng.integers(11, size=(5, 6))
+    matrices = [sparse.csr_array(each) for each in (history, owners, votes)]
+    found = strongest_witnesses(*matrices[:2], scale, matrices[2], items)
+
+    n_owners, n_votes = (owners > 0).sum(axis=1)[:, None], (votes > 0).sum(axis=1)
+    together = np.sign(owners) @ np.sign(votes).T
+    owned, overlap = np.sign(history)[..., None], (history @ owners)[:, None] * np.sign(votes)
+    expected = {
+        "closest item": (owned * together / np.sqrt((n_owners + 2) * (n_votes + 2))).max(axis=1),
+        "surest item": (owned * together / (n_owners + 5)).max(axis=1),
+        "closest voter": (overlap * scale).max(axis=2),
+        "reach": (overlap > 0).sum(axis=2) / (n_votes + 1),
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], np.take_along_axis(values, items, 1), rtol=1e-5)
+
+
+def test_cosines_match_an_exact_decomposition():
+    rng = np.random.default_rng(0)
+    rows = (rng.random((40, 30)) < 0.3).astype(np.float32)
+    balanced = rows / np.sqrt(np.outer(rows.sum(axis=1), rows.sum(axis=0)))
+    directions = np.linalg.svd(balanced)[2].T
+    tastes = Tastes(sparse.csr_array(rows), np.ones(30), slice(10, 30), 0.5, 5)
+    found = tastes.inspect(tastes.place(sparse.csr_array(rows)), np.tile(np.arange(20), (40, 1)))
+    for rank in RANKS[:3]:
+        users, items = (
+            rows / np.sqrt(rows.sum(axis=0)) @ directions[:, :rank],
+            directions[10:, :rank],
+        )
+        expected = cosine_similarity(users, items)
+        np.testing.assert_allclose(found[f"cosine {rank}"], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("n_hits", [1, 10, 100])
+def test_sampled_items_stand_for_the_whole_list(n_hits):
+    rng = np.random.default_rng(0)
+    gains = rng.permuted(np.tile(np.arange(128) < n_hits, (50, 1)), axis=1).astype(np.float32)
+    places, stand_ins = _sample_items(gains, rng)
+    is_hit = np.take_along_axis(gains, places, axis=1)
+    np.testing.assert_array_equal(is_hit.sum(axis=1), min(n_hits, 24))
+    np.testing.assert_allclose((np.exp(stand_ins) * is_hit).sum(axis=1), n_hits, rtol=1e-5)
+    np.testing.assert_allclose(np.exp(stand_ins).sum(axis=1), 128, rtol=1e-5)
+
+
+def test_a_list_does_not_depend_on_the_cases_of_the_others_in_its_batch():
+    X = world().interactions[PAIR].query("user % 5 > 0")
+    model = AutoCross("music", friends=world().friends, n_rounds=4).fit(X)
+    assert set(model.summary_.loc["music"].index) == {"warm", "cold", "no rows"}
+    together = model.recommend(range(30))
+    apart = pd.concat([model.recommend(user) for user in range(30)], ignore_index=True)
+    pd.testing.assert_frame_equal(together, apart)
+
+
+def test_a_model_of_format_1_keeps_its_rankers_and_its_lists():
+    samples = Path(__file__).parents[1] / "persistence" / "samples"
+    model, lists = skcross.load(samples / "auto-cross-1.skcross")
+    assert set(model.summary_["model"]) == {"ranker"}
+    again = pd.concat(model.recommend(range(20), 3, domain=name) for name in ("music", "book"))
+    np.testing.assert_allclose(again["score"], lists["score"], rtol=1e-3, atol=1e-4)

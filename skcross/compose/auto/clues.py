@@ -42,6 +42,7 @@ class ClueFinder:
 
     def __init__(self, data: Interactions) -> None:
         self.data = data
+        self.has_weights = bool((data.weight != data.weight[:1]).any())
         self.words = None if data.review is None else tokenize(data.review).counts()
         self.ties = None if data.friends is None else symmetric_ties(data.friends)
 
@@ -55,6 +56,10 @@ class ClueFinder:
             onward, damped = shares.T.tocsr(), damping(self.ties.sum(axis=1), 0.5)
             clues["friends"] = Clue(self.ties, (rows.T.tocsr(),))
             clues["close friends"] = Clue(scaled(self.ties, columns=damped), (ballots,))
+            if self.has_weights:
+                shown = data.matrix.sqrt()
+                favourites = scaled(shown, damping(shown.sum(axis=1), 1)).T.tocsr()
+                clues["friends' favourites"] = Clue(clues["close friends"].profiles, (favourites,))
             clues["friends of friends"] = Clue(self.ties, (onward, ballots))
             clues["circle"] = Clue(shares, (onward, onward, ballots))
         if data.user_tags is not None:

@@ -1,4 +1,4 @@
-"""The expert on the meaning of tags."""
+"""The experts on the meaning of tags."""
 
 from dataclasses import replace
 
@@ -7,27 +7,34 @@ import numpy as np
 from skcross.data import Interactions
 from skcross.semantic.encyclopedia import Encyclopedia
 from skcross.semantic.esa_matcher import ESAMatcher
+from skcross.semantic.google_distance_matcher import GoogleDistanceMatcher
 from skcross.semantic.graph_propagation import GraphPropagation
 from skcross.semantic.lexical_matcher import LexicalMatcher
 from skcross.semantic.tag_recommender import TagRecommender
 
+#: Models of tags, by the name that each has as an expert.
+Matchers = dict[str, TagRecommender]
+
 
 def fit_matchers(
     data: Interactions, targets: list[int], encyclopedia: Encyclopedia | None
-) -> dict[int, TagRecommender]:
-    """Return a model of tags for each target that allows one, under the codes of `data`.
+) -> dict[int, Matchers]:
+    """Return the models of tags for each target that allows them, under the codes of `data`.
 
     None sees a row of its target, so one fit serves every rehearsal.
     """
 
-    def fit(rows: np.ndarray) -> TagRecommender:
-        literal = encyclopedia is None
-        model = GraphPropagation(
-            LexicalMatcher() if literal else ESAMatcher(None, None, encyclopedia)
-        )
-        model.data_, model._cache_ = replace(data.take(rows), friends=None), {}
-        model._fit_coded(model.data_)
-        return model
+    def fit(rows: np.ndarray) -> Matchers:
+        models: Matchers = {"meaning of tags": GraphPropagation(LexicalMatcher())}
+        if encyclopedia is not None:
+            models = {
+                "meaning of tags": GraphPropagation(ESAMatcher(encyclopedia=encyclopedia)),
+                "company of tags": GoogleDistanceMatcher(encyclopedia=encyclopedia),
+            }
+        for model in models.values():
+            model.data_, model._cache_ = replace(data.take(rows), friends=None), {}
+            model._fit_coded(model.data_)
+        return models
 
     if data.item_tags is None or not data.item_tags.matrix.nnz:
         return {}

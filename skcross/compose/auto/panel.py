@@ -1,33 +1,59 @@
 """All the experts on one domain.
 
-None has anything to fit, so a panel is set up afresh on every rehearsal's rows. Scores are blocks:
-a row per item and a column per user.
+They are cheap to set up, so each rehearsal has a panel of its own. Scores are blocks: a row per
+item and a column per user.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Hashable
+from threading import RLock
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
 from skcross.collaborative.blocks import as_block, damping, times
+from skcross.compose.auto.cases import COLD, NO_ROWS, WARM
 from skcross.compose.auto.clues import Clue
-from skcross.compose.auto.tastes import Tastes
+from skcross.compose.auto.facts import Facts
+from skcross.compose.auto.matchers import Matchers
+from skcross.compose.auto.tastes import Tastes, unit
 from skcross.compose.auto.view import View
 from skcross.data import Interactions
 from skcross.data.interactions import take_rows
 from skcross.data.scaling import scaled
-from skcross.semantic.tag_recommender import TagRecommender
 
-_LEAST_TRUST = 0.01
+T = TypeVar("T")
+
 _SOURCES_IN_JOINED = 0.4
+_LOW_PASS_RANKS = {"broad tastes": 16, "narrow tastes": 64}
+_CLUES_TO_TASTES = "close friends", "circle", "user tags"
+_ROUGH_ROUNDS, _FINE_ROUNDS = 2, 5
 
 
 class Query(NamedTuple):
-    """Some users: their rows over all items, and their codes in the trained data or -1."""
+    """Some users of one case.
+
+    Attributes
+    ----------
+    rows : scipy.sparse.csr_array
+        Their rows, over all items.
+    codes : ndarray
+        Their codes in the trained data, or -1.
+    case : int
+        A position in `CASES`.
+    without : str or None
+        A clue to ignore.
+    """
 
     rows: sparse.csr_array
     codes: IntArray
+    case: int
+    without: str | None = None
+
+    def take(self, users: np.ndarray | slice) -> "Query":
+        """Return the query of some of the users."""
+        return self._replace(rows=self.rows[users], codes=self.codes[users])
 
 
 def strengths(data: Interactions) -> sparse.csr_array:
@@ -38,7 +64,7 @@ def strengths(data: Interactions) -> sparse.csr_array:
 
 
 class Panel:
-    """All the experts on one domain, and plain facts about its items and users.
+    """All the experts on one domain. Each is set up when it is first asked.
 
     Parameters
     ----------
@@ -46,126 +72,183 @@ class Panel:
         The rows to learn from.
     domain : int
         The target.
-    trust : ndarray of shape (n_domains,)
-        The trust in each source.
+    source_weights : ndarray of shape (n_domains,)
+        How much each source counts.
     clues : dict
         What side data say.
-    matcher : TagRecommender or None
-        A model of the meaning of tags, on the same codes.
+    matchers : dict
+        Models of the meaning of tags, on the same codes.
+    is_rough : bool
+        Whether to approximate more, as suits a panel that is used once.
     """
 
     def __init__(
         self,
         data: Interactions,
         domain: int,
-        trust: FloatArray,
+        source_weights: FloatArray,
         clues: dict[str, Clue],
-        matcher: TagRecommender | None,
+        matchers: Matchers,
+        is_rough: bool = False,
     ) -> None:
-        self.domain, self.span, self.matcher = domain, data.span(domain), matcher
+        self.domain, self.span, self.matchers = domain, data.span(domain), matchers
         self.clues = {
             name: Clue(clue.profiles, (*clue.steps[:-1], clue.steps[-1][self.span]))
             for name, clue in clues.items()
         }
-        rows, degree = strengths(data), data.item_degree
-        in_target = (data.catalogue.item_domain == domain).astype(np.float32)
-        relative = (trust + _LEAST_TRUST) / (trust.max() + _LEAST_TRUST)
-        in_sources = (relative[data.catalogue.item_domain] * (1 - in_target)).astype(np.float32)
-        self.sides = {"target": in_target} | ({"sources": in_sources} if len(trust) > 1 else {})
-        self.log_degree = np.log1p(degree, dtype=np.float32)
+        self.is_rough = is_rough
+        self.rows, self.degree = strengths(data), data.item_degree
+        self.in_target = (data.catalogue.item_domain == domain).astype(np.float32)
+        self.in_sources = source_weights[data.catalogue.item_domain].astype(np.float32)
+        self.in_sources[self.span] = 0
+        self.is_linked = (data.reaches(domain) @ data.activity > 0)[data.catalogue.item_domain]
+        self.joined = self.in_target + _SOURCES_IN_JOINED * self.in_sources
+        sides = {"target": self.in_target, "sources": self.in_sources}
+        if data.n_domains == 1:
+            del sides["sources"]
+        self.view_weights = sides | ({"joined": self.joined} if "sources" in sides else {})
+        ties = clues["friends"].profiles if "friends" in clues else None
+        self.facts = Facts(self.rows, sides, self.span, ties)
 
-        is_voter = rows @ in_target > 0
+        is_voter = self.facts.is_voter
+        self.voters = self.rows[is_voter]
         self.voter_of = np.append(np.where(is_voter, np.cumsum(is_voter) - 1, -1), -1)
-        voters, joined = rows[is_voter], in_target + _SOURCES_IN_JOINED * in_sources
-        self.views = {name: View(voters, w, degree, self.span) for name, w in self.sides.items()}
-        if "sources" in self.sides:
-            self.views["joined"] = View(voters, joined, degree, self.span, is_mixture=True)
+        self._parts: dict[Hashable, Any] = {}
+        self._lock = RLock()
 
-        graph = scaled(rows, columns=joined)
-        self.to_users = scaled(rows, columns=damping(degree, 1))
-        self.to_items = scaled(graph, damping(graph.sum(axis=1), 1)).T.tocsr()
-        self.to_target = self.to_items[self.span]
-        self.departures = joined * np.sqrt(degree, dtype=np.float32)
-
-        self.tastes = Tastes(rows, in_target + in_sources, degree, self.span)
-
-        votes = voters[:, self.span].sign().T.tocsr()
-        self.popularity = degree[self.span].astype(np.float32)
-        self.item_facts = self._describe_items(votes, self.describe_users(voters))
-        shares = scaled(votes, columns=damping(votes.sum(axis=0), 0.5))
-        self.peer_votes = shares @ self._activity_levels(voters)
-
-    def scores(self, query: Query) -> dict[str, FloatArray]:
-        """Return every expert's scores, by name."""
-        voter = self.voter_of[query.codes]
+    def scores(self, query: Query, experts: Collection[str]) -> dict[str, FloatArray]:
+        """Return the scores of those `experts` that the data allow, by name."""
+        voter, scores = self.voter_of[query.codes], {}
         themselves = voter[voter >= 0], np.flatnonzero(voter >= 0)
-        scores = {
-            f"{name} {expert}": block
-            for name, view in self.views.items()
-            for expert, block in view.scores(query.rows, themselves)
-        }
-        scores["long walk"] = self._long_walk(query)
-        scores.update(self.tastes.scores(query.rows))
-        scores["peers"] = times(self.peer_votes, as_block(self._activity_levels(query.rows)))
-        for name, clue in self.clues.items():
-            start = query.rows if clue.profiles is None else take_rows(clue.profiles, query.codes)
-            scores[name] = as_block(start)
-            for step in clue.steps:
-                scores[name] = times(step, scores[name])
-        if self.matcher is not None:
-            scores["meaning of tags"] = self._match(query)
+        for side in self.view_weights:
+            if kinds := [name.split(maxsplit=1)[1] for name in experts if name.startswith(side)]:
+                for kind, block in self._view(side).scores(query.rows, themselves, kinds):
+                    scores[f"{side} {kind}"] = block
+        for name in experts:
+            if name in self.clues:
+                scores[name] = as_block(self._start(name, query))
+                for step in self.clues[name].steps:
+                    scores[name] = times(step, scores[name])
+            elif name in _LOW_PASS_RANKS:
+                # From a domain that no user links to the target, only rounding errors arrive.
+                linked = scaled(query.rows, columns=self.is_linked)
+                scores[name] = self._tastes("all").scores(linked, _LOW_PASS_RANKS[name])
+            elif name == "popularity":
+                scores[name] = np.repeat(self.facts.popularity[:, None], len(query.codes), axis=1)
+            elif name == "long walk":
+                scores[name] = self._long_walk(query)
+            elif name == "peers":
+                scores[name] = self._peers(query)
+            elif name in self.matchers:
+                scores[name] = self._match(name, query)
         return scores
 
-    def describe_users(self, rows: sparse.csr_array) -> dict[str, FloatArray]:
-        """Return how long each history is, and how popular its items are."""
-        facts, present = {}, rows.sign()
-        for side, weights in self.sides.items():
-            length = present @ weights
-            facts[f"{side} length"] = np.log1p(length)
-            facts[f"{side} is empty"] = (length == 0).astype(np.float32)
-            facts[f"{side} taste"] = present @ (weights * self.log_degree) * damping(length, 1)
-        return facts
-
-    def _describe_items(
-        self, votes: sparse.csr_array, voters: dict[str, FloatArray]
-    ) -> dict[str, FloatArray]:
-        """Return how popular each item is, and with what kind of user."""
-        facts = {
-            "target popularity": np.log1p(self.popularity),
-            "target rarity": 1 / (1 + self.popularity),
-            "target share": np.log(0.02 + votes @ damping(votes.sum(axis=0), 1)),
+    def inspect(self, query: Query, items: IntArray) -> dict[str, FloatArray]:
+        """Return, by name, the measures that are affordable only for the shortlisted `items`."""
+        findings = {}
+        for side in {WARM: ["target", "sources"], COLD: ["sources"], NO_ROWS: []}[query.case]:
+            if side in self.view_weights:
+                findings[side] = self._view(side).inspect(query.rows, items)
+        for space in ("all", "shared" if query.case == COLD else "target"):
+            tastes = self._tastes(space)
+            if query.case != NO_ROWS:
+                findings[f"{space} tastes"] = tastes.inspect(tastes.place(query.rows), items)
+            for name in _CLUES_TO_TASTES:
+                if name in self.clues:
+                    positions = times(self._start(name, query), self._landings(name, space))
+                    findings[f"{name} in {space} tastes"] = tastes.inspect(positions, items)
+        return {
+            f"{source}: {measure}": values
+            for source, measures in findings.items()
+            for measure, values in measures.items()
         }
-        if "sources" in self.sides:
-            facts["sources popularity"] = np.log1p(votes @ (1 - voters["sources is empty"]))
-        for name, values in voters.items():
-            if not name.endswith("empty"):
-                typical = values.mean() if len(values) else 0
-                facts[f"{name} of its users"] = (votes @ values + typical) / (self.popularity + 1)
-        return facts
 
-    def _activity_levels(self, rows: sparse.csr_array) -> sparse.csr_array:
-        """Place users on a scale of source activity that doubles at each of 12 levels."""
-        length = rows.sign() @ self.sides.get("sources", np.zeros(rows.shape[1]))
-        level = np.log2(1 + length).clip(max=11)
-        nearness = (1 - np.abs(level[:, None] - np.arange(12))).clip(min=0)
-        return sparse.csr_array(nearness, dtype=np.float32)
+    def _part(self, key: Hashable, build: Callable[[], T]) -> T:
+        with self._lock:
+            if key not in self._parts:
+                self._parts[key] = build()
+            return self._parts[key]
+
+    def _view(self, side: str) -> View:
+        weights = self.view_weights[side]
+        return self._part(
+            ("view", side), lambda: View(self.voters, weights, self.degree, self.span)
+        )
+
+    def _tastes(self, space: str) -> Tastes:
+        """Return the tastes of "all" rows, of the "target"'s, or of the "shared" users'."""
+
+        def build() -> Tastes:
+            weights = self.in_target + self.in_sources
+            if space == "all":
+                n_rounds = _ROUGH_ROUNDS if self.is_rough else _FINE_ROUNDS
+                return Tastes(self.rows, weights, self.span, 0.5, n_rounds)
+            if space == "target":
+                return Tastes(self.voters, self.in_target, self.span, 0.25, _ROUGH_ROUNDS)
+            shared = self.voters[self.voters @ self.in_sources > 0]
+            return Tastes(
+                shared, weights * (shared.sum(axis=0) > 0), self.span, 0.25, _ROUGH_ROUNDS
+            )
+
+        return self._part(("tastes", space), build)
+
+    def _start(self, clue: str, query: Query) -> sparse.csr_array:
+        profiles = self.clues[clue].profiles
+        start = query.rows if profiles is None else take_rows(profiles, query.codes)
+        return sparse.csr_array(start.shape) if clue == query.without else start
+
+    def _landings(self, clue: str, space: str) -> FloatArray:
+        """Return the mean taste of the users that a clue leads to, from each of its starts."""
+
+        def build() -> FloatArray:
+            positions = unit(self._tastes(space).place(self.rows))
+            for step in reversed(self.clues[clue].steps[:-1]):
+                positions = times(step.T.tocsr(), positions)
+            return positions
+
+        return self._part(("landings", clue, space), build)
+
+    def _peers(self, query: Query) -> FloatArray:
+        """Score by popularity among the users who are about as active in the sources."""
+
+        def levels(rows: sparse.csr_array) -> sparse.csr_array:
+            """Place users on a scale that doubles at each of 12 levels."""
+            level = np.log2(1 + rows.sign() @ self.in_sources).clip(max=11)
+            nearness = (1 - np.abs(level[:, None] - np.arange(12))).clip(min=0)
+            return sparse.csr_array(nearness, dtype=np.float32)
+
+        def build() -> sparse.csr_array:
+            votes = self.voters[:, self.span].sign()
+            return scaled(votes, damping(votes.sum(axis=1), 0.5)).T.tocsr() @ levels(self.voters)
+
+        return times(self._part("peers", build), as_block(levels(query.rows)))
 
     def _long_walk(self, query: Query) -> FloatArray:
         """Walk twice from items to users and back, which reaches items that no neighbour has."""
+
+        def build() -> tuple[sparse.csr_array, ...]:
+            graph = scaled(self.rows, columns=self.joined)
+            to_items = scaled(graph, damping(graph.sum(axis=1), 1)).T.tocsr()
+            return scaled(self.rows, columns=damping(self.degree, 1)), to_items, to_items[self.span]
+
+        to_users, *homewards = self._part("long walk", build)
         known = np.flatnonzero(query.codes >= 0)
-        items = as_block(scaled(query.rows, columns=self.departures))
-        for homeward in (self.to_items, self.to_target):
-            users = times(self.to_users, items)
+        items = as_block(scaled(query.rows, columns=self.joined * np.sqrt(self.degree)))
+        for homeward in homewards:
+            users = times(to_users, items)
             users[query.codes[known], known] = 0
             items = times(homeward, users)
         return items
 
-    def _match(self, query: Query) -> FloatArray:
-        assert self.matcher is not None
-        served = np.append(self.matcher._knows(self.domain), False)[query.codes]
-        if self.matcher.data_.user_tags is None:  # its profiles are made of source rows
+    def _match(self, name: str, query: Query) -> FloatArray:
+        matcher = self.matchers[name]
+        served = np.append(matcher._knows(self.domain), False)[query.codes]
+        served &= name != query.without
+        if matcher.data_.user_tags is None:  # its profiles are made of source rows
             served &= np.diff(query.rows.indptr) > 0
-        block = np.zeros((len(self.popularity), len(served)), dtype=np.float32)
+        block = np.zeros((len(self.facts.popularity), len(served)), dtype=np.float32)
+        if not self.facts.popularity.any():  # only the tags can then tell what is popular
+            block[:] = matcher._popularity(self.domain)[:, None]
         if served.any():
-            block[:, served] = self.matcher._score(query.codes[served], self.domain).T
+            block[:, served] = matcher._score(query.codes[served], self.domain).T
         return block

@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import FloatArray
+from skcross.compose.auto.cases import CASES, WARM
 from skcross.compose.auto.ranker import Ranker, train_ranker
-from skcross.compose.auto.rehearsal import CASES, Rehearsal
-from skcross.compose.auto.shortlist import Shortlists
+from skcross.compose.auto.rehearsal import Rehearsal
+from skcross.compose.auto.shortlist import BLEND, Shortlists
 
-RANKER, ALONE, POPULARITY, BLEND = "ranker", "target alone", "popularity", "blend"
+RANKER, ALONE, POPULARITY = "ranker", "target alone", "popularity"
 VALIDATION_COLUMNS = ["case", "model", "ndcg@10", "lead", "lead_error", "n_requests", "chosen"]
 
 _LEAST_LESSONS = 50
@@ -19,52 +20,48 @@ _LEAST_LESSONS = 50
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """The rankers of one domain, and the name of the model that serves each of `CASES`."""
+    """The name of the model that serves each of `CASES` in a domain, and the rankers, by case."""
 
-    rankers: dict[str, Ranker] = field(default_factory=dict)
+    rankers: dict[int, Ranker] = field(default_factory=dict)
     choices: tuple[str, ...] = (BLEND,) * len(CASES)
 
     @classmethod
     def learn(
-        cls, rehearsal: Rehearsal, rng: np.random.Generator, n_jobs: int | None
+        cls, rehearsals: dict[int, Rehearsal], rng: np.random.Generator, n_jobs: int | None
     ) -> tuple[Self, list[tuple[Any, ...]]]:
         """Train the rankers and choose among all models. Also return the rows of the evidence."""
-        lists, gains = rehearsal.lists, rehearsal.gains()
-        is_lesson = rehearsal.hits.any(axis=1)
-        rankers, logits = {}, {}
-        if is_lesson.sum() >= _LEAST_LESSONS:
-            for name, prefix in {RANKER: "", ALONE: "target "}.items():
-                rankers[name], logits[name] = train_ranker(
-                    lists, gains, rehearsal.user, prefix, rng, n_jobs
-                )
-        experts = [name for name in lists.pair_features if f"{name} level" in lists.user_features]
-        logits |= {name: _single(name, lists) for name in [POPULARITY, *experts]}
-        results = {name: rehearsal.ndcg(values) for name, values in logits.items()}
+        rankers, choices, evidence = {}, list(cls().choices), []
+        for case, rehearsal in rehearsals.items():
+            lists, trained, logits = rehearsal.lists, {}, {}
+            if len(rehearsal.user) >= _LEAST_LESSONS:
+                prefixes = {RANKER: "", ALONE: "target"} if case == WARM else {RANKER: ""}
+                for name, prefix in prefixes.items():
+                    trained[name], logits[name] = train_ranker(
+                        lists, rehearsal.gains(), rehearsal.user, prefix, rng, n_jobs
+                    )
+            experts = [
+                name for name in lists.pair_features if f"{name} level" in lists.user_features
+            ]
+            logits |= {name: _single(name, lists) for name in [POPULARITY, *experts]}
+            ndcg = {name: rehearsal.ndcg(values) for name, values in logits.items()}
+            if case != WARM:  # the target alone knows nothing of such a user
+                ndcg[ALONE] = ndcg[POPULARITY]
 
-        choices, evidence = list(cls().choices), []
-        for case in np.unique(rehearsal.case):
-            asked = rehearsal.case == case
-            ndcg = {name: values[asked] for name, values in results.items()}
-            if (is_lesson & asked).sum() >= _LEAST_LESSONS:
-                choices[case] = _choose(ndcg)
-            elif ndcg[POPULARITY].mean() > ndcg[BLEND].mean():
-                choices[case] = POPULARITY
+            choices[case] = choice = _choose(ndcg)
+            if choice in trained:
+                rankers[case] = trained[choice]
             for name, values in ndcg.items():
-                lead = _lead(ndcg[choices[case]], values)
-                is_chosen = name == choices[case]
-                evidence.append((CASES[case], name, values.mean(), *lead, len(values), is_chosen))
-        used = {name: ranker for name, ranker in rankers.items() if name in choices}
-        return cls(used, tuple(choices)), evidence
+                lead = _lead(ndcg[choice], values)
+                evidence.append(
+                    (CASES[case], name, values.mean(), *lead, len(values), name == choice)
+                )
+        return cls(rankers, tuple(choices)), evidence
 
-    def logits(self, lists: Shortlists, case: IntArray) -> FloatArray:
-        """Return a number for each listed item, from the model of its user's case."""
-        logits, choice = np.empty(lists.items.shape), np.array(self.choices)[case]
-        for name in np.unique(choice):
-            values = (
-                self.rankers[name].logits(lists) if name in self.rankers else _single(name, lists)
-            )
-            logits[choice == name] = values[choice == name]
-        return logits
+    def logits(self, lists: Shortlists, case: int) -> FloatArray:
+        """Return a number for each listed item, from the model that serves `case`."""
+        if case in self.rankers:
+            return self.rankers[case].logits(lists)
+        return _single(self.choices[case], lists)
 
 
 def _single(name: str, lists: Shortlists) -> FloatArray:
@@ -84,6 +81,8 @@ def _choose(ndcg: dict[str, FloatArray]) -> str:
 
     Popularity and the target alone are owed a guarantee, so they need a smaller lead.
     """
+    if RANKER not in ndcg:
+        return max(BLEND, POPULARITY, key=lambda name: ndcg[name].mean())
     safe_leads = {}
     for name, values in ndcg.items():
         lead, error = _lead(values, ndcg[RANKER])

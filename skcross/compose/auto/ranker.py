@@ -7,16 +7,20 @@ import numpy as np
 from scipy.special import softmax
 
 from skcross._typing import FloatArray, IntArray
-from skcross.compose.auto.shortlist import Shortlists
+from skcross.compose.auto.shortlist import BLEND, Shortlists
 from skcross.parallel import for_each_block
 
 _N_NETWORKS = 4
 _N_HIDDEN = 32
-_N_EPOCHS = 6
+_N_EPOCHS = 10
+_MOST_STEPS = 800
 _LEAST_STEPS = 60
 _LISTS_PER_STEP = 32
-_LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 0.1
+_ITEMS_PER_LESSON = 48
+_LEARNING_RATE = 0.02
+_WEIGHT_DECAY = 1.0
+_SOFTNESS = 0.5
+_BLEND_WEIGHT = 0.3  # what a network starts from, and decays towards
 _FARTHEST = 8  # standard deviations
 _RULED_OUT = np.float32(-1e4)
 
@@ -42,21 +46,30 @@ class Network(NamedTuple):
         )
         return cls(*(array.astype(np.float32) for array in weights))
 
-    def forward(self, pairs: FloatArray, users: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the logit of each listed item, and the hidden layer."""
+    def forward(
+        self, pairs: FloatArray, users: FloatArray, softness: float = _SOFTNESS
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return the logit of each listed item, the hidden layer, and that layer's roots.
+
+        A unit is a rounded rectifier: ``(x + root) / 2``, with ``root = √(x² + softness)``.
+        """
         # Stacked products treat each list alone, so its logits do not depend on the batch.
         hidden = pairs @ self.pair_weights
         hidden += users[:, None] @ self.user_weights + self.hidden_bias
-        np.maximum(hidden, 0, out=hidden)
-        return hidden @ self.output_weights + pairs @ self.linear_weights, hidden
+        roots = np.square(hidden)
+        roots += softness
+        hidden += np.sqrt(roots, out=roots)
+        hidden /= 2
+        return hidden @ self.output_weights + pairs @ self.linear_weights, hidden, roots
 
     def gradient(
         self, pairs: FloatArray, users: FloatArray, offsets: FloatArray, gains: FloatArray
     ) -> Self:
         """Differentiate ``−Σ gains × log softmax(logits + offsets)``."""
-        logits, hidden = self.forward(pairs, users)
+        logits, hidden, roots = self.forward(pairs, users)
         errors = softmax(logits + offsets, axis=1) * gains.sum(axis=1, keepdims=True) - gains
-        by_unit = (hidden > 0) * errors[..., None]
+        by_unit = np.divide(hidden, roots, out=roots)
+        by_unit *= errors[..., None]
         by_user = by_unit.sum(axis=1) * self.output_weights
         pairs, hidden, by_unit = (a.reshape(errors.size, -1) for a in (pairs, hidden, by_unit))
         return type(self)(
@@ -75,11 +88,12 @@ class Ranker:
     pair_scales: dict[str, tuple[float, float]]
     user_scales: dict[str, tuple[float, float]]
     networks: list[Network]
+    softness: float = _SOFTNESS
 
     def logits(self, lists: Shortlists) -> FloatArray:
         """Return a number for each listed item; the larger, the better."""
         inputs = self.inputs(lists)
-        return np.mean([network.forward(*inputs)[0] for network in self.networks], axis=0)
+        return np.mean([each.forward(*inputs, self.softness)[0] for each in self.networks], axis=0)
 
     def inputs(self, lists: Shortlists) -> tuple[FloatArray, FloatArray]:
         """Return the standardised features, along a last axis."""
@@ -102,38 +116,57 @@ def train_ranker(
     Each network leaves out a share of the `users`. The second result holds each list's logits from
     the network that never saw its user.
     """
-    scales = (
+    pair_scales, user_scales = (
         {name: _scale(values) for name, values in features.items() if name.startswith(prefix)}
         for features in (lists.pair_features, lists.user_features)
     )
-    pair_scales, user_scales = scales
     pair_inputs, user_inputs = Ranker(pair_scales, user_scales, []).inputs(lists)
     offsets = np.where(lists.unseen, np.float32(0), _RULED_OUT)
+    prior = np.array([_BLEND_WEIGHT * (name == BLEND) for name in pair_scales], dtype=np.float32)
+    offsets += pair_inputs @ prior
     fold = rng.integers(_N_NETWORKS, size=users.max() + 1)[users]
     rngs = rng.spawn(_N_NETWORKS)
     networks = [Network.random(len(pair_scales), len(user_scales), own) for own in rngs]
     unbiased = np.empty_like(offsets)
 
     def train(one: slice) -> None:
-        network, is_left_out = networks[one.start], fold == one.start
-        lessons = np.flatnonzero(~is_left_out & gains.any(axis=1))
-        _descend(network, (pair_inputs, user_inputs, offsets, gains), lessons, rngs[one.start])
-        unbiased[is_left_out] = network.forward(pair_inputs[is_left_out], user_inputs[is_left_out])[
-            0
-        ]
+        network, rng = networks[one.start], rngs[one.start]
+        lessons, left_out = np.flatnonzero(fold != one.start), fold == one.start
+        places, stand_ins = _sample_items(gains[lessons], rng)
+        cells = lessons[:, None], places
+        arrays = pair_inputs[cells], user_inputs[lessons], offsets[cells] + stand_ins, gains[cells]
+        _descend(network, arrays, rng)
+        network.linear_weights[:] += prior
+        unbiased[left_out] = network.forward(pair_inputs[left_out], user_inputs[left_out])[0]
 
     for_each_block(train, _N_NETWORKS, 1, n_jobs)
     return Ranker(pair_scales, user_scales, networks), unbiased
 
 
-def _descend(
-    network: Network, arrays: tuple[FloatArray, ...], lessons: IntArray, rng: np.random.Generator
-) -> None:
+def _sample_items(gains: FloatArray, rng: np.random.Generator) -> tuple[IntArray, FloatArray]:
+    """Choose places in each list: its hits, up to half of the places, and random misses.
+
+    Also return the logarithm of the number of items that each one stands for in a softmax.
+    """
+    is_hit = gains > 0
+    priority = rng.random(gains.shape) - is_hit
+    surplus = np.argsort(np.argsort(priority, axis=1), axis=1) >= _ITEMS_PER_LESSON // 2
+    places = np.argsort(priority + 2 * (is_hit & surplus), axis=1)[:, :_ITEMS_PER_LESSON]
+    stand_ins = np.zeros(places.shape, dtype=np.float32)
+    for kind in (is_hit, ~is_hit):
+        taken = np.take_along_axis(kind, places, axis=1)
+        rate = kind.sum(axis=1).clip(min=1) / taken.sum(axis=1).clip(min=1)
+        stand_ins += taken * np.log(rate)[:, None]
+    return places, stand_ins
+
+
+def _descend(network: Network, arrays: tuple[FloatArray, ...], rng: np.random.Generator) -> None:
     """Run AdamW in place, with a rate that warms up and then falls to 0."""
-    if not len(lessons):
+    n_lessons = len(arrays[0])
+    if not n_lessons:
         return
-    n_steps = max(_N_EPOCHS * len(lessons) // _LISTS_PER_STEP, _LEAST_STEPS)
-    order = np.concatenate([rng.permutation(lessons) for _ in range(_N_EPOCHS)])
+    n_steps = min(max(_N_EPOCHS * n_lessons // _LISTS_PER_STEP, _LEAST_STEPS), _MOST_STEPS)
+    order = np.concatenate([rng.permutation(n_lessons) for _ in range(_N_EPOCHS)])
     means, squares = ([np.zeros_like(weights) for weights in network] for _ in range(2))
     for step, batch in enumerate(np.resize(order, (n_steps, _LISTS_PER_STEP)), 1):
         rate = _LEARNING_RATE * min(step / 10, 1) * (1 - step / n_steps)

@@ -1,31 +1,24 @@
 """Imitate, inside the training rows, the requests that the model will have to answer."""
 
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.compose.auto.panel import Panel, Query, strengths
-from skcross.compose.auto.shortlist import Shortlists, draw_up
+from skcross.compose.auto.cases import ROSTERS, blocks_by_case, case_of
+from skcross.compose.auto.panel import Panel, Query
+from skcross.compose.auto.shortlist import Draft, Shortlists
 from skcross.data import Interactions
 from skcross.metrics.accuracy import Hits, accuracy
 from skcross.metrics.names import Metric
 from skcross.parallel import for_each_block
 
-#: A user has rows in the target, rows only elsewhere, or nothing but friends and tags.
-CASES = ("warm", "cold", "no rows")
-USERS_PER_BLOCK = 64
-
 _N_GROUPS = 8
+_LEAST_BLOCKS = 8
 _HIDDEN_SHARE = 0.2
 _NDCG = Metric("ndcg@10", "ndcg", 10)
-
-
-def case_of(rows: sparse.csr_array, span: slice) -> IntArray:
-    """Return the position in `CASES` of the user of each row."""
-    return np.select([np.diff(rows[:, span].indptr) > 0, np.diff(rows.indptr) > 0], [0, 1], 2)
 
 
 class Casting:
@@ -82,49 +75,61 @@ class Casting:
 
 @dataclass(frozen=True, eq=False)
 class Rehearsal:
-    """Shortlists that were drawn up without some rows, and where those rows were in them.
+    """The shortlists of one case, drawn up without some rows, and where those rows were in them.
+
+    A list that holds no hidden row teaches nothing and scores 0 in any order: it is only counted.
 
     Attributes
     ----------
     lists : Shortlists
-        A list for each request.
+        The lists that hold a hidden row.
     hits : ndarray of bool, shaped like the lists
         Which listed items were hidden rows of the user.
-    user, case, n_hidden : ndarray of shape (n_requests,)
-        Each request's user, its position in `CASES`, and its number of hidden target rows.
+    user, n_hidden : ndarray of shape (n_lists,)
+        Each list's user, and their number of hidden target rows.
+    n_requests : int
+        How many lists were drawn up.
     """
 
     lists: Shortlists
     hits: BoolArray
     user: IntArray
-    case: IntArray
     n_hidden: IntArray
+    n_requests: int
 
     @classmethod
     def play(
-        cls, panel: Panel, kept: Interactions, hidden: Interactions, n_jobs: int | None
-    ) -> list[Self]:
-        """Ask the experts, who know the `kept` rows, about the users of the `hidden` ones."""
-        rows, truth = strengths(kept), hidden.matrix[:, panel.span]
-        n_hidden, case = np.diff(truth.indptr), case_of(rows, panel.span)
-        users, parts = np.flatnonzero(n_hidden), {}
+        cls, panel: Panel, hidden: Interactions, deadline: float, n_jobs: int | None
+    ) -> list[tuple[int, Self]]:
+        """Ask the experts about the users of the `hidden` rows. Return parts, with their cases.
 
-        def ask(block: slice) -> None:
-            query = Query(rows[users[block]], users[block])
-            lists = draw_up(panel, query, panel.scores(query))[0]
-            hits = np.take_along_axis(truth[query.codes].toarray(), lists.items, axis=1) > 0
-            codes = query.codes
-            parts[block.start] = cls(lists, hits, codes, case[codes], n_hidden[codes])
+        After the `deadline`, by ``perf_counter``, only the first few blocks of users are asked.
+        """
+        truth = hidden.matrix[:, panel.span]
+        n_hidden = np.diff(truth.indptr)
+        blocks = blocks_by_case(np.where(n_hidden, case_of(panel.rows, panel.span), -1))
 
-        for_each_block(ask, len(users), USERS_PER_BLOCK, n_jobs)
-        return [parts[start] for start in sorted(parts)]
+        def ask(one: slice) -> tuple[int, Self] | None:
+            if one.start >= _LEAST_BLOCKS and perf_counter() > deadline:
+                return None
+            case, users = blocks[one.start]
+            draft = Draft(panel, Query(panel.rows[users], users, case), ROSTERS[case])
+            hits = np.take_along_axis(truth[users].toarray(), draft.items, axis=1) > 0
+            found = np.flatnonzero(hits.any(axis=1))
+            lists = draft.describe(found)
+            return case, cls(lists, hits[found], users[found], n_hidden[users[found]], len(users))
+
+        return list(filter(None, for_each_block(ask, len(blocks), 1, n_jobs)))
 
     @classmethod
     def concat(cls, parts: list[Self]) -> Self:
-        """Join the requests of several rounds."""
-        names = "hits", "user", "case", "n_hidden"
-        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in names)
-        return cls(Shortlists.concat([part.lists for part in parts]), *arrays)
+        """Join the requests of several blocks."""
+        hits, user, n_hidden = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("hits", "user", "n_hidden")
+        )
+        lists = Shortlists.concat([part.lists for part in parts])
+        return cls(lists, hits, user, n_hidden, sum(part.n_requests for part in parts))
 
     def gains(self) -> FloatArray:
         """Return what each listed item would add to its user's NDCG@10 in first place."""
@@ -141,4 +146,6 @@ class Rehearsal:
                 np.nonzero, [found, np.arange(_NDCG.k) < self.n_hidden[:, None]]
             )
         )
-        return accuracy(_NDCG, hits, ideal, self.n_hidden)
+        return np.pad(
+            accuracy(_NDCG, hits, ideal, self.n_hidden), (0, self.n_requests - len(found))
+        )

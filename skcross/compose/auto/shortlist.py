@@ -9,29 +9,12 @@ from scipy.special import softmax
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.collaborative.blocks import as_block
+from skcross.compose.auto.cases import Roster
 from skcross.compose.auto.panel import Panel, Query
 
+BLEND = "blend"
 LENGTH = 128
 _POPULAR_PLACES = 10
-
-#: The blend that draws up the shortlist adds these experts, each scaled to a best score of 1.
-_BLEND = {
-    "target walk": 1.0,
-    "sources walk": 0.7,
-    "target items": 0.5,
-    "sources items": 0.3,
-    "target early ridge": 1.0,
-    "joined early ridge": 0.8,
-    "long walk": 1.3,
-    "peers": 0.4,
-    "friends": 1.0,
-    "friends of friends": 1.0,
-    "user tags": 0.5,
-    "item tags": 0.2,
-    "meaning of tags": 1.0,
-    "reviews": 0.2,
-    "same visit": 0.5,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,30 +53,44 @@ class Shortlists:
         )
 
 
-def draw_up(
-    panel: Panel, query: Query, scores: dict[str, FloatArray]
-) -> tuple[Shortlists, FloatArray]:
-    """Return the shortlists, and the blend of the experts' `scores` as users by items."""
-    is_unseen = as_block(query.rows[:, panel.span]) == 0
-    blend = _blend(scores, is_unseen)
-    items = _best_unseen(blend, is_unseen.T, panel.popularity)
-    each_user = np.arange(len(items))[:, None]
-    cells = items * len(items) + each_user
-    unseen = is_unseen.take(cells)
+class Draft:
+    """The experts' scores for some users, their blend, and the shortlists that it gives.
 
-    listed = {name: block.take(cells) for name, block in scores.items()}
-    listed["blend"] = blend[each_user, items]
-    pairs = {name: values[items] for name, values in panel.item_facts.items()}
-    users = panel.describe_users(query.rows)
-    for name, values in listed.items():
-        # The ranker sees how an item stands within the list, and apart from that how strong it is.
-        values = values * unseen
-        level = np.abs(values).mean(axis=1)
-        level[level < 1e-30] = np.nan
-        standing = np.nan_to_num(values / level[:, None])
-        pairs[name] = np.sign(standing) * np.log1p(2 * np.abs(standing))
-        users[f"{name} level"] = np.log(level)
-    return Shortlists(items, unseen, pairs, users), blend
+    Attributes
+    ----------
+    blend : ndarray of shape (n_users, n_items)
+        The sum of the weighted experts, each scaled to a best unseen score of 1.
+    items : ndarray of shape (n_users, length)
+        The shortlists.
+    """
+
+    def __init__(self, panel: Panel, query: Query, roster: Roster) -> None:
+        self.panel, self.query, self.scores = panel, query, panel.scores(query, roster)
+        self.is_unseen = as_block(query.rows[:, panel.span]) == 0
+        self.blend = _blend(self.scores, roster, self.is_unseen)
+        self.items = _best_unseen(self.blend, self.is_unseen.T, panel.facts.popularity)
+
+    def describe(self, users: IntArray, closely: bool = True) -> Shortlists:
+        """Return the lists of some `users`; only a ranker needs them inspected `closely`."""
+        query, items, facts = self.query.take(users), self.items[users], self.panel.facts
+        cells = items * len(self.items) + users[:, None]
+        unseen = self.is_unseen.take(cells)
+        pairs = {name: values[items] for name, values in facts.items.items()}
+        about_users = facts.users(query.rows, query.codes)
+
+        listed = {name: block.take(cells) for name, block in self.scores.items()}
+        listed[BLEND] = self.blend[users[:, None], items]
+        for name, values in listed.items():
+            # The ranker sees how an item stands in the list, and apart from that the level.
+            values = values * unseen
+            level = np.abs(values).mean(axis=1)
+            level[level < 1e-30] = np.nan
+            standing = np.nan_to_num(values / level[:, None])
+            pairs[name] = np.sign(standing) * np.log1p(2 * np.abs(standing))
+            about_users[f"{name} level"] = np.log(level)
+        if closely:
+            pairs |= self.panel.inspect(query, items)
+        return Shortlists(items, unseen, pairs, about_users)
 
 
 def score_catalogue(
@@ -116,10 +113,10 @@ def score_catalogue(
     return scores
 
 
-def _blend(scores: dict[str, FloatArray], is_unseen: BoolArray) -> FloatArray:
+def _blend(scores: dict[str, FloatArray], roster: Roster, is_unseen: BoolArray) -> FloatArray:
     blend, unseen = np.zeros(is_unseen.shape, dtype=np.float32), is_unseen.astype(np.float32)
-    for name, weight in _BLEND.items():
-        if name in scores:
+    for name, weight in roster.items():
+        if weight and name in scores:
             best = (scores[name] * unseen).max(axis=0)
             blend += scores[name] * (weight / np.where(best > 1e-12, best, np.inf))
     return np.ascontiguousarray(blend.T)
