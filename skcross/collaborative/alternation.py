@@ -30,24 +30,26 @@ def factorize(
     verbose: bool = False,
 ) -> tuple[FloatArray, FloatArray]:
     """Return the factors of users and of items, strongest first; those that died out are 0."""
+    n_users, n_items = confidence.shape
+    rank = min(n_factors, n_users, n_items)
+    # Both have spare rows at the end, for the penalty.
+    users, items = (np.zeros((n + rank, rank), np.float32) for n in confidence.shape)
+    strengths = np.full(rank, 1 + penalty, np.float32)
     with single_blas_thread():
         by_user, by_item = (_Side(c, penalty, n_jobs) for c in (confidence, confidence.T.tocsr()))
-        items = _first_directions(confidence, n_factors, seed)
-        users = np.zeros((confidence.shape[0], items.shape[1]), np.float32)
-        strengths = np.full(items.shape[1], 1 + penalty, np.float32)
+        items[:n_items] = _first_directions(confidence, rank, seed)
         for epoch in trange(n_epochs, disable=not verbose):
             users, strengths, items = by_user.improve(users, strengths, items)
             if epoch == 0:
                 items[:] = 0  # A step or two would leave some of the starting noise in them.
             items, strengths, users = by_item.improve(items, strengths, users)
-        shares = np.eye(len(strengths), n_factors, dtype=np.float32) * np.sqrt(strengths)[:, None]
-        return _product(users, shares, n_jobs), _product(items, shares, n_jobs)
+        shares = np.eye(len(strengths), n_factors) * np.sqrt(strengths)[:, None]
+        return _mix(users[:n_users], shares, n_jobs), _mix(items[:n_items], shares, n_jobs)
 
 
-def _first_directions(confidence: sparse.csr_matrix, n_factors: int, seed: int) -> FloatArray:
+def _first_directions(confidence: sparse.csr_matrix, rank: int, seed: int) -> FloatArray:
     """Return orthonormal columns from one power iteration, which saves about two epochs."""
-    shape = confidence.shape[1], min(n_factors, *confidence.shape)
-    noise = np.random.default_rng(seed).random(shape, np.float32) - np.float32(0.5)
+    noise = np.random.default_rng(seed).random((confidence.shape[1], rank), np.float32) - 0.5
     return linalg.qr(confidence.T @ (confidence @ noise), mode="economic", check_finite=False)[0]
 
 
@@ -62,26 +64,25 @@ class _Side:
     def improve(
         self, free: FloatArray, strengths: FloatArray, fixed: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Take a step on `free`, overwriting it, and decompose the new product."""
+        """Take a step on `free` and decompose the new product, overwriting both matrices."""
+        n_free, n_fixed = self.confidence.shape
         scale = np.sqrt(strengths / (strengths + self.penalty))
         free *= strengths / scale
-        self._solve(free, fixed, scale, np.sqrt(self.penalty / (strengths + self.penalty)))
+        fixed *= scale
+        # Scaled columns each have their own penalty, and implicit takes one for all. So the
+        # penalties enter as the squares of extra rows that nobody has picked.
+        roots = np.sqrt(self.penalty / (strengths + self.penalty))
+        fixed[n_fixed:] = np.eye(*fixed[n_fixed:].shape) * roots
+        self._model.cg_steps = self._n_steps(fixed[:n_fixed])
+        self._model.solver(self.confidence, free[:n_free], fixed, 0, thread_count(self.n_jobs))
 
-        squares, axes = _principal_axes(_gram(free, self.n_jobs) * np.outer(scale, scale))
+        squares, axes = _principal_axes(_gram(free[:n_free], self.n_jobs) * np.outer(scale, scale))
         strengths = np.sqrt(squares)
-        free = _product(free, scale[:, None] * axes / strengths, self.n_jobs)
-        return free, strengths.astype(np.float32), _product(fixed, axes, self.n_jobs)
-
-    def _solve(
-        self, free: FloatArray, fixed: FloatArray, scale: FloatArray, roots: FloatArray
-    ) -> None:
-        # Scaled columns each have their own penalty, the square of `roots`. implicit takes only
-        # one for all, so they enter as extra rows that nobody has picked.
-        whitened = np.empty((len(fixed) + len(scale), len(scale)), np.float32)
-        np.multiply(fixed, scale, out=whitened[: len(fixed)])
-        whitened[len(fixed) :] = np.diag(roots)
-        self._model.cg_steps = self._n_steps(whitened[: len(fixed)])
-        self._model.solver(self.confidence, free, whitened, 0, thread_count(self.n_jobs))
+        return (
+            _mix(free, axes * scale[:, None] / strengths, self.n_jobs),
+            strengths.astype(np.float32),
+            _mix(fixed, axes / scale[:, None], self.n_jobs),
+        )
 
     def _n_steps(self, whitened: FloatArray) -> int:
         """Take more steps where high confidences move the equations far from the identity."""
@@ -99,14 +100,13 @@ def _principal_axes(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
     return values[kept], vectors[:, kept]
 
 
-# BLAS's own threads would round differently for each number of them; fixed blocks do not.
-
-
-def _product(tall: FloatArray, small: FloatArray, n_jobs: int | None) -> FloatArray:
-    small, product = small.astype(np.float32), np.empty((len(tall), small.shape[1]), np.float32)
+def _mix(tall: FloatArray, small: FloatArray, n_jobs: int | None) -> FloatArray:
+    """Return the product, in the memory of `tall` if it has that shape."""
+    small, shape = small.astype(np.float32), (len(tall), small.shape[1])
+    product = tall if shape == tall.shape else np.empty(shape, np.float32)
 
     def multiply(rows: slice) -> None:
-        np.matmul(tall[rows], small, out=product[rows])
+        product[rows] = tall[rows] @ small
 
     for_each_block(multiply, len(tall), _block_size(tall), n_jobs)
     return product
@@ -118,4 +118,5 @@ def _gram(tall: FloatArray, n_jobs: int | None) -> FloatArray:
 
 
 def _block_size(tall: FloatArray) -> int:
+    """BLAS's own threads would round differently for each number of them; fixed blocks do not."""
     return max(_PRODUCTS_PER_BLOCK // tall.shape[1] ** 2, 8 * tall.shape[1])

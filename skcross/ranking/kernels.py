@@ -127,8 +127,14 @@ def _select_by_item(block: FloatArray, rules: Filter, scores: FloatArray, items:
 
 
 @kernel(fastmath=True, _nrt=False)
-def _reached_by(n_wanted: int, values: FloatArray, peaks: FloatArray, counts: IntArray) -> float:
-    """Return a high number that at least `n_wanted` of `values` reach, with no sorting."""
+def _reached_by(
+    n_wanted: int, values: FloatArray, peaks: FloatArray, counts: IntArray
+) -> np.floating:
+    """Return a high number that at least `n_wanted` of `values` reach, with no sorting.
+
+    It is the `n_wanted`-th largest of the peaks of 64 interleaved lanes. The last two arguments are
+    room to work in.
+    """
     if not n_wanted <= _CHUNK <= len(values):
         return -_LARGEST
     for lane in range(_CHUNK):
