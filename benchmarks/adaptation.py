@@ -117,13 +117,13 @@ def neumf() -> None:
         return evaluate(lists, test[["user", "item"]], ["ndcg@10"]).item()
 
     # The same network, negatives and batches on both sides.
-    ours = NeuMF(16, mlp_width=32, hidden_layers=(32, 16), validation_fraction=0, random_state=0)
+    ours = NeuMF(16, mlp_width=32, hidden_layers=(32, 16), random_state=0)
     ours.set_params(max_epochs=1).fit(train)  # compiles the kernels
     results = {}
-    for rate, n_epochs in product((0.003, 0.005, 0.01), (10, 20)):
-        ours.set_params(learning_rate=rate, max_epochs=n_epochs)
+    for rate in (0.003, 0.005, 0.01):
+        ours.set_params(learning_rate=rate, max_epochs=10)
         seconds = timed(lambda: ours.fit(train))[1]
-        results[f"skcross, rate {rate}, {n_epochs} epochs"] = seconds, ours.score(test)
+        results[f"skcross, rate {rate}, 10 epochs"] = seconds, ours.score(test)
     for rate in (0.001, 0.003, 0.01):
         peer = cornac.models.NeuMF(
             num_factors=16,

@@ -24,11 +24,18 @@ class DomainClassifier(nn.Module):
         widths = [width, *hidden_layers]
         self.layers = nn.Sequential(mlp(widths), nn.Linear(widths[-1], 1))
 
-    def forward(self, target: Tensor, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the summed cross-entropy, the accuracy, and the target's logits."""
+    def forward(
+        self, target: Tensor, source: Tensor, counts: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the summed cross-entropy, the accuracy, and the target's logits.
+
+        `counts` tells how many rows each vector stands for, the target's first.
+        """
         logits = self.layers(torch.cat([target, source]))[:, 0]
         margins = torch.cat([logits[: len(target)], -logits[len(target) :]])
-        return softplus(-margins).sum(), (margins > 0).float().mean(), logits[: len(target)]
+        counts = torch.ones_like(margins) if counts is None else counts.to(margins.dtype)
+        accuracy = counts @ (margins > 0).to(counts.dtype) / counts.sum()
+        return counts @ softplus(-margins), accuracy, logits[: len(target)]
 
 
 class Adversaries(nn.Module):
@@ -40,36 +47,35 @@ class Adversaries(nn.Module):
         super().__init__()
         self.target = target
         self.source = source
-        # A domain's own topics would give it away, so the classifiers see the shared columns only.
-        self.n_shared = target.parts[0].n_shared
-        width = target.users.embedding_dim + self.n_shared
+        width = target.users.embedding_dim + target.parts[0].n_shared
         self.classifiers = nn.ModuleList(DomainClassifier(width, hidden_layers) for _ in range(2))
 
     def loss(
         self, user: Tensor, item: Tensor, source_user: Tensor, source_item: Tensor
     ) -> dict[str, Tensor]:
         """Return L_s + L_t as ``loss`` and L_U + L_V as ``domain_loss``, with what to watch."""
-        target_loss, target_users, target_items = self._see(self.target, user, item)
-        source_loss, source_users, source_items = self._see(self.source, source_user, source_item)
-        user_loss, user_accuracy, _ = self.classifiers[0](target_users, source_users)
-        item_loss, item_accuracy, _ = self.classifiers[1](target_items, source_items)
-        n_factors = self.target.users.embedding_dim
-        return {
-            "loss": target_loss + source_loss,
-            "domain_loss": user_loss + item_loss,
-            "user_accuracy": user_accuracy,
-            "item_accuracy": item_accuracy,
-            "user_norm": target_users.detach()[:, :n_factors].norm(dim=1).mean(),
-            "item_norm": target_items.detach()[:, :n_factors].norm(dim=1).mean(),
-        }
+        losses = {"loss": self.target.loss(user, item) + self.source.loss(source_user, source_item)}
+        watched = {}
+        for kind, classifier, codes in zip(
+            ("user", "item"),
+            self.classifiers,
+            ((user, source_user), (item[:, 0], source_item[:, 0])),
+            strict=True,
+        ):
+            (targets, n_targets), (sources, n_sources) = map(_distinct, codes)
+            target = self.target.shared_view(kind, targets)
+            source = self.source.shared_view(kind, sources)
+            loss, accuracy, _ = classifier(target, source, torch.cat([n_targets, n_sources]))
+            norms = target.detach()[:, : self.target.users.embedding_dim].norm(dim=1)
+            losses["domain_loss"] = losses.get("domain_loss", 0) + loss
+            watched[f"{kind}_accuracy"] = accuracy
+            watched[f"{kind}_norm"] = (norms * n_targets).sum() / len(user)
+        return losses | watched
 
-    def _see(
-        self, side: Factorization, user: Tensor, item: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        positive = item[:, 0]
-        users = torch.cat([side.users(user), side.user_text[user, : self.n_shared]], dim=1)
-        items = torch.cat([side.items(positive), side.item_text[positive, : self.n_shared]], dim=1)
-        return side.loss(user, item), users, items
+
+def _distinct(codes: Tensor) -> tuple[Tensor, Tensor]:
+    """Count the rows of each code, so that a classifier sees its vector once."""
+    return codes.unique(return_counts=True)
 
 
 class AligningRecommender(DomainwiseRecommender):

@@ -25,8 +25,8 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FoldingRecommender):
     """Read the joined reviews of the user and of the item, and score them with a factor machine.
 
     Choose it as a baseline that has text and no ids; `TextMemoryNetwork` is faster and more
-    accurate. Each step reads the documents of its distinct users and items. All domains share the
-    two networks and their users, and the size of a weight plays no part.
+    accurate. An epoch is linear in the rows times `max_words`. All domains share the two networks
+    and their users, and the size of a weight plays no part.
 
     Parameters
     ----------

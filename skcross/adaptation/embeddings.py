@@ -132,6 +132,16 @@ class Factorization(nn.Module):
             scores = scores + (self.user_text[user, None] * self.item_text[item]).sum(-1)
         return balanced_loss(scores).sum()
 
+    def shared_view(self, kind: str, codes: Tensor) -> Tensor:
+        """Return ``[U; E]`` of users or ``[V; F]`` of items, less the topics of their domain.
+
+        Those would tell a classifier at once which domain it is.
+        """
+        table, text = (
+            (self.users, self.user_text) if kind == "user" else (self.items, self.item_text)
+        )
+        return torch.cat([table(codes), text[codes, : self.parts[0].n_shared]], dim=1)
+
     def result(self) -> list[Embeddings]:
         """Return the parts with their trained factors."""
         users = self.users.weight.split([len(part.members) for part in self.parts])

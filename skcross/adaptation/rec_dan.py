@@ -36,8 +36,9 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
 
     An LSTM for users, one for items and an MLP on both are fitted on the sources. Copies of the
     LSTMs then learn to make the target's documents pass for the sources'. The target's rows say
-    whose reviews are whose, and never serve as labels, so it knows nothing even of popularity:
-    choose it only as a baseline. Each step reads the documents of its distinct users and items.
+    whose reviews are whose and how popular an item is, and never serve as labels: choose it only
+    as a baseline. An epoch is linear in the rows times `max_words`; a list costs one pass of the
+    MLP for every item.
 
     Parameters
     ----------

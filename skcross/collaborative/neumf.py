@@ -26,8 +26,9 @@ class NeuMF(NeuralMixin, Recommender):
     """Score a pair by a weighted product of embeddings plus an MLP on a second set of them.
 
     It is the usual neural baseline. `ALS` and `EASE` are faster and often more accurate, so choose
-    it to compare with. An epoch is linear in the rows; a list costs one pass of the MLP for every
-    item. Users are shared by all domains, and the size of a weight plays no part.
+    it to compare with. An epoch is linear in the rows. A list, and so each user of a validation,
+    costs one pass of the MLP for every item. Users are shared by all domains, and the size of a
+    weight plays no part.
 
     Parameters
     ----------

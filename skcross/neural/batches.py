@@ -66,7 +66,7 @@ class Batches:
 
 
 class BatchesByUser(Batches):
-    """Batches that keep a user's rows together, for networks to whom each distinct user is dear."""
+    """Batches that keep a user's rows together, so that their document is read once an epoch."""
 
     def _shuffle(self) -> np.ndarray:
         users, order = self.columns["user"], super()._shuffle()

@@ -12,19 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from skcross.neural.loop import Batch, Update, train
-from skcross.parameters import Count, Fraction, NonNegative, check_value, draw_seed
+from skcross.parameters import draw_seed
 from skcross.ranking.devices import check_device
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_RANGES = {
-    "max_epochs": Count,
-    "batch_size": Count,
-    "learning_rate": NonNegative,
-    "validation_fraction": Fraction,
-    "patience": Count | None,
-}
 
 # All threads share torch's generator, so fits that ran at once would disturb each other's draws.
 _GENERATOR_LOCK = threading.RLock()
@@ -85,8 +77,6 @@ class NeuralMixin:
     @contextmanager
     def _training(self) -> Iterator[np.random.Generator]:
         """Check the shared parameters, then seed torch for the block and yield a generator."""
-        for name, allowed in _RANGES.items():
-            check_value(f"{name} of {type(self).__name__}", getattr(self, name), allowed)
         if self.validation_fraction == 1:
             raise ValueError("validation_fraction must be below 1, to leave something to train on.")
         check_device(self.device)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from itertools import product
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .layers import embedding, infer, mlp
+from .layers import embedding, mlp
 
 _PAIRS_PER_BLOCK = 1 << 14
 
@@ -83,13 +82,3 @@ class NeuMFNetwork(nn.Module):
     def branches(self, rows: Tensor) -> tuple[Tensor, ...]:
         """Split rows of a table into the product's values and the MLP's."""
         return rows.split([len(self.product_weights), self.mlp.from_user.in_features], dim=-1)
-
-
-def score_all_pairs(module: nn.Module, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """Return users by items from a module that broadcasts its two arguments, in small steps."""
-    device = next(module.parameters()).device
-    everything = torch.as_tensor(items, device=device)[None]
-    step = max(1, _PAIRS_PER_BLOCK // max(1, len(items)))
-    return infer(
-        module, lambda user: module(user[:, None], everything), batch_size=step, user=users
-    )

@@ -53,8 +53,7 @@ class UserBatches:
         self.weight = data.to_matrix(weight)
         self.n_rows = np.diff(self.weight.indptr)
         self.n_batches = max(_MIN_BATCHES, -(-len(data) // batch_size))
-        self.entities = sparse.vstack([features.items, features.users], format="csr")
-        self.entities.sort_indices()
+        self.describe(features.items, features.users)
         # A feature's penalty is spread over the rows that it occurs in, to add up to one an epoch.
         occurrences = np.r_[data.item_degree, self.n_rows].astype(np.float32) @ self.entities
         self.penalty_share = reciprocal(occurrences)
@@ -62,6 +61,11 @@ class UserBatches:
         self.unseen = None if shared else NegativeSampler(data.matrix, data.catalogue.offsets)
         self.chance = _chances(data.item_degree + 0.1, n_negatives)
         self.cumulative_chance = self.chance.cumsum()
+
+    def describe(self, items: sparse.csr_array, users: sparse.csr_array) -> None:
+        """Set the features that later batches show."""
+        self.entities = sparse.vstack([items, users], format="csr")
+        self.entities.sort_indices()
 
     def epoch(self) -> Iterator[IntArray]:
         """Deal the users who have rows into batches."""
@@ -75,7 +79,7 @@ class UserBatches:
 
     def batch(self, users: IntArray, others: IntArray | None = None) -> dict[str, Any]:
         """Build the batch of `users`. `others` are further users whose vectors it needs."""
-        rows, catalogue = self.weight[users].tocoo(), self.data.catalogue
+        rows, catalogue = self._rows_of(users), self.data.catalogue
         if self.unseen is None:
             negatives = self._shared_negatives()
             log_chance = np.log(self.chance[negatives])
@@ -102,6 +106,9 @@ class UserBatches:
             "domain": catalogue.item_domain[rows.col],
             "negatives_per_domain": per_domain,
         }
+
+    def _rows_of(self, users: IntArray) -> sparse.coo_array:
+        return self.weight[users].tocoo()
 
     def _shared_negatives(self) -> IntArray:
         """Draw each item with its own chance; evenly spaced draws keep the variance low."""

@@ -1,6 +1,6 @@
 """The factorisation machine, over ids, tags and friends."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -10,7 +10,11 @@ from torch import Tensor
 
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.data import Interactions
+from skcross.data.scaling import scaled
+from skcross.neural.batches import EachEpoch
+from skcross.neural.loop import Batch
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.social.batches import UserBatches
 from skcross.social.features import Features, build_features
 from skcross.social.network import FeatureNetwork, pairwise_products
 from skcross.social.ranker import Loss, SocialRanker, Task
@@ -48,6 +52,10 @@ class FactorizationMachine(SocialRanker):
     cold_user_tags : bool
         Use the tags of users who have no interactions. Leave it off when evaluating on held-out
         users whose tags come from their activity, for those would give the answer away.
+    newcomer_share : float
+        The share of the users whom an epoch shows as if they had no interactions: without their id
+        and, unless `cold_user_tags`, their tags. With 0, as in the paper, the model leans on what
+        newcomers lack, and can serve them worse than popularity does.
     {ranking_parameters}
     {training_parameters}
 
@@ -75,6 +83,7 @@ class FactorizationMachine(SocialRanker):
     user_tags: Table = None
     _: KW_ONLY
     cold_user_tags: bool = False
+    newcomer_share: Fraction = 0.5
     n_factors: Count = 64
     loss: Loss = "softmax"
     n_negatives: Count | None = None
@@ -106,6 +115,18 @@ class FactorizationMachine(SocialRanker):
 
     def _network(self, task: Task, **shared: Any) -> MachineNetwork:
         return MachineNetwork(**shared)
+
+    def _feed(self, task: Task, network: MachineNetwork, batches: UserBatches) -> Iterable[Batch]:
+        features = task.features
+        personal = scaled(features.users, columns=~features.is_social)
+        has_others = features.users.sign() @ features.is_social > 0
+
+        def epoch(number: int) -> Iterator[Batch]:
+            hidden = has_others & (batches.rng.random(len(has_others)) < self.newcomer_share)
+            batches.describe(features.items, features.users - scaled(personal, hidden))
+            return iter(batches)
+
+        return EachEpoch(epoch)
 
     def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
         return users, np.diff(task.features.users.indptr) > 0

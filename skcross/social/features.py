@@ -18,10 +18,14 @@ _TAG_LENGTH = 0.35
 
 @dataclass(frozen=True)
 class Features:
-    """The rows of the users and of the items, over one set of columns; the item ids come first."""
+    """The rows of the users and of the items, over one set of columns; the item ids come first.
+
+    `is_social` marks the columns that a user without interactions can have too.
+    """
 
     users: sparse.csr_array
     items: sparse.csr_array
+    is_social: BoolArray
 
 
 def build_features(
@@ -58,8 +62,11 @@ def build_features(
         blocks.append(sparse.vstack([sparse.csr_array((data.n_items, data.n_users)), friends]))
     rows = sparse.hstack(blocks, format="csr", dtype=np.float32)
     rows.eliminate_zeros()
-    rows = rows[:, np.flatnonzero(trained @ rows)]
-    return Features(users=rows[data.n_items :], items=rows[: data.n_items])
+    n_social = data.n_users * (friends is not None)
+    first_social = len(trained) if cold_user_tags else rows.shape[1] - n_social
+    columns = np.flatnonzero(trained @ rows)
+    rows = rows[:, columns]
+    return Features(rows[data.n_items :], rows[: data.n_items], columns >= first_social)
 
 
 def _joined_tags(data: Interactions) -> sparse.csr_array:

@@ -3,10 +3,12 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.model_selection import GridSearchCV
 from skorch.callbacks import Callback
 
 from skcross import DANN, TDAR, LogisticMF, Popularity, RecDAN, TextCF, TextMemoryNetwork
+from skcross.adaptation.alignment import DomainClassifier
 from skcross.model_selection import WarmSplit
 
 
@@ -65,6 +67,12 @@ def test_each_rate_moves_its_own_weights_the_right_way(tdar, X, rate, moved, sig
     first, *_ = steps_of(tdar.set_params(**dict.fromkeys(rates, 0) | {rate: 1e-4}), X)
     assert first["moved"] == moved
     assert sign in (None, np.sign(first["change"]))
+
+
+def test_a_vector_with_a_count_is_as_so_many_rows():
+    classifier, (target, source) = DomainClassifier(3, (4,)), torch.randn(2, 2, 3)
+    counted = classifier(target, source, torch.tensor([2, 1, 1, 3]))
+    torch.testing.assert_close(counted[:2], classifier(target[[0, 0, 1]], source[[0, 1, 1, 1]])[:2])
 
 
 def test_tdar_draws_no_target_negative_and_dann_does(tdar, X):

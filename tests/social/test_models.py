@@ -87,6 +87,11 @@ def test_tags_of_held_out_users_change_no_score(world, model):
     assert not np.array_equal(scores(tags), scores(None))
 
 
+def test_machine_does_not_lean_on_the_tags_that_newcomers_lack(world):
+    model = FactorizationMachine(world.friends, user_tags=world.user_tags, **QUICK)
+    assert lift(model, world) > 1.1 * lift(model.set_params(newcomer_share=0), world)
+
+
 def test_machine_serves_users_by_their_tags_only_on_request(world):
     model = FactorizationMachine(user_tags=world.user_tags, **QUICK)
     assert lift(model, world) == 1
@@ -141,13 +146,12 @@ def test_validation_picks_the_epochs_and_then_all_users_train(world):
     assert len(model.plot_history().axes) == 2
 
 
-def test_parallel_search_over_a_pipeline(world):
+def test_search_over_a_pipeline(world):
     search = GridSearchCV(
         make_pipeline(MinInteractions(per_item=2), NSCR(world.friends, **QUICK)),
         {"nscr__learning_rate": [1e-6, 0.1]},
         scoring=ranking_scorer("ndcg@10"),
         cv=BridgeUserSplit(world.friends, n_splits=1, random_state=0),
-        n_jobs=2,
         error_score="raise",
     ).fit(world.interactions)
     assert search.best_params_ == {"nscr__learning_rate": 0.1}

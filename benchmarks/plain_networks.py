@@ -1,0 +1,142 @@
+"""Make every network train as it would in plain torch, as the baseline of its speed.
+
+The layers, losses and settings stay. Rows are shuffled one by one and draw their own negatives,
+every table has dense gradients and an optimiser of ``torch.optim``, words are padded, and nothing
+is fused. Documents are still read once a batch, and a softmax still shares its negatives.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from time import perf_counter
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from torch import nn
+from torch.nn import functional
+
+from skcross.adaptation.attention import MemoryNetwork
+from skcross.adaptation.documents import ConvolutionReader
+from skcross.neural.batches import Batches
+from skcross.neural.loop import as_tensors
+from skcross.neural.ranking import RankingRows
+from skcross.social.batches import UserBatches
+
+OPTIMIZERS = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad, "sgd": torch.optim.SGD}
+
+
+def train(module, batches, updates, *, max_epochs, **_) -> pd.DataFrame:
+    steps, decays = [], {}
+    for update in updates:
+        if parameters := [each for each in update.parameters if each.requires_grad]:
+            optimizer = OPTIMIZERS[update.optimizer]
+            steps.append(
+                (
+                    update,
+                    parameters,
+                    optimizer(parameters, update.learning_rate, maximize=update.ascend),
+                )
+            )
+
+    def penalize(table, _, rows):
+        values = rows.detach()
+        if rows.requires_grad:
+            rows.register_hook(lambda slope: slope.add(values, alpha=decays.get(table.weight, 0)))
+
+    hooks = []
+    for table in (each for each in module.modules() if isinstance(each, nn.Embedding)):
+        table.sparse = False
+        if any(update.weight_decay for update in updates):
+            hooks.append(table.register_forward_hook(penalize))
+
+    seconds = []
+    module.train()
+    for _ in range(max_epochs):
+        start = perf_counter()
+        for batch in batches:
+            share = batch.pop("share_of_user", None)
+            if "pull" in batch:  # a term for each user, which each of their rows now repeats
+                batch["pull"] = batch["pull"] * share
+            losses = module.loss(**as_tensors(batch, "cpu"))
+            losses = losses if isinstance(losses, dict) else {"loss": losses}
+            gradients = {}
+            for key in {update.loss for update in updates}:
+                decays = {p: u.weight_decay for u, ps, _ in steps if u.loss == key for p in ps}
+                found = torch.autograd.grad(losses[key], list(decays), retain_graph=True)
+                gradients[key] = dict(zip(decays, found, strict=True))
+            for update, parameters, optimizer in steps:
+                for parameter in parameters:
+                    parameter.grad = gradients[update.loss][parameter]
+                optimizer.step()
+        seconds.append(perf_counter() - start)
+    for hook in hooks:
+        hook.remove()
+    module.eval()
+    return pd.DataFrame({"seconds": seconds})
+
+
+class RowBatches(UserBatches):
+    def epoch(self):
+        for rows in np.array_split(self.rng.permutation(len(self.data)), self.n_batches):
+            self.rows = rows
+            yield self.data.user[rows]
+
+    def batch(self, users, others=None):
+        return super().batch(users, others) | {"share_of_user": 1 / self.n_rows[users]}
+
+    def _rows_of(self, users):
+        places = np.arange(len(users)), self.data.item[self.rows]
+        return sparse.coo_array((self.weight.data[self.rows], places))
+
+
+def dot_scores(users, items, user, item):
+    return (users(user)[:, None] * items(item)).sum(-1)
+
+
+def peaks(reader, codes, vectors):
+    # Of torch's convolutions, that of images with the channels last is the fastest.
+    images = functional.embedding(codes[:, None], vectors).permute(0, 3, 1, 2)
+    filters = reader.filters
+    responses = functional.conv2d(
+        images, filters.weight[:, :, None], filters.bias, 1, (0, *filters.padding)
+    )
+    return functional.max_pool2d(responses, responses.shape[2:]).flatten(1)
+
+
+def embed(network, memory, owners):
+    starts, lengths = memory.starts[owners], memory.starts.diff()[owners]
+    places = torch.arange(int(lengths.max()))
+    is_word = places < lengths[..., None]
+    entries = (starts[..., None] + places) * is_word
+    words = memory.words[entries]
+    match = (memory.keys(words) @ memory.queries(owners)[..., None])[..., 0]
+    logits = memory.temperature * match + memory.log_prior[entries]
+    attention = logits.masked_fill(~is_word, -1e9).softmax(-1) * is_word
+    features = functional.embedding_bag(
+        words.flatten(0, -2),
+        network.word_vectors,
+        mode="sum",
+        per_sample_weights=attention.flatten(0, -2),
+    )
+    features = functional.normalize(features) if network.unit_length else features
+    return features.view(*owners.shape, -1)
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    patches = [
+        mock.patch("skcross.neural.estimator.train", train),
+        mock.patch("skcross.social.ranker.UserBatches", RowBatches),
+        mock.patch("skcross.adaptation.embeddings.dot_scores", dot_scores),
+        mock.patch("skcross.adaptation.alignment._distinct", lambda codes: (codes, codes * 0 + 1)),
+        mock.patch("skcross.adaptation.rec_dan.BatchesByUser", Batches),
+        mock.patch.object(RankingRows, "reading_batches", RankingRows.batches),
+        mock.patch.object(ConvolutionReader, "peaks", peaks),
+        mock.patch.object(MemoryNetwork, "_embed", embed),
+    ]
+    with ExitStack() as stack:
+        for patch in patches:
+            stack.enter_context(patch)
+        yield
