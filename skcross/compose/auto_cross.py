@@ -13,7 +13,7 @@ from sklearn.utils import gen_batches
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.collaborative.blocks import as_block, damping, times
-from skcross.compose.auto.cases import ROSTERS, USERS_PER_BLOCK, blocks_by_case, case_of
+from skcross.compose.auto.cases import USERS_PER_BLOCK, blocks_by_case, case_of, choose_rosters
 from skcross.compose.auto.clues import ClueFinder
 from skcross.compose.auto.matchers import fit_matchers
 from skcross.compose.auto.panel import Panel, Query, strengths
@@ -130,7 +130,8 @@ class AutoCross(Recommender):
         self.matchers_ = fit_matchers(self.data_, targets, self.encyclopedia)
         self.user_codes_: IntArray = np.arange(data.n_users)
         trust = np.zeros((data.n_domains, data.n_domains))
-        self.source_weights_, self.rosters_ = np.ones_like(trust), ROSTERS
+        self.source_weights_ = np.ones_like(trust)
+        self.rosters_ = [choose_rosters(0, len(data))] * data.n_domains
         self.policies_, evidence = {}, []
 
         names = data.catalogue.domains.values
@@ -139,6 +140,7 @@ class AutoCross(Recommender):
             seconds = _SHARE_FOR_REHEARSING * (deadline - perf_counter()) / (len(targets) - done)
             trust[domain] = source_trust(data, domain)
             self.source_weights_[domain] = source_weights(trust[domain])
+            self.rosters_[domain] = choose_rosters(trust[domain].max(), len(data))
             casting = Casting(data, domain, self._has_side_data(data), quota, rng)
             rehearsals = self._rehearse(casting, find_clues, domain, seconds)
             self.policies_[domain], rows = Policy.learn(rehearsals, rng, self.n_jobs)
@@ -166,8 +168,8 @@ class AutoCross(Recommender):
                 return []
             kept, clues = self.data_.take(~hidden), find_clues(~hidden)
             panel = Panel(kept, domain, weights, clues, matchers, is_rough=True)
-            truth = self.data_.take(hidden)
-            return Rehearsal.play(panel, truth, start + seconds, n_threads // n_at_once)
+            truth, rosters = self.data_.take(hidden), self.rosters_[domain]
+            return Rehearsal.play(panel, truth, rosters, start + seconds, n_threads // n_at_once)
 
         parts = []
         with single_blas_thread(), ThreadPoolExecutor(n_at_once) as pool:
@@ -220,7 +222,7 @@ class AutoCross(Recommender):
         scores = np.empty((len(codes), len(panel.facts.popularity)), dtype=np.float32)
         for case, block in blocks_by_case(cases):
             query = Query(rows[block], codes[block], case, without)
-            draft = Draft(panel, query, self.rosters_[case])
+            draft = Draft(panel, query, self.rosters_[domain][case])
             lists = draft.describe(np.arange(len(block)), closely=case in policy.rankers)
             logits, seen = policy.logits(lists, case), query.rows[:, panel.span]
             scores[block] = score_catalogue(lists, logits, draft.blend, seen)

@@ -46,7 +46,24 @@ _COLD: Roster = {
     "peers": 0.2,
     "popularity": 0.1,
 }
-ROSTERS = _WARM | _SIDE_DATA, _COLD | _SIDE_DATA, {"peers": 0.6} | _SIDE_DATA_ON_USERS
+_NO_ROWS: Roster = {"peers": 0.6}
+_CLOSE_TRUST = 0.5
+_MOST_ROWS_TO_REPASS = 2_000_000
+_REPASSING = "ridge", "long walk"
+
+
+def choose_rosters(trust: float, n_rows: int) -> tuple[Roster, ...]:
+    """Return a roster for each of `CASES`, given the `trust` in the best source."""
+    warm, cold = _WARM | _SIDE_DATA, _COLD | _SIDE_DATA
+    if trust > _CLOSE_TRUST:  # the domains are nearly one, and repay a fuller regression
+        warm |= {"joined early ridge": 0.7, "joined ridge": 0.0}
+        cold |= {"sources ridge": 0.0}
+    if n_rows > _MOST_ROWS_TO_REPASS:  # these experts pass over the rows again and again
+        warm, cold = (
+            {name: weight for name, weight in each.items() if not name.endswith(_REPASSING)}
+            for each in (warm, cold)
+        )
+    return warm, cold, _NO_ROWS | _SIDE_DATA_ON_USERS
 
 
 def case_of(rows: sparse.csr_array, span: slice) -> IntArray:

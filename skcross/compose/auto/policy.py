@@ -16,6 +16,8 @@ RANKER, ALONE, POPULARITY = "ranker", "target alone", "popularity"
 VALIDATION_COLUMNS = ["case", "model", "ndcg@10", "lead", "lead_error", "n_requests", "chosen"]
 
 _LEAST_LESSONS = 50
+# The lead over the ranker that a rival needs, in standard errors. Among many experts one is lucky.
+_HANDICAPS, _EXPERT_HANDICAP = {POPULARITY: -1.0, ALONE: 0.5}, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +79,13 @@ def _lead(first: FloatArray, second: FloatArray) -> tuple[float, float]:
 
 
 def _choose(ndcg: dict[str, FloatArray]) -> str:
-    """Keep the ranker unless a rival leads it by more than luck would give one of so many.
-
-    Popularity and the target alone are owed a guarantee, so they need a smaller lead.
-    """
+    """Keep the ranker if it clearly beats popularity, and no rival clearly beats it."""
     if RANKER not in ndcg:
         return max(BLEND, POPULARITY, key=lambda name: ndcg[name].mean())
     safe_leads = {}
     for name, values in ndcg.items():
         lead, error = _lead(values, ndcg[RANKER])
-        safe_leads[name] = lead - error * (0.5 if name in (POPULARITY, ALONE) else 1.5)
+        safe_leads[name] = lead - error * _HANDICAPS.get(name, _EXPERT_HANDICAP)
     return max(safe_leads, key=safe_leads.__getitem__)
 
 

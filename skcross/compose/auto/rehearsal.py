@@ -5,9 +5,10 @@ from time import perf_counter
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.compose.auto.cases import ROSTERS, blocks_by_case, case_of
+from skcross.compose.auto.cases import Roster, blocks_by_case, case_of
 from skcross.compose.auto.panel import Panel, Query
 from skcross.compose.auto.shortlist import Draft, Shortlists
 from skcross.data import Interactions
@@ -61,10 +62,11 @@ class Casting:
             for groups, able in zip([(2, 3, 4), (0,), (1,)], self.can_play, strict=True)
         )
         user = self.data.user
-        draws = np.where(self.in_target, self.rng.random(len(user)), np.inf)
-        least = np.ones(self.data.n_users)
-        np.minimum.at(least, user, draws)
-        is_drawn = (draws < _HIDDEN_SHARE) | (draws == least[user])
+        # A warm user loses at least one target row, and keeps at least one.
+        draws = pd.Series(self.rng.random(len(user))).where(self.in_target)
+        of_user = draws.groupby(user)
+        is_drawn = (draws < _HIDDEN_SHARE) | (draws == of_user.transform("min"))
+        is_drawn = (is_drawn & (draws < of_user.transform("max"))).to_numpy()
         return (warm[user] & is_drawn) | (cold[user] & self.in_target) | bare[user]
 
     def _pick(self, users: IntArray) -> BoolArray:
@@ -99,7 +101,12 @@ class Rehearsal:
 
     @classmethod
     def play(
-        cls, panel: Panel, hidden: Interactions, deadline: float, n_jobs: int | None
+        cls,
+        panel: Panel,
+        hidden: Interactions,
+        rosters: tuple[Roster, ...],
+        deadline: float,
+        n_jobs: int | None,
     ) -> list[tuple[int, Self]]:
         """Ask the experts about the users of the `hidden` rows. Return parts, with their cases.
 
@@ -113,7 +120,7 @@ class Rehearsal:
             if one.start >= _LEAST_BLOCKS and perf_counter() > deadline:
                 return None
             case, users = blocks[one.start]
-            draft = Draft(panel, Query(panel.rows[users], users, case), ROSTERS[case])
+            draft = Draft(panel, Query(panel.rows[users], users, case), rosters[case])
             hits = np.take_along_axis(truth[users].toarray(), draft.items, axis=1) > 0
             found = np.flatnonzero(hits.any(axis=1))
             lists = draft.describe(found)
