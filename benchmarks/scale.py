@@ -73,15 +73,10 @@ def from_parquet(job: Callable[[Path], dict], shape: tuple[int, int, int]) -> pd
 
 
 def serve_everyone(path: Path) -> dict[str, float]:
-    start = process_time()
-    X = pd.read_parquet(path, columns=["user", "item"])
-    model = ALS(random_state=0).fit(X)
-    fitted = process_time()
-    return {
-        "rows of the result": len(model.recommend()),
-        "read and fit, processor s": fitted - start,
-        "recommend, processor s": process_time() - fitted,
-    }
+    X, read = timed(partial(pd.read_parquet, path, columns=["user", "item"]))
+    model, fit = timed(partial(ALS(random_state=0).fit, X))
+    lists, serve = timed(model.recommend)
+    return {"rows of the result": len(lists), "read and fit, s": read + fit, "recommend, s": serve}
 
 
 def fit_on_a_budget(path: Path) -> dict[str, float]:

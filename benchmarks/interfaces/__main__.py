@@ -20,7 +20,9 @@ IDS = ("integer", "text")
 RACES = {
     "evaluation": "core evaluation",
     "solver": "core training",
-    "networks": "neural",
+    "loop": "neural",
+    "ranking-networks": "networks speed",
+    "rating-networks": "rating networks",
     "neumf": "adaptation neumf",
     "transfer": "transfer speed",
     "factorization": "rating factorization",

@@ -27,7 +27,7 @@ class ALS(FactorRecommender):
 
     where p_ui is 1 for a user's items and otherwise 0, and the confidence
     c_ui = 1 + alpha log₂(1 + weight_ui). An epoch takes time proportional to
-    ``rows * n_factors + (users + items) * n_factors**2``, and about half that of implicit's own
+    ``rows * n_factors + (users + items) * n_factors**2``. That is less than in implicit's own
     ``fit``, as the solver gets better conditioned equations.
 
     Parameters
