@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from time import perf_counter
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from sklearn.utils import gen_batches
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.collaborative.blocks import as_block, damping, times
+from skcross.compose.auto.audition import audition
 from skcross.compose.auto.cases import USERS_PER_BLOCK, blocks_by_case, case_of, choose_rosters
 from skcross.compose.auto.clues import ClueFinder
 from skcross.compose.auto.matchers import fit_matchers
@@ -155,33 +157,34 @@ class AutoCross(Recommender):
 
     def _rehearse(
         self, casting: Casting, find_clues: ClueFinder, domain: int, seconds: float
-    ) -> dict[int, Rehearsal]:
-        """Play the rounds that fit in `seconds`, and at least one."""
-        start = perf_counter()
+    ) -> list[Rehearsal]:
+        """Audition the experts, and then play the rounds that fit in `seconds`, at least one."""
+        start, rosters = perf_counter(), self.rosters_[domain]
         weights, matchers = self.source_weights_[domain], self.matchers_.get(domain, {})
         # Setting a panel up takes one thread, so without a budget to watch, rounds overlap.
         n_threads = thread_count(self.n_jobs)
         n_at_once = min(n_threads, _ROUNDS_AT_ONCE) if self.time_budget is None else 1
 
-        def play(hidden: BoolArray) -> list[tuple[int, Rehearsal]]:
-            if not hidden.any():
-                return []
+        def stage(number: int) -> tuple[Panel, Interactions]:
+            hidden = casting.hide(number)
             kept, clues = self.data_.take(~hidden), find_clues(~hidden)
             panel = Panel(kept, domain, weights, clues, matchers, is_rough=True)
-            truth, rosters = self.data_.take(hidden), self.rosters_[domain]
-            return Rehearsal.play(panel, truth, rosters, start + seconds, n_threads // n_at_once)
+            return panel, self.data_.take(hidden)
+
+        def play(number: int) -> list[Rehearsal]:
+            scene = staged.pop(number, None) or stage(number)
+            return Rehearsal.play(*scene, rosters, start + seconds, n_threads // n_at_once)
 
         parts = []
         with single_blas_thread(), ThreadPoolExecutor(n_at_once) as pool:
+            staged = {0: stage(0)}
+            for trial in Rehearsal.by_case(Rehearsal.play(*staged[0], rosters, -np.inf, n_threads)):
+                rosters[trial.case] = audition(rosters[trial.case], trial)
             for rounds in gen_batches(self.n_rounds, n_at_once):
-                for played in pool.map(play, map(casting.hide, range(rounds.start, rounds.stop))):
-                    parts += played
+                parts += chain(*pool.map(play, range(rounds.start, rounds.stop)))
                 if (perf_counter() - start) * (1 + 1 / rounds.stop) > seconds:
                     break
-        cases = sorted({case for case, _ in parts})
-        return {
-            case: Rehearsal.concat([part for of, part in parts if of == case]) for case in cases
-        }
+        return Rehearsal.by_case(parts)
 
     def _has_side_data(self, data: Interactions) -> BoolArray:
         found = np.zeros(data.n_users, dtype=bool)

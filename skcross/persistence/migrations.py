@@ -81,7 +81,7 @@ def _auto_cross_2(state: State) -> None:
     blend |= {"user tags": 0.5, "item tags": 0.2, "meaning of tags": 1.0}
     blend |= {"reviews": 0.2, "same visit": 0.5}
     roster = dict.fromkeys([*experts, "close friends", "circle"], 0.0) | blend
-    state["rosters_"] = [(roster,) * 3] * len(trust)
+    state["rosters_"] = [[roster] * 3] * len(trust)
 
 
 def _policy_2(state: State) -> None:

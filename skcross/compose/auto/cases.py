@@ -30,7 +30,7 @@ _WARM: Roster = {
     "target items": 0.7,
     "target early ridge": 0.7,
     "sources cosine": 0.2,
-    "sources items": 0.7,
+    "sources items": 1.0,
     "broad tastes": 0.5,
     "narrow tastes": 1.0,
     "peers": 0.1,
@@ -38,7 +38,7 @@ _WARM: Roster = {
 _COLD: Roster = {
     "sources cosine": 1.0,
     "sources walk": 0.3,
-    "sources items": 0.3,
+    "sources items": 0.5,
     "sources early ridge": 0.3,
     "broad tastes": 1.3,
     "narrow tastes": 0.3,
@@ -52,7 +52,7 @@ _MOST_ROWS_TO_REPASS = 2_000_000
 _REPASSING = "ridge", "long walk"
 
 
-def choose_rosters(trust: float, n_rows: int) -> tuple[Roster, ...]:
+def choose_rosters(trust: float, n_rows: int) -> list[Roster]:
     """Return a roster for each of `CASES`, given the `trust` in the best source."""
     warm, cold = _WARM | _SIDE_DATA, _COLD | _SIDE_DATA
     if trust > _CLOSE_TRUST:  # the domains are nearly one, and repay a fuller regression
@@ -63,7 +63,7 @@ def choose_rosters(trust: float, n_rows: int) -> tuple[Roster, ...]:
             {name: weight for name, weight in each.items() if not name.endswith(_REPASSING)}
             for each in (warm, cold)
         )
-    return warm, cold, _NO_ROWS | _SIDE_DATA_ON_USERS
+    return [warm, cold, _NO_ROWS | _SIDE_DATA_ON_USERS]
 
 
 def case_of(rows: sparse.csr_array, span: slice) -> IntArray:

@@ -10,9 +10,9 @@ from skcross._typing import FloatArray
 from skcross.compose.auto.cases import CASES, WARM
 from skcross.compose.auto.ranker import Ranker, train_ranker
 from skcross.compose.auto.rehearsal import Rehearsal
-from skcross.compose.auto.shortlist import BLEND, Shortlists
+from skcross.compose.auto.shortlist import BLEND, POPULARITY, Shortlists
 
-RANKER, ALONE, POPULARITY = "ranker", "target alone", "popularity"
+RANKER, ALONE = "ranker", "target alone"
 VALIDATION_COLUMNS = ["case", "model", "ndcg@10", "lead", "lead_error", "n_requests", "chosen"]
 
 _LEAST_LESSONS = 50
@@ -29,23 +29,19 @@ class Policy:
 
     @classmethod
     def learn(
-        cls, rehearsals: dict[int, Rehearsal], rng: np.random.Generator, n_jobs: int | None
+        cls, rehearsals: list[Rehearsal], rng: np.random.Generator, n_jobs: int | None
     ) -> tuple[Self, list[tuple[Any, ...]]]:
         """Train the rankers and choose among all models. Also return the rows of the evidence."""
         rankers, choices, evidence = {}, list(cls().choices), []
-        for case, rehearsal in rehearsals.items():
-            lists, trained, logits = rehearsal.lists, {}, {}
+        for rehearsal in rehearsals:
+            case, lists, trained, ndcg = rehearsal.case, rehearsal.lists, {}, {}
             if len(rehearsal.user) >= _LEAST_LESSONS:
-                prefixes = {RANKER: "", ALONE: "target"} if case == WARM else {RANKER: ""}
-                for name, prefix in prefixes.items():
-                    trained[name], logits[name] = train_ranker(
-                        lists, rehearsal.gains(), rehearsal.user, prefix, rng, n_jobs
-                    )
-            experts = [
-                name for name in lists.pair_features if f"{name} level" in lists.user_features
-            ]
-            logits |= {name: _single(name, lists) for name in [POPULARITY, *experts]}
-            ndcg = {name: rehearsal.ndcg(values) for name, values in logits.items()}
+                lessons = {RANKER: rehearsal} | ({ALONE: rehearsal.alone()} if case == WARM else {})
+                for name, own in lessons.items():
+                    trained[name], logits = train_ranker(own, rng, n_jobs)
+                    ndcg[name] = own.ndcg(logits)
+            for name in [POPULARITY, *lists.experts]:
+                ndcg[name] = rehearsal.ndcg(lists.order_of(name))
             if case != WARM:  # the target alone knows nothing of such a user
                 ndcg[ALONE] = ndcg[POPULARITY]
 
@@ -63,13 +59,7 @@ class Policy:
         """Return a number for each listed item, from the model that serves `case`."""
         if case in self.rankers:
             return self.rankers[case].logits(lists)
-        return _single(self.choices[case], lists)
-
-
-def _single(name: str, lists: Shortlists) -> FloatArray:
-    """Order by one expert, and its ties by the blend."""
-    features = lists.pair_features
-    return features["target popularity" if name == POPULARITY else name] + 1e-5 * features[BLEND]
+        return lists.order_of(self.choices[case])
 
 
 def _lead(first: FloatArray, second: FloatArray) -> tuple[float, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from skcross._typing import FloatArray, IntArray
+from skcross.compose.auto.rehearsal import Rehearsal
 from skcross.compose.auto.shortlist import BLEND, Shortlists
 from skcross.parallel import for_each_block
 
@@ -104,20 +105,16 @@ class Ranker:
 
 
 def train_ranker(
-    lists: Shortlists,
-    gains: FloatArray,
-    users: IntArray,
-    prefix: str,
-    rng: np.random.Generator,
-    n_jobs: int | None,
+    rehearsal: Rehearsal, rng: np.random.Generator, n_jobs: int | None
 ) -> tuple[Ranker, FloatArray]:
-    """Train on the features whose names start with `prefix`, to put the items with `gains` first.
+    """Learn to put the hidden items first.
 
-    Each network leaves out a share of the `users`. The second result holds each list's logits from
+    Each network leaves out a share of the users. The second result holds each list's logits from
     the network that never saw its user.
     """
+    lists, gains, users = rehearsal.lists, rehearsal.gains(), rehearsal.user
     pair_scales, user_scales = (
-        {name: _scale(values) for name, values in features.items() if name.startswith(prefix)}
+        {name: _scale(values) for name, values in features.items()}
         for features in (lists.pair_features, lists.user_features)
     )
     pair_inputs, user_inputs = Ranker(pair_scales, user_scales, []).inputs(lists)
@@ -131,7 +128,10 @@ def train_ranker(
 
     def train(one: slice) -> None:
         network, rng = networks[one.start], rngs[one.start]
-        lessons, left_out = np.flatnonzero(fold != one.start), fold == one.start
+        lessons, left_out = (
+            np.flatnonzero((fold != one.start) & gains.any(axis=1)),
+            fold == one.start,
+        )
         places, stand_ins = _sample_items(gains[lessons], rng)
         cells = lessons[:, None], places
         arrays = pair_inputs[cells], user_inputs[lessons], offsets[cells] + stand_ins, gains[cells]

@@ -1,6 +1,6 @@
 """Imitate, inside the training rows, the requests that the model will have to answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.compose.auto.cases import Roster, blocks_by_case, case_of
+from skcross.compose.auto.cases import WARM, Roster, blocks_by_case, case_of
 from skcross.compose.auto.panel import Panel, Query
 from skcross.compose.auto.shortlist import Draft, Shortlists
 from skcross.data import Interactions
@@ -47,7 +47,7 @@ class Casting:
         quota: int,
         rng: np.random.Generator,
     ) -> None:
-        self.data, self.quota, self.rng = data, quota, rng
+        self.data, self.quota, self.seed = data, quota, rng.integers(2**32)
         self.in_target = data.domain == domain
         n_own = np.bincount(data.user[self.in_target], minlength=data.n_users)
         has_sources = np.bincount(data.user[~self.in_target], minlength=data.n_users) > 0
@@ -56,22 +56,23 @@ class Casting:
 
     def hide(self, number: int) -> BoolArray:
         """Return the rows that round `number` hides. Few are, so the rest is like the whole."""
+        rng = np.random.default_rng([self.seed, number])  # rounds may run in any order
         group = (np.arange(len(self.order)) - number) % _N_GROUPS
         warm, cold, bare = (
-            self._pick(self.order[np.isin(group, groups) & able[self.order]])
+            self._pick(self.order[np.isin(group, groups) & able[self.order]], rng)
             for groups, able in zip([(2, 3, 4), (0,), (1,)], self.can_play, strict=True)
         )
         user = self.data.user
         # A warm user loses at least one target row, and keeps at least one.
-        draws = pd.Series(self.rng.random(len(user))).where(self.in_target)
+        draws = pd.Series(rng.random(len(user))).where(self.in_target)
         of_user = draws.groupby(user)
         is_drawn = (draws < _HIDDEN_SHARE) | (draws == of_user.transform("min"))
         is_drawn = (is_drawn & (draws < of_user.transform("max"))).to_numpy()
         return (warm[user] & is_drawn) | (cold[user] & self.in_target) | bare[user]
 
-    def _pick(self, users: IntArray) -> BoolArray:
+    def _pick(self, users: IntArray, rng: np.random.Generator) -> BoolArray:
         picked = np.zeros(self.data.n_users, dtype=bool)
-        picked[self.rng.permutation(users)[: self.quota]] = True
+        picked[rng.permutation(users)[: self.quota]] = True
         return picked
 
 
@@ -83,32 +84,38 @@ class Rehearsal:
 
     Attributes
     ----------
+    case : int
+        A position in `CASES`.
+    n_requests : int
+        How many lists were drawn up.
     lists : Shortlists
         The lists that hold a hidden row.
     hits : ndarray of bool, shaped like the lists
         Which listed items were hidden rows of the user.
+    is_own : ndarray of bool, shaped like the lists
+        Which listed items would have been listed without sources and side data, for a warm user.
     user, n_hidden : ndarray of shape (n_lists,)
         Each list's user, and their number of hidden target rows.
-    n_requests : int
-        How many lists were drawn up.
     """
 
+    case: int
+    n_requests: int
     lists: Shortlists
     hits: BoolArray
+    is_own: BoolArray
     user: IntArray
     n_hidden: IntArray
-    n_requests: int
 
     @classmethod
     def play(
         cls,
         panel: Panel,
         hidden: Interactions,
-        rosters: tuple[Roster, ...],
+        rosters: list[Roster],
         deadline: float,
         n_jobs: int | None,
-    ) -> list[tuple[int, Self]]:
-        """Ask the experts about the users of the `hidden` rows. Return parts, with their cases.
+    ) -> list[Self]:
+        """Ask the experts about the users of the `hidden` rows. Return a part for each block.
 
         After the `deadline`, by ``perf_counter``, only the first few blocks of users are asked.
         """
@@ -116,27 +123,41 @@ class Rehearsal:
         n_hidden = np.diff(truth.indptr)
         blocks = blocks_by_case(np.where(n_hidden, case_of(panel.rows, panel.span), -1))
 
-        def ask(one: slice) -> tuple[int, Self] | None:
+        def ask(one: slice) -> Self | None:
             if one.start >= _LEAST_BLOCKS and perf_counter() > deadline:
                 return None
             case, users = blocks[one.start]
             draft = Draft(panel, Query(panel.rows[users], users, case), rosters[case])
             hits = np.take_along_axis(truth[users].toarray(), draft.items, axis=1) > 0
             found = np.flatnonzero(hits.any(axis=1))
-            lists = draft.describe(found)
-            return case, cls(lists, hits[found], users[found], n_hidden[users[found]], len(users))
+            is_own = draft.by_target_alone() if case == WARM else hits
+            arrays = (values[found] for values in (hits, is_own, users, n_hidden[users]))
+            return cls(case, len(users), draft.describe(found), *arrays)
 
         return list(filter(None, for_each_block(ask, len(blocks), 1, n_jobs)))
 
     @classmethod
-    def concat(cls, parts: list[Self]) -> Self:
-        """Join the requests of several blocks."""
-        hits, user, n_hidden = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("hits", "user", "n_hidden")
+    def by_case(cls, parts: list[Self]) -> list[Self]:
+        """Join the parts of each case."""
+
+        def join(case: int) -> Self:
+            own = [part for part in parts if part.case == case]
+            names = "hits", "is_own", "user", "n_hidden"
+            arrays = (np.concatenate([getattr(part, name) for part in own]) for name in names)
+            lists = Shortlists.concat([part.lists for part in own])
+            return cls(case, sum(part.n_requests for part in own), lists, *arrays)
+
+        return [join(case) for case in sorted({part.case for part in parts})]
+
+    def alone(self) -> Self:
+        """Keep only the items and the features that the target alone provides."""
+        lists = self.lists
+        pairs, users = (
+            {name: values for name, values in features.items() if name.startswith("target")}
+            for features in (lists.pair_features, lists.user_features)
         )
-        lists = Shortlists.concat([part.lists for part in parts])
-        return cls(lists, hits, user, n_hidden, sum(part.n_requests for part in parts))
+        lists = Shortlists(lists.items, lists.unseen & self.is_own, pairs, users)
+        return replace(self, lists=lists, hits=self.hits & self.is_own)
 
     def gains(self) -> FloatArray:
         """Return what each listed item would add to its user's NDCG@10 in first place."""

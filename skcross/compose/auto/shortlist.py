@@ -12,7 +12,7 @@ from skcross.collaborative.blocks import as_block
 from skcross.compose.auto.cases import Roster
 from skcross.compose.auto.panel import Panel, Query
 
-BLEND = "blend"
+BLEND, POPULARITY = "blend", "popularity"
 LENGTH = 128
 _POPULAR_PLACES = 10
 
@@ -37,6 +37,16 @@ class Shortlists:
     unseen: BoolArray
     pair_features: dict[str, FloatArray]
     user_features: dict[str, FloatArray]
+
+    @property
+    def experts(self) -> list[str]:
+        """The names of the features that are scores, the blend among them."""
+        return [name for name in self.pair_features if f"{name} level" in self.user_features]
+
+    def order_of(self, expert: str) -> FloatArray:
+        """Return logits that follow one expert, and break its ties by the blend."""
+        name = "target popularity" if expert == POPULARITY else expert
+        return self.pair_features[name] + 1e-5 * self.pair_features[BLEND]
 
     @classmethod
     def concat(cls, parts: list[Self]) -> Self:
@@ -66,6 +76,7 @@ class Draft:
 
     def __init__(self, panel: Panel, query: Query, roster: Roster) -> None:
         self.panel, self.query, self.scores = panel, query, panel.scores(query, roster)
+        self.roster = roster
         self.is_unseen = as_block(query.rows[:, panel.span]) == 0
         self.blend = _blend(self.scores, roster, self.is_unseen)
         self.items = _best_unseen(self.blend, self.is_unseen.T, panel.facts.popularity)
@@ -91,6 +102,15 @@ class Draft:
         if closely:
             pairs |= self.panel.inspect(query, items)
         return Shortlists(items, unseen, pairs, about_users)
+
+    def by_target_alone(self) -> BoolArray:
+        """Tell which listed items the target's own experts would have listed too."""
+        own = {name: weight for name, weight in self.roster.items() if name.startswith("target")}
+        blend = _blend(self.scores, own, self.is_unseen)
+        is_listed = np.zeros(blend.shape, dtype=bool)
+        items = _best_unseen(blend, self.is_unseen.T, self.panel.facts.popularity)
+        np.put_along_axis(is_listed, items, True, axis=1)
+        return np.take_along_axis(is_listed, self.items, axis=1)
 
 
 def score_catalogue(
