@@ -18,7 +18,7 @@ from skcross import ALS, AutoCross, Encyclopedia, FriendVote, Popularity
 from skcross.datasets import load_table
 from skcross.model_selection import BridgeUserSplit, compare
 
-REPORTING_SPLITS = (1, 2)  # the design was chosen on others
+REPORTING_SPLITS = (1, 2, 3)  # the design was chosen on others
 
 
 def lead(first: pd.Series, second: pd.Series) -> float:

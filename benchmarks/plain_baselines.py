@@ -64,20 +64,21 @@ def searches(task: Task, train: pd.DataFrame) -> dict[str, list[Any]]:
     levels = [1] if task.is_cold else [0, 0.5, 1]
     weights = [dict.fromkeys(sources, level) for level in levels]
     als = ALS(random_state=0)
-    als_grid = grid(als, n_factors=[32, 128], alpha=[5, 20]) + grid(als, alpha=[60])
+    als_grid = grid(als, n_factors=[32, 128], alpha=[5, 20, 60]) + grid(als, alpha=[200])
+    als_grid += grid(als, n_factors=[256], alpha=[20])
     solver = "iterative" if train["user"].nunique() > 3000 else "auto"
     families = {
         "popularity": [Popularity()],
         "ALS": als_grid,
         "ridge": grid(
             Ridge(task.target, solver=solver),
-            regularization=[100, 400, 2000],
+            regularization=[40, 150, 500, 2000, 10_000],
             domain_weights=weights,
         ),
         "walk": grid(
             GraphFilter(low_pass=0, sharpening=0, trust=1),
-            user_damping=[0.5, 1],
-            item_damping=[0.5, 1],
+            user_damping=[0.5, 0.75, 1],
+            item_damping=[0.25, 0.5, 1],
             popularity_damping=[0, 0.25],
             domain_weights=weights[-2:],
         ),
