@@ -1,6 +1,6 @@
 """Collaborative deep learning: item factors tied to an autoencoder of their reviews."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,12 +9,12 @@ import torch
 from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 
-from skcross._typing import BoolArray
+from skcross._typing import BoolArray, FloatArray
 from skcross.data import Interactions
-from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.parameters import Count, Fraction, NonNegative
 from skcross.rating.descriptors import bags_of_words
 from skcross.rating.network import Product, RatingNetwork
-from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
+from skcross.rating.neural_rating import NeuralRating, Plan
 from skcross.rating.reviews import NO_TEXT
 from skcross.text.tokens import tokenize
 from skcross.text.vocabulary import build_vocabulary, encode
@@ -36,7 +36,9 @@ class ContentNetwork(RatingNetwork):
         self.content_weight = model.content_weight
         self.reconstruction_weight = model.reconstruction_weight
 
-    def start_at_tastes(self, data: Interactions, rng: np.random.Generator) -> None:
+    def start_at_tastes(
+        self, data: Interactions, themes: FloatArray | None, rng: np.random.Generator
+    ) -> None:
         """Do nothing: items far from their codes would teach the encoder to ignore the words."""
 
     def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
@@ -98,24 +100,12 @@ class CDL(NeuralRating):
 
     _details: ClassVar[tuple[str, ...]] = ("rating", "time", "review")
 
-    n_factors: Count = 32
     hidden_size: Count = 200
     vocabulary_size: Count = 2000
     corruption: Fraction = 0.3
     content_weight: NonNegative = 10.0
     reconstruction_weight: NonNegative = 1.0
-    regularization: NonNegative = 3.0
-    baseline: BaselineKind = "bias"
     max_batches: Count | None = 200
-    max_epochs: Count = 10
-    batch_size: Count = 32
-    learning_rate: Positive = 0.01
-    validation_fraction: Fraction = 0.1
-    patience: Count | None = 2
-    callbacks: Sequence[Any] | None = None
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed = None
 
     def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
         if data.review is None:

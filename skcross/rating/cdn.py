@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ from skcross._typing import BoolArray
 from skcross.data import Interactions
 from skcross.neural.layers import Widths
 from skcross.neural.pairs import PairMLP
-from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.parameters import NonNegative
 from skcross.rating.network import RatingNetwork
 from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
 
@@ -38,7 +38,7 @@ class DomainLayers(nn.Module):
 class CDN(NeuralRating):
     """Predict ratings from one vector per user, through separate layers for each domain.
 
-    This is `DHCD` with ``review_weight=0``: choose it when there are no reviews, or none need
+    This is `DHCD` with ``review_weight=0`` and fewer steps: choose it when no review needs
     writing. An epoch takes time linear in the rows; ranking runs the layers on every pair.
 
     Parameters
@@ -68,20 +68,9 @@ class CDN(NeuralRating):
     (3,)
     """
 
-    n_factors: Count = 32
     hidden_layers: Widths = (64, 32)
     regularization: NonNegative = 0.2
     baseline: BaselineKind = "blend"
-    max_batches: Count | None = 100
-    max_epochs: Count = 10
-    batch_size: Count = 32
-    learning_rate: Positive = 0.01
-    validation_fraction: Fraction = 0.1
-    patience: Count | None = 2
-    callbacks: Sequence[Any] | None = None
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed = None
 
     def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
         head = DomainLayers(data.n_domains, self.n_factors, self.hidden_layers)

@@ -1,15 +1,12 @@
 """Collaborative filtering with a generative concatenative network."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
 
 from torch import nn
 
-from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.parameters import NonNegative
 from skcross.rating.joint import JointRating
 from skcross.rating.network import Product
-from skcross.rating.neural_rating import BaselineKind
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,28 +46,7 @@ class CFGCN(JointRating):
     True
     """
 
-    n_factors: Count = 32
-    rating_weight: NonNegative = 1.0
-    review_weight: NonNegative = 1.0
-    monitor: Literal["both", "rating"] = "both"
-    embedding_size: Count = 64
-    hidden_size: Count = 128
-    vocabulary_size: Count | None = 10_000
-    min_count: Count = 5
-    max_length: Count = 100
-    n_sampled: Count | None = 256
     regularization: NonNegative = 2.0
-    baseline: BaselineKind = "bias"
-    max_batches: Count | None = 500
-    max_epochs: Count = 10
-    batch_size: Count = 32
-    learning_rate: Positive = 0.01
-    validation_fraction: Fraction = 0.1
-    patience: Count | None = 2
-    callbacks: Sequence[Any] | None = None
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed = None
 
     def _rating_head(self, n_domains: int) -> nn.Module:
         return Product()

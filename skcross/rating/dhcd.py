@@ -1,15 +1,13 @@
 """The deep hybrid cross-domain model: ratings and reviews from the same vectors."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
 from torch import nn
 
 from skcross._typing import IntArray
 from skcross.neural.layers import Widths
-from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.parameters import NonNegative
 from skcross.rating.cdn import DomainLayers
 from skcross.rating.joint import JointRating
 from skcross.rating.neural_rating import BaselineKind
@@ -61,30 +59,10 @@ class DHCD(JointRating):
     True
     """
 
-    n_factors: Count = 32
     hidden_layers: Widths = (64, 32)
     lstm_per_domain: bool = False
-    rating_weight: NonNegative = 1.0
-    review_weight: NonNegative = 1.0
-    monitor: Literal["both", "rating"] = "both"
-    embedding_size: Count = 64
-    hidden_size: Count = 128
-    vocabulary_size: Count | None = 10_000
-    min_count: Count = 5
-    max_length: Count = 100
-    n_sampled: Count | None = 256
     regularization: NonNegative = 0.2
     baseline: BaselineKind = "blend"
-    max_batches: Count | None = 500
-    max_epochs: Count = 10
-    batch_size: Count = 32
-    learning_rate: Positive = 0.01
-    validation_fraction: Fraction = 0.1
-    patience: Count | None = 2
-    callbacks: Sequence[Any] | None = None
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed = None
 
     def _rating_head(self, n_domains: int) -> nn.Module:
         return DomainLayers(n_domains, self.n_factors, self.hidden_layers)

@@ -95,7 +95,7 @@ class _Fit:
         self, shape: tuple[int, int], penalty: FloatArray, rng: np.random.Generator
     ) -> None:
         self.users, self.items = (np.zeros((2, n, len(penalty)), np.float32) for n in shape)
-        self.items[0] = rng.normal(0, 0.1, self.items[0].shape)
+        self.items[0] = rng.normal(0, 0.04, self.items[0].shape)
         self.users[0, :, ITEM_BIAS], self.items[0, :, USER_BIAS] = 1, 1
         self.items[0, :, ITEM_BIAS] = 0
         self.user_penalty = self.item_penalty = penalty

@@ -1,6 +1,7 @@
 """What DHCD and CFGCN share: user and item vectors that also drive a review head."""
 
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from skcross._typing import BoolArray, IntArray, Table
 from skcross.data import Interactions, as_table
+from skcross.parameters import Count, NonNegative
 from skcross.rating.corpus import Corpus
 from skcross.rating.descriptors import describe_by_words
 from skcross.rating.network import RatingNetwork
@@ -43,6 +45,7 @@ class JointNetwork(RatingNetwork):
         return self.review_weight * review, {"review": review}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class JointRating(ReviewWriter, NeuralRating):
     """Base class of the models that learn ratings and reviews together. It needs `_rating_head`."""
 
@@ -58,16 +61,18 @@ class JointRating(ReviewWriter, NeuralRating):
         + REVIEW_PARAMETERS
     }
 
-    n_factors: int
-    rating_weight: float
-    review_weight: float
-    monitor: str
-    embedding_size: int
-    hidden_size: int
-    vocabulary_size: int | None
-    min_count: int
-    n_sampled: int | None
-    module_: JointNetwork
+    rating_weight: NonNegative = 1.0
+    review_weight: NonNegative = 1.0
+    monitor: Literal["both", "rating"] = "both"
+    embedding_size: Count = 64
+    hidden_size: Count = 128
+    vocabulary_size: Count | None = 10_000
+    min_count: Count = 5
+    max_length: Count = 100
+    n_sampled: Count | None = 256
+    max_batches: Count | None = 500
+
+    module_: JointNetwork = field(init=False)
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:

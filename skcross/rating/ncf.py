@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +11,9 @@ from skcross._typing import BoolArray
 from skcross.data import Interactions
 from skcross.neural.layers import Widths
 from skcross.neural.pairs import PairMLP
-from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.parameters import Count
 from skcross.rating.network import RatingNetwork
-from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
+from skcross.rating.neural_rating import NeuralRating, Plan
 
 
 class Fusion(nn.Module):
@@ -77,18 +76,6 @@ class NCF(NeuralRating):
 
     n_factors: Count = 16
     hidden_layers: Widths = (64, 32)
-    regularization: NonNegative = 3.0
-    baseline: BaselineKind = "bias"
-    max_batches: Count | None = 100
-    max_epochs: Count = 10
-    batch_size: Count = 32
-    learning_rate: Positive = 0.01
-    validation_fraction: Fraction = 0.1
-    patience: Count | None = 2
-    callbacks: Sequence[Any] | None = None
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed = None
 
     def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
         head = Fusion(self.n_factors, self.hidden_layers)

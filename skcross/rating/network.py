@@ -66,8 +66,10 @@ class RatingNetwork(nn.Module):
         self.domain_offsets = data.catalogue.offsets.tolist()
         self.regularization = regularization
 
-    def start_at_tastes(self, data: Interactions, rng: np.random.Generator) -> None:
-        """Start items at who rated them, and users at their items.
+    def start_at_tastes(
+        self, data: Interactions, themes: FloatArray | None, rng: np.random.Generator
+    ) -> None:
+        """Start items at their `themes`, or else at who rated them, and users at their items.
 
         What a baseline leaves over has no main effects. From random vectors, layers then find no
         gradient to follow, and a product finds mostly noise.
@@ -75,6 +77,9 @@ class RatingNetwork(nn.Module):
         users, items = self.users.weight.data.mul_(0.1), self.items.weight.data.mul_(0.1)
         layered = self.head.layered
         described = describe_by_users(data, items.shape[1] // len(layered), rng)
+        if themes is not None:
+            has_theme = np.linalg.norm(themes, axis=1, keepdims=True) > 0.5
+            described = np.where(has_theme, themes, described)
         items += START_NORM * torch.from_numpy(np.tile(described, len(layered)))
         # The users' side of a product stays small, so that the first corrections are.
         tastes = normalize(data.matrix @ described)

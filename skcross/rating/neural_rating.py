@@ -1,7 +1,7 @@
 """What the neural rating models share: a baseline, a network that corrects it, and validation."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
@@ -17,6 +17,7 @@ from skcross.neural.estimator import NeuralMixin
 from skcross.neural.layers import infer, with_parts
 from skcross.neural.loop import Update
 from skcross.neural.validation import hold_out
+from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.ranking import ItemIndex, Scorer
 from skcross.rating.baseline import Baseline, fit_baseline, trusted_share
 from skcross.rating.descriptors import describe_by_users
@@ -46,10 +47,11 @@ class Plan:
     n_side_terms: int | None = None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NeuralRating(NeuralMixin, RatingRecommender):
     """Base class of the models that predict ``baseline + trust * network``.
 
-    A subclass stores the parameters annotated here and fills `_plan`.
+    A subclass adds its own parameters, as fields, and fills `_plan`.
     """
 
     _details: ClassVar[tuple[str, ...]] = ("rating", "time")
@@ -70,13 +72,23 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         1 with ``baseline="mean"`` and without validation.""",
     }
 
-    regularization: float
-    baseline: BaselineKind
-    max_batches: int | None
+    n_factors: Count = 32
+    regularization: NonNegative = 3.0
+    baseline: BaselineKind = "bias"
+    max_batches: Count | None = 100
+    max_epochs: Count = 10
+    batch_size: Count = 32
+    learning_rate: Positive = 0.01
+    validation_fraction: Fraction = 0.1
+    patience: Count | None = 2
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
-    module_: RatingNetwork
-    baseline_: Baseline
-    trust_: float
+    module_: RatingNetwork = field(init=False)
+    baseline_: Baseline = field(init=False)
+    trust_: float = field(init=False)
 
     @classmethod
     def _test_parameters(cls, data: Any) -> dict[str, Any]:
@@ -91,13 +103,12 @@ class NeuralRating(NeuralMixin, RatingRecommender):
             held = hold_out(data.user, self.validation_fraction, rng, _MAX_VALIDATION_USERS)
             plan = self._plan(data, held, rng)
             train, valid = data.take(~held), data.take(held)
-            self.module_, descriptors = plan.network, []
+            self.module_ = plan.network
             if self.baseline != "mean":
-                self.module_.start_at_tastes(train, rng)
-            if plan.themes is not None:
-                # An item has few reviews to learn from by gradients, so it starts at their themes.
+                self.module_.start_at_tastes(train, plan.themes, rng)
+            elif plan.themes is not None:  # an item has few reviews to learn them from by gradients
                 self.module_.items.weight.data += START_NORM * torch.from_numpy(plan.themes)
-                descriptors.append(plan.themes)
+            descriptors = [] if plan.themes is None else [plan.themes]
             if self.baseline == "blend":
                 descriptors.append(describe_by_users(data, _DESCRIPTOR_WIDTH, rng))
             self.baseline_, expected = fit_baseline(

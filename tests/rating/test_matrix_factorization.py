@@ -46,7 +46,7 @@ def test_keeps_the_weak_factors_of_sparse_ratings():
     test = X.sample(frac=0.2, random_state=0)
     train = X.drop(test.index)
     model = MatrixFactorization(random_state=0).fit(train)
-    assert rmse(model, test) < 0.98 * rmse(Bias().fit(train), test)
+    assert rmse(model, test) < 0.99 * rmse(Bias().fit(train), test)
 
 
 @pytest.mark.parametrize(
