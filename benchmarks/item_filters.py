@@ -1,30 +1,45 @@
-"""What trust and sharpening add to EASE and GraphFilter, on the tasks that chose no default.
+"""What trust and sharpening add to EASE and GraphFilter.
 
-python -m benchmarks.item_filters
+python -m benchmarks.item_filters [reporting] [fresh]
 """
+
+import sys
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.tasks import REPORTING
+from benchmarks.tasks import REPORTING, Task
 from benchmarks.timing import show
 from skcross import EASE, GraphFilter, Popularity
 from skcross.exceptions import expecting_unknown_users
 
-MAX_USERS = 1500
+#: The reporting tasks showed the faults of a first rule for the trust, so others judge the second.
+TASKS = {
+    "reporting": REPORTING,
+    "fresh": [
+        Task(table, target, is_cold)
+        for table, target in (
+            ("amazon-game-video-cold", "game"),
+            ("steam", "strategy"),
+            ("ciao-interactions", "2"),
+        )
+        for is_cold in (True, False)
+    ],
+}
+MAX_USERS = 500
 MODELS = {
     "popularity": Popularity(),
-    "plain EASE": EASE(trust=1),
-    "EASE": EASE(),
+    "plain EASE": EASE(trust=1, solver="iterative"),
+    "EASE": EASE(solver="iterative"),
     "plain GraphFilter": GraphFilter(trust=1, sharpening=0),
     "GraphFilter": GraphFilter(),
 }
 
 
-def main() -> None:
+def measure(tasks: list[Task]) -> None:
     rows = {}
-    for task in REPORTING:
-        train, test = task.split(random_state=1)
+    for task in tasks:
+        train, test = task.split(random_state=2)
         users = test["user"].drop_duplicates().sample(frac=1, random_state=1)
         test = test[test["user"].isin(users[:MAX_USERS])]
         with expecting_unknown_users():
@@ -36,4 +51,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or TASKS:
+        measure(TASKS[name])

@@ -10,7 +10,7 @@ from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import Recommender
-from skcross.collaborative.trust import estimate_trust
+from skcross.collaborative.trust import relative_trust
 from skcross.data import Interactions
 from skcross.data.scaling import scaled
 from skcross.exceptions import ParameterError
@@ -41,7 +41,7 @@ class ItemFilter(Recommender):
     trust: float | None
 
     #: How much of the score that is not trusted goes to the popular items.
-    _popularity_weight: ClassVar[float] = 1.0
+    _popularity_weight: ClassVar[float] = 0.75
 
     def _fit_filter(self, signals: sparse.csr_array) -> None:
         """Learn B from the users-by-items matrix."""
@@ -66,7 +66,7 @@ class ItemFilter(Recommender):
             return 1.0
         members = signals[self.data_.activity[:, [domain]].nonzero()[0]]
         is_own = self.data_.catalogue.item_domain == domain
-        return estimate_trust(members[:, ~is_own], members[:, is_own])
+        return relative_trust(members[:, ~is_own], members[:, is_own])
 
     def _domain_weights(self) -> FloatArray:
         given = {} if self.domain_weights is None else self.domain_weights

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from skcross import EASE, GraphFilter, Popularity
 from skcross.collaborative.blocks import leading_directions, times
+from skcross.collaborative.trust import estimate_trust
 from skcross.datasets import make_cross_domain
 from skcross.exceptions import UnknownUserWarning
 from skcross.model_selection import ColdUserSplit, WarmSplit
@@ -106,6 +107,34 @@ def test_sharpening_subtracts_a_longer_walk_within_each_domain():
     np.testing.assert_allclose(scores / scores.sum(), expected / expected.sum(), atol=1e-6)
 
 
+@pytest.mark.parametrize("is_same", [False, True])
+def test_trust_is_the_posterior_mean_of_a_mixture_that_leaves_each_pick_out(is_same):
+    target = random_matrix(5)
+    source = target if is_same else random_matrix(6)
+    shares = target / target.sum(axis=1, keepdims=True)
+    paths = source / np.sqrt(np.outer(source.sum(axis=1), source.sum(axis=0)))
+    trusts, likelihood = np.linspace(0.005, 0.995, 100), 1
+    for user, item in np.argwhere(target):
+        others = np.arange(len(target)) != user
+        neighbours = paths[others] @ (source[user] * ((np.arange(12) != item) | (not is_same)))
+        if neighbours.any():
+            lift = (
+                np.average(shares[others, item], weights=neighbours) / shares[others, item].mean()
+            )
+            likelihood *= (1 + trusts * (lift - 1)) ** shares[user, item]
+    rows = sparse.csr_array(target)
+    found = estimate_trust(rows if is_same else sparse.csr_array(source), rows)
+    assert found == pytest.approx(np.average(trusts, weights=likelihood), abs=1e-4)
+
+
+def test_a_source_keeps_its_weight_if_the_target_explains_no_more():
+    rng = np.random.default_rng(0)
+    music = pd.DataFrame({"user": np.arange(4000) // 8, "item": rng.integers(900, size=4000)})
+    books = music.assign(item=music["item"].where(music["item"] < 200, rng.permutation(4000) + 200))
+    X = pd.concat([music.assign(domain="music"), books.assign(domain="book")])
+    assert GraphFilter(low_pass=0).fit(X).trust_[1] == 1
+
+
 def test_trust_scales_other_domains_and_gives_cold_users_popular_items():
     matrix = random_matrix(4)
     books, music = np.hsplit(matrix, 2)
@@ -114,7 +143,7 @@ def test_trust_scales_other_domains_and_gives_cold_users_popular_items():
     weights = (np.eye(12) - inverse / inverse.diagonal())[:, 6:]
     expected = 0.2 * books @ weights[:6] + music @ weights[6:]
     doubted = 0.8 * (books @ weights[:6]).clip(0).sum(axis=1) * ~music.any(axis=1)
-    expected += np.outer(doubted, music.sum(axis=0) / music.sum())
+    expected += 0.75 * np.outer(doubted, music.sum(axis=0) / music.sum())
     model = EASE(5, trust=0.2)
     np.testing.assert_allclose(all_scores(model, matrix)[:, 6:], expected, atol=1e-5)
     parts = model.explain(20, 7, "music", k=None).groupby("kind")["contribution"].sum()
@@ -132,7 +161,7 @@ def test_a_source_of_noise_is_not_trusted_and_costs_cold_users_little(kind):
     X.loc[is_book, "item"] = np.random.default_rng(0).permutation(X.loc[is_book, "item"])
     train, test = (X.iloc[rows] for rows in next(ColdUserSplit("music", random_state=0).split(X)))
     model = kind().fit(train)
-    assert model.trust_.max() < 0.3
+    assert model.trust_[1] < 0.3
     assert model.score(test) > 0.9 * Popularity().fit(train).score(test)
 
 
