@@ -94,6 +94,8 @@ def audit(X: Table, test: Table = None, *, cv: Any = None) -> Audit:
     """
     train, test = _split(as_table(X), test, cv)
     table = pd.concat([train, test], ignore_index=True).drop(columns="weight", errors="ignore")
+    if "rating" in table.columns:  # only their equality matters, so they may be words
+        table["rating"] = table.groupby("rating", sort=False, observed=True).ngroup()
     data = encode(table, details=("rating",))
     user, (item, domain) = data.users.encode(table["user"]), data.catalogue.encode(table)
     twins = find_twins(data)

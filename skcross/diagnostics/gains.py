@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from scipy import stats
 from sklearn.base import clone
 
@@ -93,7 +94,7 @@ def transfer_matrix(
     cv : splitter, optional
         A skcross splitter, whose `target` is set likewise. By default `WarmSplit`, thrice; a
         `ColdUserSplit` asks about users who are new to the target.
-    sources, targets : list of domains, optional
+    sources, targets : domain or list of domains, optional
         The rows and the columns to measure; by default all.
     metric : str, default="ndcg@10"
         A measure of the accuracy of a ranking.
@@ -132,8 +133,8 @@ def transfer_matrix(
     data = encode(table)
     names, domain = data.catalogue.domains.values.tolist(), data.catalogue.encode(table)[1]
     from_, into = (
-        [data.catalogue.find_domain(name) for name in (names if given is None else given)]
-        for given in (sources, targets)
+        [data.catalogue.find_domain(name) for name in (each if is_list_like(each) else [each])]
+        for each in (names if given is None else given for given in (sources, targets))
     )
     pairs = {target: [source for source in from_ if source != target] for target in into}
     if not (n_pairs := sum(map(len, pairs.values()))):

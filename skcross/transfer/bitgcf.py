@@ -50,7 +50,7 @@ class BiTGCF(NeuralMixin, FactorRecommender):
         The paper's λ. Half of a shared user's new features are their domains' features, weighted by
         their rows. The other half keeps this share of its own, and takes the rest from the others.
     loss : {"bpr", "logistic", "softmax"}, default="bpr"
-        The paper's is ``"logistic"``, which learns more slowly.
+        The authors' is ``"logistic"``, which learns more slowly.
     n_negatives : int, default=4
         The items drawn against each row, from its domain.
     regularization : float, default=2.0

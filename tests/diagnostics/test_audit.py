@@ -76,7 +76,7 @@ def test_volumes_that_merely_go_together_are_not_twins():
 def test_a_lone_pair_is_twins_if_many_users_have_both_and_rate_them_alike():
     rows = with_series(1.0, 20, 1)
     assert audit(rows).twins[["item", "twin", "users"]].to_numpy().tolist() == [[1000, 2000, 20]]
-    assert len(audit(rows.assign(rating=rows["user"] % 5)).twins) == 1
+    assert len(audit(rows.assign(rating=np.where(rows["user"] % 2, "good", None))).twins) == 1
     assert audit(
         rows.assign(rating=np.random.default_rng(0).integers(5, size=len(rows)))
     ).twins.empty

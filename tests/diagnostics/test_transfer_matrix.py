@@ -52,7 +52,7 @@ def test_noise_hurts_and_the_interval_is_that_of_a_paired_t_test():
 
 
 def test_a_model_that_ignores_other_domains_gains_exactly_nothing():
-    table = transfer_matrix(X, Popularity(), targets=["music"]).table
+    table = transfer_matrix(X, Popularity(), targets="music").table
     assert not table[["gain", "gain_low", "gain_high"]].to_numpy().any()
     assert set(table["verdict"]) == {"unclear"}
 
