@@ -97,6 +97,7 @@ def _ranker_2(state: State) -> None:
 CHANGES = {
     2: Changes(
         moved={
+            "skcross.compose.auto.ranker.Network": "skcross.compose.auto.network.Network",
             "skcross.adaptation.rec_dan._Encoded": "skcross.adaptation.encoders.Encoded",
         },
         converted={

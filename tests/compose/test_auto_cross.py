@@ -23,7 +23,8 @@ from skcross import (
     Popularity,
 )
 from skcross.compose.auto.clues import ClueFinder
-from skcross.compose.auto.ranker import Network, _sample_items
+from skcross.compose.auto.network import Lessons, Network
+from skcross.compose.auto.ranker import _sample_items
 from skcross.compose.auto.rehearsal import Casting
 from skcross.compose.auto.tastes import RANKS, Tastes
 from skcross.compose.auto.witnesses import strongest_witnesses
@@ -197,9 +198,9 @@ def test_the_gradient_matches_finite_differences():
     offsets, gains = rng.normal(size=(5, 7)), rng.random((5, 7))
 
     def loss():
-        return -(gains * log_softmax(network.forward(pairs, users)[0] + offsets, axis=1)).sum()
+        return -(gains * log_softmax(network.logits(pairs, users) + offsets, axis=1)).sum()
 
-    gradient = network.gradient(pairs, users, offsets, gains)
+    gradient = network.gradient(Lessons(pairs, users, offsets, gains), np.arange(5))
     for weights, slope in zip(network, gradient, strict=True):
         before, step = loss(), 1e-7 * rng.normal(size=weights.shape)
         weights += step

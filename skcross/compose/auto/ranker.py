@@ -1,85 +1,20 @@
-"""A small network that orders a shortlist, trained by a softmax over each list, in plain NumPy."""
+"""What orders a shortlist: a few small networks, each trained without some of the users."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from skcross._typing import FloatArray, IntArray
+from skcross.compose.auto.network import SOFTNESS, Lessons, Network
 from skcross.compose.auto.rehearsal import Rehearsal
 from skcross.compose.auto.shortlist import BLEND, Shortlists
 from skcross.parallel import for_each_block
 
 _N_NETWORKS = 4
-_N_HIDDEN = 32
-_N_EPOCHS = 10
-_MOST_STEPS = 800
-_LEAST_STEPS = 60
-_LISTS_PER_STEP = 32
 _ITEMS_PER_LESSON = 48
-_LEARNING_RATE = 0.02
-_WEIGHT_DECAY = 1.0
-_SOFTNESS = 0.5
 _BLEND_WEIGHT = 0.3  # what a network starts from, and decays towards
 _FARTHEST = 8  # standard deviations
 _RULED_OUT = np.float32(-1e4)
-
-
-class Network(NamedTuple):
-    """One hidden layer over the features of an item and of its user, beside a linear term."""
-
-    pair_weights: FloatArray
-    user_weights: FloatArray
-    hidden_bias: FloatArray
-    output_weights: FloatArray
-    linear_weights: FloatArray
-
-    @classmethod
-    def random(cls, n_pair: int, n_user: int, rng: np.random.Generator) -> Self:
-        """Return a network that is yet to be trained."""
-        weights = (
-            rng.normal(0, 0.5 / np.sqrt(n_pair), (n_pair, _N_HIDDEN)),
-            rng.normal(0, 0.3 / np.sqrt(n_user), (n_user, _N_HIDDEN)),
-            np.zeros(_N_HIDDEN),
-            rng.normal(0, 0.05, _N_HIDDEN),
-            np.zeros(n_pair),
-        )
-        return cls(*(array.astype(np.float32) for array in weights))
-
-    def forward(
-        self, pairs: FloatArray, users: FloatArray, softness: float = _SOFTNESS
-    ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Return the logit of each listed item, the hidden layer, and that layer's roots.
-
-        A unit is a rounded rectifier: ``(x + root) / 2``, with ``root = √(x² + softness)``.
-        """
-        # Stacked products treat each list alone, so its logits do not depend on the batch.
-        hidden = pairs @ self.pair_weights
-        hidden += users[:, None] @ self.user_weights + self.hidden_bias
-        roots = np.square(hidden)
-        roots += softness
-        hidden += np.sqrt(roots, out=roots)
-        hidden /= 2
-        return hidden @ self.output_weights + pairs @ self.linear_weights, hidden, roots
-
-    def gradient(
-        self, pairs: FloatArray, users: FloatArray, offsets: FloatArray, gains: FloatArray
-    ) -> Self:
-        """Differentiate ``−Σ gains × log softmax(logits + offsets)``."""
-        logits, hidden, roots = self.forward(pairs, users)
-        errors = softmax(logits + offsets, axis=1) * gains.sum(axis=1, keepdims=True) - gains
-        by_unit = np.divide(hidden, roots, out=roots)
-        by_unit *= errors[..., None]
-        by_user = by_unit.sum(axis=1) * self.output_weights
-        pairs, hidden, by_unit = (a.reshape(errors.size, -1) for a in (pairs, hidden, by_unit))
-        return type(self)(
-            pairs.T @ by_unit * self.output_weights,
-            users.T @ by_user,
-            by_user.sum(axis=0),
-            errors.ravel() @ hidden,
-            errors.ravel() @ pairs,
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +24,12 @@ class Ranker:
     pair_scales: dict[str, tuple[float, float]]
     user_scales: dict[str, tuple[float, float]]
     networks: list[Network]
-    softness: float = _SOFTNESS
+    softness: float = SOFTNESS
 
     def logits(self, lists: Shortlists) -> FloatArray:
         """Return a number for each listed item; the larger, the better."""
         inputs = self.inputs(lists)
-        return np.mean([each.forward(*inputs, self.softness)[0] for each in self.networks], axis=0)
+        return np.mean([each.logits(*inputs, self.softness) for each in self.networks], axis=0)
 
     def inputs(self, lists: Shortlists) -> tuple[FloatArray, FloatArray]:
         """Return the standardised features, along a last axis."""
@@ -135,9 +70,9 @@ def train_ranker(
         places, stand_ins = _sample_items(gains[lessons], rng)
         cells = lessons[:, None], places
         arrays = pair_inputs[cells], user_inputs[lessons], offsets[cells] + stand_ins, gains[cells]
-        _descend(network, arrays, rng)
+        network.descend(Lessons(*arrays), rng)
         network.linear_weights[:] += prior
-        unbiased[left_out] = network.forward(pair_inputs[left_out], user_inputs[left_out])[0]
+        unbiased[left_out] = network.logits(pair_inputs[left_out], user_inputs[left_out])
 
     for_each_block(train, _N_NETWORKS, 1, n_jobs)
     return Ranker(pair_scales, user_scales, networks), unbiased
@@ -158,24 +93,6 @@ def _sample_items(gains: FloatArray, rng: np.random.Generator) -> tuple[IntArray
         rate = kind.sum(axis=1).clip(min=1) / taken.sum(axis=1).clip(min=1)
         stand_ins += taken * np.log(rate)[:, None]
     return places, stand_ins
-
-
-def _descend(network: Network, arrays: tuple[FloatArray, ...], rng: np.random.Generator) -> None:
-    """Run AdamW in place, with a rate that warms up and then falls to 0."""
-    n_lessons = len(arrays[0])
-    if not n_lessons:
-        return
-    n_steps = min(max(_N_EPOCHS * n_lessons // _LISTS_PER_STEP, _LEAST_STEPS), _MOST_STEPS)
-    order = np.concatenate([rng.permutation(n_lessons) for _ in range(_N_EPOCHS)])
-    means, squares = ([np.zeros_like(weights) for weights in network] for _ in range(2))
-    for step, batch in enumerate(np.resize(order, (n_steps, _LISTS_PER_STEP)), 1):
-        rate = _LEARNING_RATE * min(step / 10, 1) * (1 - step / n_steps)
-        gradient = network.gradient(*(array[batch] for array in arrays))
-        for weights, slope, mean, square in zip(network, gradient, means, squares, strict=True):
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope * slope - square)
-            spread = np.sqrt(square / (1 - 0.99**step)) + 1e-4
-            weights -= rate * (mean / (1 - 0.9**step) / spread + _WEIGHT_DECAY * weights)
 
 
 def _scale(values: FloatArray) -> tuple[float, float]:

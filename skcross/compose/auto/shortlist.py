@@ -11,6 +11,7 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.collaborative.blocks import as_block
 from skcross.compose.auto.cases import Roster
 from skcross.compose.auto.panel import Panel, Query
+from skcross.parallel import kernel
 
 BLEND, POPULARITY = "blend", "popularity"
 LENGTH = 128
@@ -134,12 +135,26 @@ def score_catalogue(
 
 
 def _blend(scores: dict[str, FloatArray], roster: Roster, is_unseen: BoolArray) -> FloatArray:
-    blend, unseen = np.zeros(is_unseen.shape, dtype=np.float32), is_unseen.astype(np.float32)
+    blend = np.zeros(is_unseen.shape, dtype=np.float32)
     for name, weight in roster.items():
         if weight and name in scores:
-            best = (scores[name] * unseen).max(axis=0)
-            blend += scores[name] * (weight / np.where(best > 1e-12, best, np.inf))
+            _add_scaled(blend, scores[name], weight, is_unseen)
     return np.ascontiguousarray(blend.T)
+
+
+@kernel(fastmath={"nnan", "nsz"})
+def _add_scaled(blend: FloatArray, scores: FloatArray, weight: float, is_unseen: BoolArray) -> None:
+    """Add each user's `scores`, scaled so that the best unseen one is `weight`."""
+    n_items, n_users = scores.shape
+    best, scale = np.zeros(n_users, np.float32), np.empty(n_users, np.float32)
+    for item in range(n_items):
+        for user in range(n_users):
+            best[user] = max(best[user], scores[item, user] * np.float32(is_unseen[item, user]))
+    for user in range(n_users):
+        scale[user] = weight / best[user] if best[user] > 1e-12 else 0
+    for item in range(n_items):
+        for user in range(n_users):
+            blend[item, user] += scores[item, user] * scale[user]
 
 
 def _best_unseen(blend: FloatArray, is_unseen: BoolArray, popularity: FloatArray) -> IntArray:
