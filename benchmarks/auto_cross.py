@@ -6,15 +6,18 @@ SKCROSS_DATA names the folder of the tables.
 """
 
 import sys
+from functools import cache
+from time import process_time
 
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
+from sklearn.base import clone
 
-from benchmarks.plain_baselines import baselines, fit, grid, ndcg, searches, split
+from benchmarks.plain_baselines import Ridge, baselines, grid, ndcg, split
 from benchmarks.tasks import DEVELOPMENT, REPORTING, Task
-from benchmarks.timing import race, show, timed
-from skcross import ALS, AutoCross, Encyclopedia, FriendVote, Popularity
+from benchmarks.timing import race, show
+from skcross import ALS, AutoCross, Encyclopedia, FriendVote, GraphFilter, Popularity
 from skcross.datasets import load_table
 from skcross.model_selection import BridgeUserSplit, compare
 
@@ -27,13 +30,18 @@ def lead(first: pd.Series, second: pd.Series) -> float:
     return difference.mean() / difference.sem()
 
 
-def auto_cross(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    model, seconds = timed(lambda: AutoCross(task.target).fit(train))
-    return pd.DataFrame({"AutoCross": ndcg(model, test, task.target), "seconds": seconds})
+def auto_cross(task: Task, seed: int) -> pd.DataFrame:
+    train, test = split(task, seed)
+    start = process_time()
+    model = AutoCross(task.target).fit(train)
+    seconds = process_time() - start
+    return pd.DataFrame({"AutoCross": ndcg(model, test, task.target), "processor s": seconds})
 
 
-def alone(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> pd.Series:
+@cache
+def alone(task: Task, seed: int) -> pd.Series:
     """Judge AutoCross on the target's rows alone, where a cold user gets popularity anyway."""
+    train, test = split(task, seed)
     model = Popularity() if task.is_cold else AutoCross()
     return ndcg(model.fit(train[train["domain"] == task.target]), test, task.target)
 
@@ -43,8 +51,7 @@ def accuracy() -> None:
     for task in DEVELOPMENT + REPORTING:
         results = {}
         for seed in REPORTING_SPLITS:
-            parts = split(task, seed)
-            ours = auto_cross(task, *parts).assign(alone=alone(task, *parts))
+            ours = auto_cross(task, seed).assign(alone=alone(task, seed))
             results[seed] = baselines(task, seed).join(ours)
         users = pd.concat(results, names=["split", "user"])
         means = users.mean(skipna=False)
@@ -57,18 +64,20 @@ def accuracy() -> None:
         print(task.name, f"{rows[task.name]['ratio']:.3f}", file=sys.stderr, flush=True)
     table = pd.DataFrame(rows).T
     show("NDCG@10, the ratio to the best baseline, and leads in standard errors", table)
-    print(f"\nGeometric mean of the ratios: {gmean(table['ratio']):.3f}")
+    for name, tasks in {"all": DEVELOPMENT + REPORTING, "reporting": REPORTING}.items():
+        ratios = table.loc[[task.name for task in tasks], "ratio"]
+        print(f"Geometric mean of the ratios, {name} tasks: {gmean(ratios):.3f}")
 
 
 def noise() -> None:
     """Replace the sources by noise: their users stay, and each row gets a random item."""
     rows, rng = {}, np.random.default_rng(0)
-    for task in [task for task in DEVELOPMENT + REPORTING if task.table in ("douban", "steam")]:
+    for task in DEVELOPMENT + REPORTING:
         train, test = split(task, REPORTING_SPLITS[0])
         own, sources = (train[(train["domain"] == task.target) == side] for side in (True, False))
         shuffled = sources.assign(item=rng.permutation(sources["item"]), domain="noise")
         model = AutoCross(task.target).fit(pd.concat([own, shuffled]))
-        ours, without = ndcg(model, test, task.target), alone(task, train, test)
+        ours, without = ndcg(model, test, task.target), alone(task, REPORTING_SPLITS[0])
         rows[task.name] = {
             "trust": model.trust_.loc[task.target, "noise"],
             "with noise": ours.mean(),
@@ -79,15 +88,15 @@ def noise() -> None:
 
 
 def friends() -> None:
-    """Use the splits of `benchmarks.social`, which measures the neural models on them."""
     from examples.nscr import load
+    from skcross import NSCR
 
     results = {}
     for name in ("lastfm", "yelp"):
         data = load(name)
         models = {
-            "vote": FriendVote(data.friends),
             "vote, 2 hops": FriendVote(data.friends, n_hops=2),
+            "NSCR": NSCR(data.friends, random_state=0),
             "AutoCross": AutoCross(friends=data.friends),
         }
         cv = BridgeUserSplit(data.friends, n_splits=5, random_state=0)
@@ -98,33 +107,39 @@ def friends() -> None:
 def tags() -> None:
     """Fit on the tags with no interactions, and then with those of the other listeners too."""
     from examples.tag_graph import lastfm_task
-    from skcross import ESAMatcher, GraphPropagation
+    from skcross import ESAMatcher, GoogleDistanceMatcher, GraphPropagation
 
-    wiki, task = Encyclopedia.from_frame(load_table("enwiki-leads")), lastfm_task(100)
-    side = {"user_tags": task.user_tags, "item_tags": task.item_tags, "encyclopedia": wiki}
-    models = {
-        "ESA": ESAMatcher(**side),
-        "graph over ESA": GraphPropagation(ESAMatcher(**side)),
-        "AutoCross": AutoCross(**side),
-    }
-    others, test = task.interactions[~task.held_out], task.interactions[task.held_out]
-    results = {
-        name: {"tags": model.fit().score(test), "tags and others": model.fit(others).score(test)}
-        for name, model in models.items()
-    }
-    show("NDCG@10 of users known only by their tags", pd.DataFrame(results).T)
+    wiki, rows = Encyclopedia.from_frame(load_table("enwiki-leads")), []
+    for task in map(lastfm_task, range(100, 105)):
+        side = {"user_tags": task.user_tags, "item_tags": task.item_tags, "encyclopedia": wiki}
+        models = {
+            "ESA": ESAMatcher(**side),
+            "Google distance": GoogleDistanceMatcher(**side),
+            "graph over ESA": GraphPropagation(ESAMatcher(**side)),
+            "AutoCross": AutoCross(**side),
+        }
+        others, test = task.interactions[~task.held_out], task.interactions[task.held_out]
+        for name, model in models.items():
+            rows.append((name, model.fit().score(test), model.fit(others).score(test)))
+    results = pd.DataFrame(rows, columns=["model", "tags", "tags and others"])
+    show("NDCG@10 of users known only by their tags", results.groupby("model").mean())
 
 
 def speed() -> None:
     """Race against searches that use a single validation split and skip the refit."""
     task = Task("douban", "music", is_cold=False)
     X, (train, test) = task.load(), task.split()
-    families = searches(task, train)
-    candidates = families["ridge"] + families["walk"]
-    candidates += grid(ALS(random_state=0), n_factors=[16, 32, 64, 128], alpha=[1, 5, 10, 20, 60])
+    weights = [{"book": level} for level in (0, 0.5, 1)]
+    walk = GraphFilter(low_pass=0, sharpening=0, trust=1)
+    dampings = {"user_damping": [0.5, 1], "item_damping": [0.5, 1], "popularity_damping": [0, 0.25]}
+    candidates = [
+        *grid(ALS(random_state=0), n_factors=[16, 32, 64, 128], alpha=[1, 5, 10, 20, 60]),
+        *grid(Ridge("music"), regularization=[100, 400, 2000], domain_weights=weights),
+        *grid(walk, domain_weights=weights[1:], **dampings),
+    ]
 
     def search() -> list[float]:
-        return [fit("joined", model, task, train).score(test) for model in candidates]
+        return [clone(model).fit(train).score(test) for model in candidates]
 
     fitted = AutoCross("music", n_rounds=1).fit(X)
     fitted.recommend(X["user"].iloc[0])  # compiles the kernels
@@ -135,7 +150,7 @@ def speed() -> None:
         "AutoCross for both, time_budget=2": lambda: AutoCross(time_budget=2).fit(X),
         "its lists for all users": fitted.recommend,
     }
-    show("Douban", race(contenders, repeats=1))
+    show("Douban", race(contenders, repeats=2))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
@@ -133,7 +132,7 @@ class AutoCross(Recommender):
         self.user_codes_: IntArray = np.arange(data.n_users)
         trust = np.zeros((data.n_domains, data.n_domains))
         self.source_weights_ = np.ones_like(trust)
-        self.rosters_ = [choose_rosters(0, len(data))] * data.n_domains
+        self.rosters_ = [choose_rosters(0, len(data)) for _ in trust]
         self.policies_, evidence = {}, []
 
         names = data.catalogue.domains.values
@@ -151,9 +150,8 @@ class AutoCross(Recommender):
         self.validation_ = pd.DataFrame(evidence, columns=["domain", *VALIDATION_COLUMNS])
         self.summary_ = summarize(self.validation_)
         np.fill_diagonal(trust, np.nan)
-        self.trust_ = pd.DataFrame(trust, names.rename("target"), names.rename("source")).iloc[
-            targets
-        ]
+        table = pd.DataFrame(trust, names.rename("target"), names.rename("source"))
+        self.trust_ = table.iloc[targets]
 
     def _rehearse(
         self, casting: Casting, find_clues: ClueFinder, domain: int, seconds: float
@@ -172,19 +170,16 @@ class AutoCross(Recommender):
             return panel, self.data_.take(hidden)
 
         def play(number: int) -> list[Rehearsal]:
+            if number and (perf_counter() - start) * (1 + 1 / number) > seconds:
+                return []
             scene = staged.pop(number, None) or stage(number)
             return Rehearsal.play(*scene, rosters, start + seconds, n_threads // n_at_once)
 
-        parts = []
         with single_blas_thread(), ThreadPoolExecutor(n_at_once) as pool:
             staged = {0: stage(0)}
             for trial in Rehearsal.by_case(Rehearsal.play(*staged[0], rosters, -np.inf, n_threads)):
                 rosters[trial.case] = audition(rosters[trial.case], trial)
-            for rounds in gen_batches(self.n_rounds, n_at_once):
-                parts += chain(*pool.map(play, range(rounds.start, rounds.stop)))
-                if (perf_counter() - start) * (1 + 1 / rounds.stop) > seconds:
-                    break
-        return Rehearsal.by_case(parts)
+            return Rehearsal.by_case(list(chain(*pool.map(play, range(self.n_rounds)))))
 
     def _has_side_data(self, data: Interactions) -> BoolArray:
         found = np.zeros(data.n_users, dtype=bool)

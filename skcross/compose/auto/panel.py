@@ -5,7 +5,7 @@ item and a column per user.
 """
 
 from collections.abc import Callable, Collection, Hashable
-from threading import RLock
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -114,7 +114,7 @@ class Panel:
         self.voters = self.rows[is_voter]
         self.voter_of = np.append(np.where(is_voter, np.cumsum(is_voter) - 1, -1), -1)
         self._parts: dict[Hashable, Any] = {}
-        self._lock = RLock()
+        self._locks: dict[Hashable, Lock] = {}
 
     def scores(self, query: Query, experts: Collection[str]) -> dict[str, FloatArray]:
         """Return the scores of those `experts` that the data allow, by name."""
@@ -164,7 +164,7 @@ class Panel:
         }
 
     def _part(self, key: Hashable, build: Callable[[], T]) -> T:
-        with self._lock:
+        with self._locks.setdefault(key, Lock()):
             if key not in self._parts:
                 self._parts[key] = build()
             return self._parts[key]

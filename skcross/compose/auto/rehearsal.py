@@ -47,7 +47,7 @@ class Casting:
         quota: int,
         rng: np.random.Generator,
     ) -> None:
-        self.data, self.quota, self.seed = data, quota, rng.integers(2**32)
+        self.data, self.quota, self.seed = data, quota, int(rng.integers(2**32))
         self.in_target = data.domain == domain
         n_own = np.bincount(data.user[self.in_target], minlength=data.n_users)
         has_sources = np.bincount(data.user[~self.in_target], minlength=data.n_users) > 0
@@ -114,7 +114,7 @@ class Rehearsal:
         rosters: list[Roster],
         deadline: float,
         n_jobs: int | None,
-    ) -> list[Self]:
+    ) -> list["Rehearsal"]:
         """Ask the experts about the users of the `hidden` rows. Return a part for each block.
 
         After the `deadline`, by ``perf_counter``, only the first few blocks of users are asked.
@@ -123,7 +123,7 @@ class Rehearsal:
         n_hidden = np.diff(truth.indptr)
         blocks = blocks_by_case(np.where(n_hidden, case_of(panel.rows, panel.span), -1))
 
-        def ask(one: slice) -> Self | None:
+        def ask(one: slice) -> "Rehearsal | None":
             if one.start >= _LEAST_BLOCKS and perf_counter() > deadline:
                 return None
             case, users = blocks[one.start]
@@ -131,16 +131,17 @@ class Rehearsal:
             hits = np.take_along_axis(truth[users].toarray(), draft.items, axis=1) > 0
             found = np.flatnonzero(hits.any(axis=1))
             is_own = draft.by_target_alone() if case == WARM else hits
-            arrays = (values[found] for values in (hits, is_own, users, n_hidden[users]))
-            return cls(case, len(users), draft.describe(found), *arrays)
+            lists, asked = draft.describe(found), users[found]
+            return cls(case, len(users), lists, hits[found], is_own[found], asked, n_hidden[asked])
 
-        return list(filter(None, for_each_block(ask, len(blocks), 1, n_jobs)))
+        parts = for_each_block(ask, len(blocks), 1, n_jobs)
+        return [part for part in parts if part is not None]
 
     @classmethod
-    def by_case(cls, parts: list[Self]) -> list[Self]:
+    def by_case(cls, parts: list["Rehearsal"]) -> list["Rehearsal"]:
         """Join the parts of each case."""
 
-        def join(case: int) -> Self:
+        def join(case: int) -> "Rehearsal":
             own = [part for part in parts if part.case == case]
             names = "hits", "is_own", "user", "n_hidden"
             arrays = (np.concatenate([getattr(part, name) for part in own]) for name in names)
