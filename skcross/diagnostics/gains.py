@@ -133,8 +133,8 @@ def transfer_matrix(
     data = encode(table)
     names, domain = data.catalogue.domains.values.tolist(), data.catalogue.encode(table)[1]
     from_, into = (
-        [data.catalogue.find_domain(name) for name in (each if is_list_like(each) else [each])]
-        for each in (names if given is None else given for given in (sources, targets))
+        [data.catalogue.find_domain(name) for name in _listed(given, names)]
+        for given in (sources, targets)
     )
     pairs = {target: [source for source in from_ if source != target] for target in into}
     if not (n_pairs := sum(map(len, pairs.values()))):
@@ -184,6 +184,12 @@ class _Trial:
             raise ValueError(report.errors["model"])
         own = report.per_user[report.per_user["model"] == "model"]
         return own[self.metric].set_axis(pd.factorize(own["user"])[0])
+
+
+def _listed(given: Any, default: list[Hashable]) -> Iterable[Hashable]:
+    if given is None:
+        return default
+    return given if is_list_like(given) else [given]
 
 
 def _aimed(estimator: Any, target: Hashable) -> Any:

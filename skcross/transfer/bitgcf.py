@@ -252,4 +252,5 @@ class _Network(nn.Module):
         return torch.cat(users, dim=1), torch.cat(items, dim=1)
 
     def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        return self.row_loss(score_items(*self(), user, item)).mean()
+        users, items = self()
+        return self.row_loss(score_items(users, items, user, item)).mean()
