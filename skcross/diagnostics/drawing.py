@@ -32,7 +32,9 @@ def draw_gains(table: pd.DataFrame, metric: str) -> Figure:
 
 def draw_audit(overlap: pd.DataFrame, findings: pd.DataFrame) -> Figure:
     """Draw the overlap and the table of an `Audit`."""
-    figure, (grid, checks) = _panels(0.35 * len(findings.index.unique("check")))
+    figure, (grid, checks) = _panels(
+        max(0.35 * len(findings.index.unique("check")), 0.25 * len(overlap))
+    )
     _draw_grid(
         grid, overlap.div(np.diag(overlap), axis=0), "{:.0%}", cmap="Blues", vmin=0, vmax=1.6
     )
