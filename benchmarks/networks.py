@@ -43,9 +43,7 @@ LOOPS = {"skcross": nullcontext, "plain": plain_torch}
 def friends() -> tuple[pd.DataFrame, pd.DataFrame, dict]:
     data = load_lastfm(download=False)
     rows = next(BridgeUserSplit(data.friends, random_state=0).split(data.interactions))
-    # With the default 2,048 negatives for each row, the plain loop would take many minutes.
-    given = {"friends": data.friends, "n_negatives": 256}
-    return *(data.interactions.iloc[part] for part in rows), given
+    return *(data.interactions.iloc[part] for part in rows), {"friends": data.friends}
 
 
 @cache
@@ -64,7 +62,7 @@ def reviews() -> tuple[pd.DataFrame, pd.DataFrame, dict]:
 def cases(names: list[str]) -> Iterator[tuple[str, Any, pd.DataFrame, pd.DataFrame]]:
     for name in names or SOCIAL + OTHERS:
         train, test, given = friends() if name in SOCIAL else reviews()
-        model = getattr(skcross, name)(validation_fraction=0, random_state=0)
+        model = getattr(skcross, name)(random_state=0)
         model.set_params(**{key: v for key, v in given.items() if hasattr(model, key)})
         if name in OTHERS and not hasattr(model, "target"):
             train = train[train["domain"] == TARGET]

@@ -2,7 +2,7 @@
 
 The layers, losses and settings stay. Rows are shuffled one by one and draw their own negatives,
 every table has dense gradients and an optimiser of ``torch.optim``, words are padded, and nothing
-is fused. Documents are still read once a batch, and a softmax still shares its negatives.
+is fused. Documents are still read once a batch, and a softmax shares 256 negatives.
 """
 
 from collections.abc import Iterator
@@ -78,6 +78,10 @@ def train(module, batches, updates, *, max_epochs, **_) -> pd.DataFrame:
 
 
 class RowBatches(UserBatches):
+    def __init__(self, data, features, weight, batch_size, n_negatives, *more):
+        # Every row is scored against each negative, so the default 2,048 would take many minutes.
+        super().__init__(data, features, weight, batch_size, min(n_negatives, 256), *more)
+
     def epoch(self):
         for rows in np.array_split(self.rng.permutation(len(self.data)), self.n_batches):
             self.rows = rows

@@ -88,7 +88,7 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FoldingRecommender):
     max_epochs: Count = 20
     batch_size: Count = 256
     learning_rate: NonNegative = 0.002
-    validation_fraction: Fraction = 0.05
+    validation_fraction: Fraction = 0.0
     patience: Count | None = 5
     callbacks: Sequence[Any] | None = None
     device: str = "cpu"

@@ -22,7 +22,7 @@ MODELS = [
     skcross.LogisticMF(16, max_epochs=20),
     skcross.TextCF(8, text_network=skcross.TextMemoryNetwork(**WORDS), max_epochs=5),
     skcross.TextMemoryNetwork(history_weight=0, **WORDS),  # has nothing but the fresh reviews
-    skcross.DeepCoNN(n_filters=32, max_epochs=6, validation_fraction=0, **READERS),
+    skcross.DeepCoNN(n_filters=32, max_epochs=6, **READERS),
     skcross.RecDAN("music", n_factors=16, alignment_rate=0, batch_size=64, **READERS),
 ]
 
