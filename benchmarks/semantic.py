@@ -1,6 +1,7 @@
 """The tag models' accuracy, speed and memory.
 
-    python -m benchmarks.semantic [relatedness] [accuracy] [history] [solve] [indexing] [scale]
+    python -m benchmarks.semantic [relatedness] [accuracy] [fame] [history]
+        [solve] [indexing] [scale]
 
 SKCROSS_DATA names the folder of the data. Run `scale` alone: it reports the process's peak memory.
 """
@@ -19,10 +20,12 @@ from scipy import sparse, stats
 from benchmarks.timing import race, show, timed
 from examples.tag_graph import baselines, judge, lastfm_task, tag_models
 from skcross import Encyclopedia, ESAMatcher, ESAVectorizer, GraphPropagation, LexicalMatcher
-from skcross.datasets import load_movielens, load_table
+from skcross.datasets import load_goodbooks_tags, load_movielens, load_table
+from skcross.metrics import evaluate
 from skcross.model_selection import ColdUserSplit, WarmSplit, compare
 from skcross.semantic.bridge import nearest_edges
 from skcross.semantic.tag_graph import TagGraph
+from skcross.semantic.terms import count_terms
 
 DATA = Path(os.environ.get("SKCROSS_DATA", "."))
 REPORTING_SEEDS = range(100, 105)  # the defaults were chosen on others
@@ -50,6 +53,25 @@ def accuracy() -> None:
     means = runs[["ndcg@10", "precision@10", "map@10", "ratio"]].mean()
     means = means.assign(lowest=runs["ratio"].min(), highest=runs["ratio"].max())
     show("Last.fm, and the ratio to the better most-tagged list", means.sort_values("ratio"))
+
+
+def fame() -> None:
+    """Find books by their shelves in other words, where a famous book is no likelier an answer."""
+    shelves, rng, wiki = load_goodbooks_tags(), np.random.default_rng(REPORTING_SEEDS[0]), leads()
+    shelves = shelves.loc[shelves["weight"] > 0, ["item", "tag", "weight"]]
+    counts, stems = count_terms(shelves["tag"])
+    for_users = counts @ (rng.random(len(stems)) < 0.5)
+    asked = shelves[(for_users == counts.sum(axis=1)) & (shelves["item"] % 5 == 0)]
+    tags = asked.rename(columns={"item": "user"}), shelves[for_users == 0]
+    truth = pd.DataFrame(dict.fromkeys(["user", "item"], asked["item"].unique()))
+    rows = {}
+    for label, power in {"default": None, "popularity=0": 0}.items():
+        esa = ESAMatcher(*tags, wiki, popularity=power)
+        rows[label] = {
+            name: evaluate(model.fit().recommend(k=100), truth, ["recall@100"]).item()
+            for name, model in {"ESA": esa, "graph": GraphPropagation(esa)}.items()
+        }
+    show("Goodbooks, recall@100", pd.DataFrame(rows))
 
 
 def history() -> None:
@@ -162,5 +184,5 @@ def scale(n_owners: int = 100_000, n_tags: int = 10_000) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["relatedness", "accuracy", "history", "solve", "indexing"]:
+    for name in sys.argv[1:] or ["relatedness", "accuracy", "fame", "history", "solve", "indexing"]:
         globals()[name]()
