@@ -90,6 +90,7 @@ class ConvolutionReader(Reader):
         A response is a sum of one term for each word of a window. Words repeat, so their terms are
         computed once, and only the window that wins needs a gradient.
         """
+        assert self.filters.bias is not None
         n_filters, _, window = self.filters.weight.shape
         words, places = functional.pad(codes, (window - 1, window - 1)).unique(return_inverse=True)
         # A row for each word at each place of a window.

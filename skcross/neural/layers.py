@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from numbers import Integral
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,7 +16,9 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def _are_widths(value: Any) -> bool:
-    return np.ndim(value) == 1 and all(isinstance(each, Integral) and each > 0 for each in value)
+    return np.ndim(value) == 1 and all(
+        isinstance(each, int | np.integer) and each > 0 for each in value
+    )
 
 
 Widths: TypeAlias = Annotated[Sequence[int], Rule("a list of whole numbers above 0", _are_widths)]
