@@ -1,5 +1,6 @@
 """A recommender that finds out by itself what helps in each domain."""
 
+import copy
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -15,11 +16,12 @@ from skcross.base import Recommender
 from skcross.collaborative.blocks import as_block, damping, times
 from skcross.compose.auto.audition import audition
 from skcross.compose.auto.cases import USERS_PER_BLOCK, blocks_by_case, case_of, choose_rosters
+from skcross.compose.auto.casting import Casting
 from skcross.compose.auto.clues import ClueFinder
-from skcross.compose.auto.matchers import fit_matchers
+from skcross.compose.auto.matchers import fit_matchers, fold_in
 from skcross.compose.auto.panel import Panel, Query, strengths
 from skcross.compose.auto.policy import VALIDATION_COLUMNS, Policy, summarize
-from skcross.compose.auto.rehearsal import Casting, Rehearsal
+from skcross.compose.auto.rehearsal import Rehearsal, Scene
 from skcross.compose.auto.shortlist import Draft, score_catalogue
 from skcross.compose.auto.trust import source_trust, source_weights
 from skcross.data import Interactions, SideTables
@@ -144,7 +146,9 @@ class AutoCross(Recommender):
             self.rosters_[domain] = choose_rosters(trust[domain].max(), len(data))
             casting = Casting(data, domain, self._has_side_data(data), quota, rng)
             rehearsals = self._rehearse(casting, find_clues, domain, seconds)
-            self.policies_[domain], rows = Policy.learn(rehearsals, rng, self.n_jobs)
+            policy, rows = Policy.learn(rehearsals, rng, self.n_jobs)
+            self.policies_[domain], rosters = policy, enumerate(self.rosters_[domain])
+            self.rosters_[domain] = [policy.narrow(roster, case) for case, roster in rosters]
             evidence += [(names[domain], *row) for row in rows]
 
         self.validation_ = pd.DataFrame(evidence, columns=["domain", *VALIDATION_COLUMNS])
@@ -163,21 +167,22 @@ class AutoCross(Recommender):
         n_threads = thread_count(self.n_jobs)
         n_at_once = min(n_threads, _ROUNDS_AT_ONCE) if self.time_budget is None else 1
 
-        def stage(number: int) -> tuple[Panel, Interactions]:
+        def stage(number: int) -> Scene:
             hidden = casting.hide(number)
-            kept, clues = self.data_.take(~hidden), find_clues(~hidden)
+            kept, clues = self.data_.take(~hidden.rows), find_clues(~hidden.rows)
             panel = Panel(kept, domain, weights, clues, matchers, is_rough=True)
-            return panel, self.data_.take(hidden)
+            return Scene(panel, self.data_.take(hidden.rows), ~hidden.items)
 
         def play(number: int) -> list[Rehearsal]:
             if number and (perf_counter() - start) * (1 + 1 / number) > seconds:
                 return []
             scene = staged.pop(number, None) or stage(number)
-            return Rehearsal.play(*scene, rosters, start + seconds, n_threads // n_at_once)
+            return Rehearsal.play(scene, rosters, start + seconds, n_threads // n_at_once)
 
         with single_blas_thread(), ThreadPoolExecutor(n_at_once) as pool:
             staged = {0: stage(0)}
-            for trial in Rehearsal.by_case(Rehearsal.play(*staged[0], rosters, -np.inf, n_threads)):
+            first_blocks = Rehearsal.play(staged[0], rosters, deadline=start, n_jobs=n_threads)
+            for trial in Rehearsal.by_case(first_blocks):
                 rosters[trial.case] = audition(rosters[trial.case], trial)
             return Rehearsal.by_case(list(chain(*pool.map(play, range(self.n_rounds)))))
 
@@ -197,29 +202,37 @@ class AutoCross(Recommender):
 
     def _fold_in(self, users: IntArray) -> None:
         self.user_codes_ = users
+        self.matchers_ = {
+            domain: fold_in(matchers, self.data_, domain, users)
+            for domain, matchers in self.matchers_.items()
+        }
 
     def _panel(self, domain: int) -> Panel:
         weights, matchers = self.source_weights_[domain], self.matchers_.get(domain, {})
-        return self._remember_for_items(
-            ("panel", domain),
-            lambda: Panel(self.data_.training, domain, weights, self.clues_, matchers),
+        panel = copy.copy(
+            self._remember_for_items(
+                ("panel", domain),
+                lambda: Panel(self.data_.training, domain, weights, self.clues_, {}),
+            )
         )
+        panel.matchers = matchers  # all that a fold-in changes
+        return panel
 
     def _rows(self) -> sparse.csr_array:
         return self._remember("strengths", lambda: strengths(self.data_))
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
-        return self._answer(self._rows()[users], self.user_codes_[users], domain)
+        return self._answer(self._rows()[users], users, domain)
 
     def _answer(
-        self, rows: sparse.csr_array, codes: IntArray, domain: int, without: str | None = None
+        self, rows: sparse.csr_array, users: IntArray, domain: int, without: str | None = None
     ) -> FloatArray:
-        """Score every item for some histories, if need be `without` the help of one clue."""
+        """Score every item for `users` with these `rows`, if need be `without` one clue."""
         panel, policy = self._panel(domain), self.policies_.get(domain, Policy())
         cases = case_of(rows, panel.span)
-        scores = np.empty((len(codes), len(panel.facts.popularity)), dtype=np.float32)
+        scores = np.empty((len(users), len(panel.facts.popularity)), dtype=np.float32)
         for case, block in blocks_by_case(cases):
-            query = Query(rows[block], codes[block], case, without)
+            query = Query(rows[block], self.user_codes_[users[block]], users[block], case, without)
             draft = Draft(panel, query, self.rosters_[domain][case])
             lists = draft.describe(np.arange(len(block)), closely=case in policy.rankers)
             logits, seen = policy.logits(lists, case), query.rows[:, panel.span]
@@ -239,7 +252,7 @@ class AutoCross(Recommender):
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Return how much the score falls without each of the user's items, or each clue."""
         domain = int(self.data_.catalogue.item_domain[item])
-        own, code = self._rows()[[user]], self.user_codes_[[user]]
+        own, code = self._rows()[[user]], np.array([user])
         place, history = item - self.data_.span(domain).start, own.indices
         score = self._answer(own, code, domain)[0, place]
 

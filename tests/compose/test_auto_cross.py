@@ -22,10 +22,10 @@ from skcross import (
     GraphPropagation,
     Popularity,
 )
+from skcross.compose.auto.casting import Casting
 from skcross.compose.auto.clues import ClueFinder
 from skcross.compose.auto.network import Lessons, Network
 from skcross.compose.auto.ranker import _sample_items
-from skcross.compose.auto.rehearsal import Casting
 from skcross.compose.auto.tastes import RANKS, Tastes
 from skcross.compose.auto.witnesses import strongest_witnesses
 from skcross.data import encode
@@ -167,7 +167,7 @@ def test_a_spent_budget_leaves_one_round():
 def test_a_round_without_side_data_hides_a_little_of_the_target_only(seed, number):
     data = encode(world().interactions[PAIR])
     nobody = np.zeros(data.n_users, dtype=bool)
-    hidden = Casting(data, 1, nobody, 30, np.random.default_rng(seed)).hide(number)
+    hidden = Casting(data, 1, nobody, 30, np.random.default_rng(seed)).hide(number).rows
     assert set(data.domain[hidden]) == {1}
     assert len(set(data.user[hidden])) == 60
 
@@ -274,3 +274,54 @@ def test_a_model_of_format_1_keeps_its_rankers_and_its_lists():
     assert set(model.summary_["model"]) == {"ranker"}
     again = pd.concat(model.recommend(range(20), 3, domain=name) for name in ("music", "book"))
     np.testing.assert_allclose(again["score"], lists["score"], rtol=1e-3, atol=1e-4)
+
+
+def test_items_whose_rows_are_all_hidden_do_not_give_them_away():
+    data = make_cross_domain(500, 3000, n_interactions=6, n_topics=60, random_state=0)
+    train, test = split(data.interactions[PAIR], WarmSplit)
+    tags = data.item_tags.merge(train[["item", "domain"]].drop_duplicates())
+    model = AutoCross("music", item_tags=tags, n_rounds=4).fit(train)
+    assert model.summary_.loc[("music", "warm"), "ndcg@10"] < 1.2 * model.score(test)
+
+
+def test_asking_the_same_users_again_does_not_shrink_the_errors():
+    X = make_cross_domain(200, 60, random_state=0).interactions[PAIR]
+    once, thrice = (
+        AutoCross("music", n_rounds=n).fit(X).summary_.loc[("music", "cold")] for n in (8, 24)
+    )
+    assert thrice["n_requests"] == 3 * once["n_requests"]
+    assert thrice["over_popularity_error"] > 0.8 * once["over_popularity_error"]
+
+
+def test_where_popularity_is_chosen_it_orders_the_whole_list():
+    X = make_cross_domain(300, 400, relatedness=0, random_state=0).interactions[PAIR]
+    train, test = split(X, ColdUserSplit)
+    model = AutoCross("music").fit(train)
+    assert model.summary_.loc[("music", "cold"), "model"] == "popularity"
+    lists = model.recommend(test["user"].iloc[0], 200)
+    counts = train.query("domain == 'music'")["item"].value_counts()
+    np.testing.assert_array_equal(counts[lists["item"]], counts.iloc[:200])
+
+
+def test_a_user_whose_friends_have_no_rows_gets_the_popular_items():
+    X = make_cross_domain(100, 200, overlap=1, random_state=0).interactions[PAIR]
+    friends = pd.DataFrame({"user": [9000], "friend": [9001]})
+    lists = AutoCross("music", friends=friends, n_rounds=1).fit(X).recommend(9000)
+    counts = X.query("domain == 'music'")["item"].value_counts()
+    np.testing.assert_array_equal(counts[lists["item"]], counts.iloc[:10])
+
+
+def test_a_newcomer_is_matched_by_the_meaning_of_their_items_tags():
+    data = world()
+    books = data.interactions.query("domain == 'book'")[PAIR]
+    # Books carry their readers' words, which only the encyclopedia relates to those of music.
+    book_tags = books.merge(data.user_tags)[["item", "tag", "domain"]]
+    tags = pd.concat([book_tags, data.item_tags.query("domain == 'music'")])
+    wiki = Encyclopedia.from_frame(data.articles, data.links)
+    model = AutoCross("music", item_tags=tags, encyclopedia=wiki).fit(books)
+    history = books[books["user"] < 30]
+    known = model.recommend(history["user"].unique())
+    twins = history.assign(user=history["user"] + 5000)
+    folded = model.recommend(twins["user"].unique(), history=twins)
+    assert known.groupby("user")["item"].first().nunique() > 1
+    pd.testing.assert_series_equal(folded["item"], known["item"])

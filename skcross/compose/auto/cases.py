@@ -10,7 +10,8 @@ CASES = ("warm", "cold", "no rows")
 WARM, COLD, NO_ROWS = range(len(CASES))
 USERS_PER_BLOCK = 64
 
-#: Experts by name, with their weights in the blend that draws up the shortlist.
+#: Experts by name, with their weights in the blend that draws up the shortlist. An expert of weight
+#: 0 only advises the ranker.
 Roster = dict[str, float]
 
 _SIDE_DATA_ON_USERS: Roster = {
@@ -22,6 +23,7 @@ _SIDE_DATA_ON_USERS: Roster = {
     "user tags": 0.5,
     "meaning of tags": 0.6,
     "company of tags": 0.6,
+    "most tagged": 0.001,
 }
 _SIDE_DATA: Roster = {"item tags": 0.2, "reviews": 0.2, "same visit": 0.5, **_SIDE_DATA_ON_USERS}
 _WARM: Roster = {
@@ -46,7 +48,7 @@ _COLD: Roster = {
     "peers": 0.2,
     "popularity": 0.1,
 }
-_NO_ROWS: Roster = {"peers": 0.6}
+_NO_ROWS: Roster = {"peers": 0.6, "popularity": 0.01}
 _CLOSE_TRUST = 0.5
 _MOST_ROWS_TO_REPASS = 2_000_000
 _REPASSING = "ridge", "long walk"
@@ -64,6 +66,16 @@ def choose_rosters(trust: float, n_rows: int) -> list[Roster]:
             for each in (warm, cold)
         )
     return [warm, cold, _NO_ROWS | _SIDE_DATA_ON_USERS]
+
+
+def is_of_target(name: str) -> bool:
+    """Tell whether an expert or a feature owes nothing to sources and side data."""
+    return name.startswith("target")
+
+
+def target_alone(roster: Roster) -> Roster:
+    """Return the experts that know only the target."""
+    return {name: weight for name, weight in roster.items() if is_of_target(name)}
 
 
 def case_of(rows: sparse.csr_array, span: slice) -> IntArray:

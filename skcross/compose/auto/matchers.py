@@ -1,9 +1,11 @@
 """The experts on the meaning of tags."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 
+from skcross._typing import IntArray
 from skcross.data import Interactions
 from skcross.semantic.encyclopedia import Encyclopedia
 from skcross.semantic.esa_matcher import ESAMatcher
@@ -45,3 +47,14 @@ def fit_matchers(
     is_tagged = np.diff(data.item_tags.matrix.indptr)[data.item] > 0
     sources = {domain: is_tagged & (data.domain != domain) for domain in targets}
     return {domain: fit(rows) for domain, rows in sources.items() if rows.any()}
+
+
+def fold_in(matchers: Matchers, data: Interactions, domain: int, users: IntArray) -> Matchers:
+    """Return copies that know the users of a fold-in's `data`, by what the originals were given."""
+    folded = {}
+    for name, matcher in matchers.items():
+        rows = data.take((data.domain != domain) & (matcher.data_.user_tags is None))
+        folded[name] = model = copy.copy(matcher)
+        model.data_, model._cache_ = replace(rows, friends=None, trained=matcher.data_), {}
+        model._fold_in(users)
+    return folded

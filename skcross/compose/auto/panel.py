@@ -40,6 +40,8 @@ class Query(NamedTuple):
         Their rows, over all items.
     codes : ndarray
         Their codes in the trained data, or -1.
+    places : ndarray
+        Their codes for the models of tags, which differ from those after a fold-in.
     case : int
         A position in `CASES`.
     without : str or None
@@ -48,12 +50,15 @@ class Query(NamedTuple):
 
     rows: sparse.csr_array
     codes: IntArray
+    places: IntArray
     case: int
     without: str | None = None
 
     def take(self, users: np.ndarray | slice) -> "Query":
         """Return the query of some of the users."""
-        return self._replace(rows=self.rows[users], codes=self.codes[users])
+        return self._replace(
+            rows=self.rows[users], codes=self.codes[users], places=self.places[users]
+        )
 
 
 def strengths(data: Interactions) -> sparse.csr_array:
@@ -134,7 +139,10 @@ class Panel:
                 linked = scaled(query.rows, columns=self.is_linked)
                 scores[name] = self._tastes("all").scores(linked, _LOW_PASS_RANKS[name])
             elif name == "popularity":
-                scores[name] = np.repeat(self.facts.popularity[:, None], len(query.codes), axis=1)
+                scores[name] = _for_everyone(self.facts.popularity, query)
+            elif name == "most tagged" and self.matchers:
+                matcher = next(iter(self.matchers.values()))
+                scores[name] = _for_everyone(matcher._popularity(self.domain), query)
             elif name == "long walk":
                 scores[name] = self._long_walk(query)
             elif name == "peers":
@@ -242,13 +250,15 @@ class Panel:
 
     def _match(self, name: str, query: Query) -> FloatArray:
         matcher = self.matchers[name]
-        served = np.append(matcher._knows(self.domain), False)[query.codes]
+        served = matcher._knows(self.domain)[query.places]
         served &= name != query.without
         if matcher.data_.user_tags is None:  # its profiles are made of source rows
             served &= np.diff(query.rows.indptr) > 0
         block = np.zeros((len(self.facts.popularity), len(served)), dtype=np.float32)
-        if not self.facts.popularity.any():  # only the tags can then tell what is popular
-            block[:] = matcher._popularity(self.domain)[:, None]
         if served.any():
-            block[:, served] = matcher._score(query.codes[served], self.domain).T
+            block[:, served] = matcher._score(query.places[served], self.domain).T
         return block
+
+
+def _for_everyone(scores: FloatArray, query: Query) -> FloatArray:
+    return np.repeat(scores.astype(np.float32)[:, None], len(query.codes), axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skcross._typing import FloatArray
-from skcross.compose.auto.cases import CASES, WARM
+from skcross.compose.auto.cases import CASES, WARM, Roster, target_alone
 from skcross.compose.auto.ranker import Ranker, train_ranker
 from skcross.compose.auto.rehearsal import Rehearsal
 from skcross.compose.auto.shortlist import BLEND, POPULARITY, Shortlists
@@ -42,18 +42,24 @@ class Policy:
                     ndcg[name] = own.ndcg(logits)
             for name in [POPULARITY, *lists.experts]:
                 ndcg[name] = rehearsal.ndcg(lists.order_of(name))
+
+            choices[case] = choice = _choose(rehearsal, ndcg)
             if case != WARM:  # the target alone knows nothing of such a user
                 ndcg[ALONE] = ndcg[POPULARITY]
-
-            choices[case] = choice = _choose(ndcg)
             if choice in trained:
                 rankers[case] = trained[choice]
             for name, values in ndcg.items():
-                lead = _lead(ndcg[choice], values)
+                lead = rehearsal.lead(ndcg[choice], values)
                 evidence.append(
                     (CASES[case], name, values.mean(), *lead, len(values), name == choice)
                 )
         return cls(rankers, tuple(choices)), evidence
+
+    def narrow(self, roster: Roster, case: int) -> Roster:
+        """Leave out the experts that the choice of popularity, or of the target alone, rejects."""
+        if self.choices[case] == POPULARITY:
+            return {POPULARITY: 1.0}
+        return target_alone(roster) if self.choices[case] == ALONE else roster
 
     def logits(self, lists: Shortlists, case: int) -> FloatArray:
         """Return a number for each listed item, from the model that serves `case`."""
@@ -62,19 +68,13 @@ class Policy:
         return lists.order_of(self.choices[case])
 
 
-def _lead(first: FloatArray, second: FloatArray) -> tuple[float, float]:
-    """Return the mean paired difference and its standard error."""
-    difference = first - second
-    return difference.mean(), difference.std() / np.sqrt(len(difference))
-
-
-def _choose(ndcg: dict[str, FloatArray]) -> str:
+def _choose(rehearsal: Rehearsal, ndcg: dict[str, FloatArray]) -> str:
     """Keep the ranker if it clearly beats popularity, and no rival clearly beats it."""
     if RANKER not in ndcg:
         return max(BLEND, POPULARITY, key=lambda name: ndcg[name].mean())
     safe_leads = {}
     for name, values in ndcg.items():
-        lead, error = _lead(values, ndcg[RANKER])
+        lead, error = rehearsal.lead(values, ndcg[RANKER])
         safe_leads[name] = lead - error * _HANDICAPS.get(name, _EXPERT_HANDICAP)
     return max(safe_leads, key=safe_leads.__getitem__)
 

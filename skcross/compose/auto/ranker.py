@@ -19,7 +19,10 @@ _RULED_OUT = np.float32(-1e4)
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """An average of networks, with the mean and spread of each feature that they read, by name."""
+    """An average of networks, with the mean and spread of each feature that they read, by name.
+
+    A saved ranker keeps the `softness` that its networks were trained with.
+    """
 
     pair_scales: dict[str, tuple[float, float]]
     user_scales: dict[str, tuple[float, float]]

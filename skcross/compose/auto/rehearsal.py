@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.compose.auto.cases import WARM, Roster, blocks_by_case, case_of
+from skcross.compose.auto.cases import WARM, Roster, blocks_by_case, case_of, is_of_target
 from skcross.compose.auto.panel import Panel, Query
 from skcross.compose.auto.shortlist import Draft, Shortlists
 from skcross.data import Interactions
@@ -16,64 +15,16 @@ from skcross.metrics.accuracy import Hits, accuracy
 from skcross.metrics.names import Metric
 from skcross.parallel import for_each_block
 
-_N_GROUPS = 8
 _LEAST_BLOCKS = 8
-_HIDDEN_SHARE = 0.2
 _NDCG = Metric("ndcg@10", "ndcg", 10)
 
 
-class Casting:
-    """Chooses, round by round, the users who play each case and the rows that they lose.
+class Scene(NamedTuple):
+    """A round: experts who know the kept rows, the hidden rows, and the items that are on offer."""
 
-    Parameters
-    ----------
-    data : Interactions
-        The training rows.
-    domain : int
-        The target.
-    has_side_data : ndarray of bool
-        Which users have friends or tags.
-    quota : int
-        The most users of one case in a round.
-    rng : numpy.random.Generator
-        Fixes the choices.
-    """
-
-    def __init__(
-        self,
-        data: Interactions,
-        domain: int,
-        has_side_data: BoolArray,
-        quota: int,
-        rng: np.random.Generator,
-    ) -> None:
-        self.data, self.quota, self.seed = data, quota, int(rng.integers(2**32))
-        self.in_target = data.domain == domain
-        n_own = np.bincount(data.user[self.in_target], minlength=data.n_users)
-        has_sources = np.bincount(data.user[~self.in_target], minlength=data.n_users) > 0
-        self.order = rng.permutation(np.flatnonzero(n_own))
-        self.can_play = n_own > 1, has_sources, has_side_data
-
-    def hide(self, number: int) -> BoolArray:
-        """Return the rows that round `number` hides. Few are, so the rest is like the whole."""
-        rng = np.random.default_rng([self.seed, number])  # rounds may run in any order
-        group = (np.arange(len(self.order)) - number) % _N_GROUPS
-        warm, cold, bare = (
-            self._pick(self.order[np.isin(group, groups) & able[self.order]], rng)
-            for groups, able in zip([(2, 3, 4), (0,), (1,)], self.can_play, strict=True)
-        )
-        user = self.data.user
-        # A warm user loses at least one target row, and keeps at least one.
-        draws = pd.Series(rng.random(len(user))).where(self.in_target)
-        of_user = draws.groupby(user)
-        is_drawn = (draws < _HIDDEN_SHARE) | (draws == of_user.transform("min"))
-        is_drawn = (is_drawn & (draws < of_user.transform("max"))).to_numpy()
-        return (warm[user] & is_drawn) | (cold[user] & self.in_target) | bare[user]
-
-    def _pick(self, users: IntArray, rng: np.random.Generator) -> BoolArray:
-        picked = np.zeros(self.data.n_users, dtype=bool)
-        picked[rng.permutation(users)[: self.quota]] = True
-        return picked
+    panel: Panel
+    hidden: Interactions
+    is_offered: BoolArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,40 +37,40 @@ class Rehearsal:
     ----------
     case : int
         A position in `CASES`.
-    n_requests : int
-        How many lists were drawn up.
     lists : Shortlists
         The lists that hold a hidden row.
     hits : ndarray of bool, shaped like the lists
         Which listed items were hidden rows of the user.
     is_own : ndarray of bool, shaped like the lists
-        Which listed items would have been listed without sources and side data, for a warm user.
+        Which listed items would have been listed without sources and side data.
     user, n_hidden : ndarray of shape (n_lists,)
         Each list's user, and their number of hidden target rows.
+    missed : ndarray
+        The user of each of the other lists.
     """
 
     case: int
-    n_requests: int
     lists: Shortlists
     hits: BoolArray
     is_own: BoolArray
     user: IntArray
     n_hidden: IntArray
+    missed: IntArray
 
     @classmethod
     def play(
         cls,
-        panel: Panel,
-        hidden: Interactions,
+        scene: Scene,
         rosters: list[Roster],
         deadline: float,
         n_jobs: int | None,
     ) -> list["Rehearsal"]:
-        """Ask the experts about the users of the `hidden` rows. Return a part for each block.
+        """Ask the experts about the users of the hidden rows. Return a part for each block.
 
         After the `deadline`, by ``perf_counter``, only the first few blocks of users are asked.
         """
-        truth = hidden.matrix[:, panel.span]
+        panel = scene.panel
+        truth = scene.hidden.matrix[:, panel.span]
         n_hidden = np.diff(truth.indptr)
         blocks = blocks_by_case(np.where(n_hidden, case_of(panel.rows, panel.span), -1))
 
@@ -127,12 +78,17 @@ class Rehearsal:
             if one.start >= _LEAST_BLOCKS and perf_counter() > deadline:
                 return None
             case, users = blocks[one.start]
-            draft = Draft(panel, Query(panel.rows[users], users, case), rosters[case])
-            hits = np.take_along_axis(truth[users].toarray(), draft.items, axis=1) > 0
-            found = np.flatnonzero(hits.any(axis=1))
-            is_own = draft.by_target_alone() if case == WARM else hits
-            lists, asked = draft.describe(found), users[found]
-            return cls(case, len(users), lists, hits[found], is_own[found], asked, n_hidden[asked])
+            draft = Draft(
+                panel, Query(panel.rows[users], users, users, case), rosters[case], scene.is_offered
+            )
+            wanted = truth[users].toarray() * scene.is_offered > 0
+            hits = np.take_along_axis(wanted, draft.items, axis=1)
+            found = hits.any(axis=1)
+            is_own = draft.by_target_alone() if case == WARM else np.zeros_like(hits)
+            lists, asked = draft.describe(np.flatnonzero(found)), users[found]
+            return cls(
+                case, lists, hits[found], is_own[found], asked, n_hidden[asked], users[~found]
+            )
 
         parts = for_each_block(ask, len(blocks), 1, n_jobs)
         return [part for part in parts if part is not None]
@@ -143,10 +99,10 @@ class Rehearsal:
 
         def join(case: int) -> "Rehearsal":
             own = [part for part in parts if part.case == case]
-            names = "hits", "is_own", "user", "n_hidden"
+            names = "hits", "is_own", "user", "n_hidden", "missed"
             arrays = (np.concatenate([getattr(part, name) for part in own]) for name in names)
             lists = Shortlists.concat([part.lists for part in own])
-            return cls(case, sum(part.n_requests for part in own), lists, *arrays)
+            return cls(case, lists, *arrays)
 
         return [join(case) for case in sorted({part.case for part in parts})]
 
@@ -154,7 +110,7 @@ class Rehearsal:
         """Keep only the items and the features that the target alone provides."""
         lists = self.lists
         pairs, users = (
-            {name: values for name, values in features.items() if name.startswith("target")}
+            {name: values for name, values in features.items() if is_of_target(name)}
             for features in (lists.pair_features, lists.user_features)
         )
         lists = Shortlists(lists.items, lists.unseen & self.is_own, pairs, users)
@@ -175,6 +131,13 @@ class Rehearsal:
                 np.nonzero, [found, np.arange(_NDCG.k) < self.n_hidden[:, None]]
             )
         )
-        return np.pad(
-            accuracy(_NDCG, hits, ideal, self.n_hidden), (0, self.n_requests - len(found))
-        )
+        return np.pad(accuracy(_NDCG, hits, ideal, self.n_hidden), (0, len(self.missed)))
+
+    def lead(self, first: FloatArray, second: FloatArray) -> tuple[float, float]:
+        """Return the mean difference of two results of `ndcg`, and its standard error.
+
+        A user's requests in several rounds are one piece of evidence.
+        """
+        difference = first - second
+        by_user = np.bincount(np.r_[self.user, self.missed], difference - difference.mean())
+        return difference.mean(), float(np.linalg.norm(by_user)) / len(difference)

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.collaborative.blocks import as_block
-from skcross.compose.auto.cases import Roster
+from skcross.compose.auto.cases import Roster, target_alone
 from skcross.compose.auto.panel import Panel, Query
 from skcross.parallel import kernel
 
@@ -31,7 +31,8 @@ class Shortlists:
     pair_features : dict
         By name, arrays of that shape.
     user_features : dict
-        By name, arrays of shape (n_users,), with NaN for what does not apply.
+        By name, arrays of shape (n_users,), with NaN for what does not apply. An expert has both
+        a pair feature of its name, and the user feature "<name> level".
     """
 
     items: IntArray
@@ -75,10 +76,14 @@ class Draft:
         The shortlists.
     """
 
-    def __init__(self, panel: Panel, query: Query, roster: Roster) -> None:
+    def __init__(
+        self, panel: Panel, query: Query, roster: Roster, is_offered: BoolArray | None = None
+    ) -> None:
         self.panel, self.query, self.scores = panel, query, panel.scores(query, roster)
         self.roster = roster
         self.is_unseen = as_block(query.rows[:, panel.span]) == 0
+        if is_offered is not None:
+            self.is_unseen &= is_offered[:, None]
         self.blend = _blend(self.scores, roster, self.is_unseen)
         self.items = _best_unseen(self.blend, self.is_unseen.T, panel.facts.popularity)
 
@@ -106,8 +111,7 @@ class Draft:
 
     def by_target_alone(self) -> BoolArray:
         """Tell which listed items the target's own experts would have listed too."""
-        own = {name: weight for name, weight in self.roster.items() if name.startswith("target")}
-        blend = _blend(self.scores, own, self.is_unseen)
+        blend = _blend(self.scores, target_alone(self.roster), self.is_unseen)
         is_listed = np.zeros(blend.shape, dtype=bool)
         items = _best_unseen(blend, self.is_unseen.T, self.panel.facts.popularity)
         np.put_along_axis(is_listed, items, True, axis=1)
