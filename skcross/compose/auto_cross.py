@@ -23,7 +23,7 @@ from skcross.compose.auto.panel import Panel, Query, strengths
 from skcross.compose.auto.policy import VALIDATION_COLUMNS, Policy, summarize
 from skcross.compose.auto.rehearsal import Rehearsal, Scene
 from skcross.compose.auto.shortlist import Draft, score_catalogue
-from skcross.compose.auto.trust import source_trust, source_weights
+from skcross.compose.auto.trust import linked_domains, source_trust, source_weights
 from skcross.data import Interactions, SideTables
 from skcross.data.scaling import scaled
 from skcross.parallel import single_blas_thread, thread_count
@@ -133,7 +133,7 @@ class AutoCross(Recommender):
         self.matchers_ = fit_matchers(self.data_, targets, self.encyclopedia)
         self.user_codes_: IntArray = np.arange(data.n_users)
         trust = np.zeros((data.n_domains, data.n_domains))
-        self.source_weights_ = np.ones_like(trust)
+        self.source_weights_ = linked_domains(data).astype(np.float64)
         self.rosters_ = [choose_rosters(0, len(data)) for _ in trust]
         self.policies_, evidence = {}, []
 
@@ -142,7 +142,7 @@ class AutoCross(Recommender):
             rng = np.random.default_rng([seed, domain])
             seconds = _SHARE_FOR_REHEARSING * (deadline - perf_counter()) / (len(targets) - done)
             trust[domain] = source_trust(data, domain)
-            self.source_weights_[domain] = source_weights(trust[domain])
+            self.source_weights_[domain] *= source_weights(trust[domain])
             self.rosters_[domain] = choose_rosters(trust[domain].max(), len(data))
             casting = Casting(data, domain, self._has_side_data(data), quota, rng)
             rehearsals = self._rehearse(casting, find_clues, domain, seconds)

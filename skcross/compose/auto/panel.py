@@ -106,7 +106,6 @@ class Panel:
         self.in_target = (data.catalogue.item_domain == domain).astype(np.float32)
         self.in_sources = source_weights[data.catalogue.item_domain].astype(np.float32)
         self.in_sources[self.span] = 0
-        self.is_linked = (data.reaches(domain) @ data.activity > 0)[data.catalogue.item_domain]
         self.joined = self.in_target + _SOURCES_IN_JOINED * self.in_sources
         sides = {"target": self.in_target, "sources": self.in_sources}
         if data.n_domains == 1:
@@ -135,9 +134,7 @@ class Panel:
                 for step in self.clues[name].steps:
                     scores[name] = times(step, scores[name])
             elif name in _LOW_PASS_RANKS:
-                # From a domain that no user links to the target, only rounding errors arrive.
-                linked = scaled(query.rows, columns=self.is_linked)
-                scores[name] = self._tastes("all").scores(linked, _LOW_PASS_RANKS[name])
+                scores[name] = self._tastes("all").scores(query.rows, _LOW_PASS_RANKS[name])
             elif name == "popularity":
                 scores[name] = _for_everyone(self.facts.popularity, query)
             elif name == "most tagged" and self.matchers:

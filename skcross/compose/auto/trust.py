@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skcross._typing import FloatArray
+from skcross._typing import BoolArray, FloatArray
 from skcross.collaborative.trust import estimate_trust
 from skcross.data import Interactions
 
@@ -20,6 +20,11 @@ def source_trust(data: Interactions, target: int) -> FloatArray:
         if np.count_nonzero(np.diff(other.indptr)) > 1:
             trust[source] = estimate_trust(other, own)
     return trust
+
+
+def linked_domains(data: Interactions) -> BoolArray:
+    """Tell which domains a chain of shared users joins. Between others only noise would pass."""
+    return np.array([data.reaches(one) @ data.activity > 0 for one in range(data.n_domains)])
 
 
 def source_weights(trust: FloatArray) -> FloatArray:
