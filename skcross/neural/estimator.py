@@ -11,6 +11,7 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
+from skcross.docstrings import DocstringSlots
 from skcross.neural.loop import Batch, Update, train
 from skcross.parameters import draw_seed
 from skcross.ranking.devices import check_device
@@ -46,7 +47,7 @@ _DOCSTRING_SLOTS = {
 }
 
 
-class NeuralMixin:
+class NeuralMixin(DocstringSlots):
     """Gives an estimator the shared training loop.
 
     The estimator stores the parameters annotated here. In its docstring, the slots
@@ -65,14 +66,6 @@ class NeuralMixin:
     verbose: int
     random_state: Any
     history_: pd.DataFrame
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        for slot, text in cls._docstring_slots.items():
-            if cls.__doc__:
-                # Python 3.13 strips the indentation of docstrings.
-                text = text.replace("\n    ", "\n") if f"\n{slot}" in cls.__doc__ else text
-                cls.__doc__ = cls.__doc__.replace(slot, text)
 
     @contextmanager
     def _training(self) -> Iterator[np.random.Generator]:

@@ -11,6 +11,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.data.scaling import scaled
+from skcross.docstrings import DocstringSlots
 from skcross.limits import require_memory
 from skcross.semantic.bridge import Similarity, aligned_edges, nearest_edges
 from skcross.semantic.crossing import Affinity
@@ -20,27 +21,27 @@ from skcross.semantic.tags import Names, Profiles, tag_keys
 _BLOCK_ROWS = 1024
 _NEAREST_TAGS = 10
 
-_SHARED_DOCS = {
-    "tag_parameters": """user_tags : table, optional
+_DOCSTRING_SLOTS = {
+    "{tag_parameters}": """user_tags : table, optional
         ``user, tag[, weight]``, or ``user, text``. Users also get the tags of their rows in `X`.
     item_tags : table, optional
         ``item, tag[, weight][, domain]``, or with ``text`` for ``tag``. By default, the most
         telling words of each item's reviews in `X`.""",
-    "scoring_parameters": """n_neighbors : int or None, default=100
+    "{scoring_parameters}": """n_neighbors : int or None, default=100
         The edges kept for each tag, to its most related tags of the other side; None keeps all.
     popularity : float or None, default=None
         The power of an item's popularity by which its score is multiplied; 0 is no prior. None is
         1, unless another predicts held-out rows of `X` clearly better.
     literal : bool, default=False
         Score as the paper's baseline does: no prior, and similarities as they are.""",
-    "tag_attributes": """coverage_ : float
+    "{tag_attributes}": """coverage_ : float
         The share of the distinct tags whose meaning is known.
     uncovered_tags_ : ndarray of str
         The other tags.""",
 }
 
 
-class Matcher(TagRecommender):
+class Matcher(DocstringSlots, TagRecommender):
     """Base class of matchers. A subclass says what tags mean, in `_vectors`.
 
     By default a score is the mean strength of the edges between a user's and an item's tags,
@@ -55,13 +56,9 @@ class Matcher(TagRecommender):
 
     #: What knows the meaning of tags, for messages.
     _source = "The encyclopedia"
+    _docstring_slots = _DOCSTRING_SLOTS
     _smoothing = 0.3
     _usual_popularity = 1.0
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        for slot, text in _SHARED_DOCS.items():
-            cls.__doc__ = cls.__doc__ and cls.__doc__.replace(f"{{{slot}}}", text)
 
     def similarity(self, tags: Iterable[str], others: Iterable[str]) -> FloatArray:
         """Return how related each of `tags` is to each of `others`. It needs no fit.
