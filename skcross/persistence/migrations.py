@@ -44,7 +44,7 @@ def _graph_filter_2(state: State) -> None:
 
 
 def _neumf_2(state: State) -> None:
-    """It had no popularity bias, and its layers learned at the full rate."""
+    """NeuMF had no popularity bias, and its layers learned at the full rate."""
     state.update(popularity_weight=0.0, layer_rate=1.0)
     if network := state.get("module_"):
         items = network.items.weight
