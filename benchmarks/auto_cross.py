@@ -27,7 +27,7 @@ REPORTING_SPLITS = (1, 2, 3)  # the design was chosen on others
 def lead(first: pd.Series, second: pd.Series) -> float:
     """Return the mean paired difference in standard errors; a user in two splits counts once."""
     difference = (first - second).groupby(level="user").mean()
-    return difference.mean() / difference.sem()
+    return difference.mean() / difference.sem() if difference.any() else 0.0
 
 
 def auto_cross(task: Task, seed: int) -> pd.DataFrame:

@@ -91,6 +91,19 @@ def test_a_lone_source_of_noise_does_no_harm(kind):
     assert AutoCross("music").fit(train).score(test) > 0.93 * alone.score(test)
 
 
+def test_a_large_source_with_few_shared_users_does_not_blur_the_tastes_of_the_warm():
+    X = make_cross_domain(1200, 150, overlap=0.05, n_topics=60, random_state=0).interactions[PAIR]
+    train = split(X, WarmSplit)[0]
+    joined, alone = (
+        AutoCross("music", n_rounds=2).fit(rows).validation_.query("case == 'warm'")
+        for rows in (train, train[train["domain"] == "music"])
+    )
+    ndcg = [
+        each.set_index("model").loc["voters' broad tastes", "ndcg@10"] for each in (joined, alone)
+    ]
+    assert ndcg[0] > 0.9 * ndcg[1]
+
+
 def strangers():
     """Hold out all the music of a fifth of its users."""
     music = world().interactions.query("domain == 'music'")[PAIR]
@@ -237,7 +250,7 @@ def test_cosines_match_an_exact_decomposition():
     rows = (rng.random((40, 30)) < 0.3).astype(np.float32)
     balanced = rows / np.sqrt(np.outer(rows.sum(axis=1), rows.sum(axis=0)))
     directions = np.linalg.svd(balanced)[2].T
-    tastes = Tastes(sparse.csr_array(rows), np.ones(30), slice(10, 30), 0.5, 5)
+    tastes = Tastes(sparse.csr_array(rows), np.ones(30), rows.sum(axis=0), slice(10, 30), 0.5, 5)
     found = tastes.inspect(tastes.place(sparse.csr_array(rows)), np.tile(np.arange(20), (40, 1)))
     for rank in RANKS[:3]:
         users, items = (

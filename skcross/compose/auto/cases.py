@@ -33,8 +33,8 @@ _WARM: Roster = {
     "target early ridge": 0.7,
     "sources cosine": 0.2,
     "sources items": 1.0,
-    "broad tastes": 0.5,
-    "narrow tastes": 1.0,
+    "voters' broad tastes": 0.5,
+    "voters' narrow tastes": 1.0,
     "peers": 0.1,
 }
 _COLD: Roster = {

@@ -26,7 +26,14 @@ from skcross.data.scaling import scaled
 T = TypeVar("T")
 
 _SOURCES_IN_JOINED = 0.4
-_LOW_PASS_RANKS = {"broad tastes": 16, "narrow tastes": 64}
+_LOW_PASSES = {  # the space and the rank of each
+    "broad tastes": ("all", 16),
+    "narrow tastes": ("all", 64),
+    "voters' broad tastes": ("voters", 16),
+    "voters' narrow tastes": ("voters", 64),
+}
+_SPACES = {WARM: ("voters", "target"), COLD: ("all", "shared"), NO_ROWS: ("all", "target")}
+_NEARLY_ALL = 0.8
 _CLUES_TO_TASTES = "close friends", "circle", "user tags"
 _ROUGH_ROUNDS, _FINE_ROUNDS = 2, 5
 
@@ -133,8 +140,9 @@ class Panel:
                 scores[name] = as_block(self._start(name, query))
                 for step in self.clues[name].steps:
                     scores[name] = times(step, scores[name])
-            elif name in _LOW_PASS_RANKS:
-                scores[name] = self._tastes("all").scores(query.rows, _LOW_PASS_RANKS[name])
+            elif name in _LOW_PASSES:
+                space, rank = _LOW_PASSES[name]
+                scores[name] = self._tastes(space).scores(query.rows, rank)
             elif name == "popularity":
                 scores[name] = _for_everyone(self.facts.popularity, query)
             elif name == "most tagged" and self.matchers:
@@ -154,7 +162,7 @@ class Panel:
         for side in {WARM: ["target", "sources"], COLD: ["sources"], NO_ROWS: []}[query.case]:
             if side in self.view_weights:
                 findings[side] = self._view(side).inspect(query.rows, items)
-        for space in ("all", "shared" if query.case == COLD else "target"):
+        for space in _SPACES[query.case]:
             tastes = self._tastes(space)
             if query.case != NO_ROWS:
                 findings[f"{space} tastes"] = tastes.inspect(tastes.place(query.rows), items)
@@ -181,19 +189,21 @@ class Panel:
         )
 
     def _tastes(self, space: str) -> Tastes:
-        """Return the tastes of "all" rows, of the "target"'s, or of the "shared" users'."""
+        """Return the tastes of "all" users, "voters" or "shared" users, or in the "target"."""
+        if space == "voters" and self.voters.nnz > _NEARLY_ALL * self.rows.nnz:
+            return self._tastes("all")
 
         def build() -> Tastes:
-            weights = self.in_target + self.in_sources
-            if space == "all":
+            weights, span = self.in_target + self.in_sources, self.span
+            if space in ("all", "voters"):
+                rows = self.rows if space == "all" else self.voters
                 n_rounds = _ROUGH_ROUNDS if self.is_rough else _FINE_ROUNDS
-                return Tastes(self.rows, weights, self.span, 0.5, n_rounds)
+                return Tastes(rows, weights, self.degree, span, 0.5, n_rounds)
             if space == "target":
-                return Tastes(self.voters, self.in_target, self.span, 0.25, _ROUGH_ROUNDS)
+                return Tastes(self.voters, self.in_target, self.degree, span, 0.25, _ROUGH_ROUNDS)
             shared = self.voters[self.voters @ self.in_sources > 0]
-            return Tastes(
-                shared, weights * (shared.sum(axis=0) > 0), self.span, 0.25, _ROUGH_ROUNDS
-            )
+            degree = np.bincount(shared.indices, minlength=len(weights))
+            return Tastes(shared, weights * (degree > 0), degree, span, 0.25, _ROUGH_ROUNDS)
 
         return self._part(("tastes", space), build)
 

@@ -18,8 +18,8 @@ class Tastes:
     ----------
     rows : scipy.sparse.csr_array
         Users by all items.
-    weights : ndarray of shape (n_items,)
-        How much each item counts.
+    weights, degree : ndarray of shape (n_items,)
+        How much each item counts, and its number of users.
     span : slice
         The target's items.
     power : float
@@ -29,9 +29,14 @@ class Tastes:
     """
 
     def __init__(
-        self, rows: sparse.csr_array, weights: FloatArray, span: slice, power: float, n_rounds: int
+        self,
+        rows: sparse.csr_array,
+        weights: FloatArray,
+        degree: IntArray,
+        span: slice,
+        power: float,
+        n_rounds: int,
     ) -> None:
-        degree = np.bincount(rows.indices, minlength=rows.shape[1])
         self.shrink = np.sqrt(weights) * damping(degree, power)
         self.directions = np.zeros((len(degree), RANKS[-1]), dtype=np.float32)
         # Items of other domains are left out, not only weighted by 0, as each costs a dense row.

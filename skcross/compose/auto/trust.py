@@ -29,4 +29,4 @@ def linked_domains(data: Interactions) -> BoolArray:
 
 def source_weights(trust: FloatArray) -> FloatArray:
     """Return how much a row of each source counts beside one of the target."""
-    return (trust / max(trust.max(), _FULL_TRUST)).clip(min=_LEAST_WEIGHT)
+    return (trust / _FULL_TRUST).clip(_LEAST_WEIGHT, 1)
