@@ -22,9 +22,11 @@ from skcross import (
     GraphPropagation,
     Popularity,
 )
+from skcross.compose.auto.cases import WARM
 from skcross.compose.auto.casting import Casting
 from skcross.compose.auto.clues import ClueFinder
 from skcross.compose.auto.network import Lessons, Network
+from skcross.compose.auto.panel import Panel, Query
 from skcross.compose.auto.ranker import _sample_items
 from skcross.compose.auto.tastes import RANKS, Tastes
 from skcross.compose.auto.witnesses import strongest_witnesses
@@ -91,17 +93,21 @@ def test_a_lone_source_of_noise_does_no_harm(kind):
     assert AutoCross("music").fit(train).score(test) > 0.93 * alone.score(test)
 
 
-def test_a_large_source_with_few_shared_users_does_not_blur_the_tastes_of_the_warm():
-    X = make_cross_domain(1200, 150, overlap=0.05, n_topics=60, random_state=0).interactions[PAIR]
-    train = split(X, WarmSplit)[0]
-    joined, alone = (
-        AutoCross("music", n_rounds=2).fit(rows).validation_.query("case == 'warm'")
-        for rows in (train, train[train["domain"] == "music"])
-    )
-    ndcg = [
-        each.set_index("model").loc["voters' broad tastes", "ndcg@10"] for each in (joined, alone)
-    ]
-    assert ndcg[0] > 0.9 * ndcg[1]
+def test_a_sources_other_users_take_no_part_in_the_tastes_of_the_warm():
+    X = world().interactions[PAIR]
+    music = X[X["domain"] == "music"]
+    apart = X[X["domain"] == "book"].eval("user = user + 1000")
+
+    def scores(rows, expert):
+        data = encode(rows)
+        panel = Panel(data, data.n_domains - 1, np.ones(data.n_domains), {}, {})
+        users = data.encode_users(music["user"].unique()[:50])
+        return panel.scores(Query(panel.rows[users], users, users, WARM), [expert])[expert].ravel()
+
+    def likeness(expert):
+        return np.corrcoef(scores(music, expert), scores(pd.concat([music, apart]), expert))[0, 1]
+
+    assert likeness("voters' broad tastes") > 0.99 > likeness("broad tastes")
 
 
 def strangers():
