@@ -7,7 +7,7 @@ from skcross.semantic.crossing import Crossing
 from skcross.semantic.tags import Profiles, user_profiles
 
 _POWERS = (0.0, 0.25, 0.5, 1.0, 2.0, 3.0)
-_MOST_USERS, _MOST_ITEMS = 400, 3000
+_MOST_USERS, _MOST_ITEMS = 800, 3000
 _CUTOFF = 10
 _STANDARD_ERRORS = 1.5  # by which another power must beat the usual one
 
@@ -38,9 +38,9 @@ def choose_power(
     if not len(tested):
         return usual
     is_tested = np.isin(data.user, tested)
-    # Users lose from a fifth to all of their rows, so both warm and cold ones are imitated.
-    lost_share = rng.uniform(0.2, 1.2, data.n_users)[data.user]
-    hidden = is_tested & (data.domain == domain) & (rng.random(len(data)) < lost_share)
+    # Half of the users lose all their rows, and play the cold; the others lose a fifth or more.
+    lost_share = rng.uniform(0.2, 1.8, data.n_users)
+    hidden = is_tested & (data.domain == domain) & (rng.random(len(data)) < lost_share[data.user])
 
     kept = data.take(is_tested & ~hidden)
     tags = user_profiles(kept, users).weights[tested][:, : len(users.names)]
@@ -59,5 +59,19 @@ def choose_power(
 
     gains = np.array([recall(power) for power in _POWERS])
     gains -= gains[_POWERS.index(usual)]
-    sure_gains = gains.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(gains, axis=1)
-    return _POWERS[sure_gains.argmax()] if sure_gains.max() > 0 else usual
+    surest = surest_gain(gains, is_cold=lost_share[tested] >= 1)
+    return usual if surest is None else _POWERS[surest]
+
+
+def surest_gain(gains: np.ndarray, is_cold: np.ndarray) -> int | None:
+    """Return the row of `gains`, powers by users, that most clearly helps cold and warm alike.
+
+    One power serves both. The warm often do better with less, where that costs the cold dearly.
+    """
+    bounds = [
+        group.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(group, axis=1)
+        for group in (gains[:, is_cold], gains[:, ~is_cold])
+        if group.any()
+    ]
+    worst = np.min(bounds, axis=0) if bounds else np.zeros(1)
+    return int(worst.argmax()) if worst.max() > 0 else None

@@ -17,6 +17,7 @@ from skcross import (
     LexicalMatcher,
 )
 from skcross.exceptions import UnknownUserWarning
+from skcross.semantic.prior_power import surest_gain
 
 MODELS = {
     "esa": ESAMatcher,
@@ -298,3 +299,10 @@ def test_lexical_likeness_is_a_cosine_of_tags(tags):
     similar = LexicalMatcher(tags("user", ann="jazz"), items).fit().similar_items("a")
     assert similar["similar_item"].tolist() == ["b", "c", "d"]
     assert_allclose(similar["score"], [0.5, 0.5, 0])
+
+
+@pytest.mark.parametrize(("for_the_cold", "expected"), [(-0.1, None), (0.1, 1), (0.0, 1)])
+def test_a_power_that_helps_the_warm_must_not_hurt_the_cold(for_the_cold, expected):
+    is_cold = np.arange(100) < 20
+    gains = np.array([np.zeros(100), np.where(is_cold, for_the_cold, 0.3)])
+    assert surest_gain(gains, is_cold) == expected
