@@ -43,7 +43,7 @@ class GraphFilter(ItemFilter):
         How much less a path counts for passing through an active user, or a popular item.
     popularity_damping : float, default=0.3
         How much less it counts for ending at a popular item.
-    sharpening : float, default=0.5
+    sharpening : float, default=0.25
         The weight with which a walk that is one move longer is subtracted, so that what is near the
         history stands out from its region. Only a history's items in the domain being served start
         that walk.
@@ -96,7 +96,7 @@ class GraphFilter(ItemFilter):
         user_damping: Fraction = 0.6,
         item_damping: Fraction = 0.5,
         popularity_damping: Fraction = 0.3,
-        sharpening: Fraction = 0.5,
+        sharpening: Fraction = 0.25,
         n_hops: Count = 1,
         domain_weights: Mapping[Hashable, float] | None = None,
         trust: Fraction | None = None,
