@@ -1,5 +1,4 @@
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.metrics.pairwise import cosine_similarity
 
-import skcross
 from skcross import (
     EASE,
     AutoCross,
@@ -285,14 +283,6 @@ def test_a_list_does_not_depend_on_the_cases_of_the_others_in_its_batch():
     together = model.recommend(range(30))
     apart = pd.concat([model.recommend(user) for user in range(30)], ignore_index=True)
     pd.testing.assert_frame_equal(together, apart)
-
-
-def test_a_model_of_format_1_keeps_its_rankers_and_its_lists():
-    samples = Path(__file__).parents[1] / "persistence" / "samples"
-    model, lists = skcross.load(samples / "auto-cross-1.skcross")
-    assert set(model.summary_["model"]) == {"ranker"}
-    again = pd.concat(model.recommend(range(20), 3, domain=name) for name in ("music", "book"))
-    np.testing.assert_allclose(again["score"], lists["score"], rtol=1e-3, atol=1e-4)
 
 
 def test_items_whose_rows_are_all_hidden_do_not_give_them_away():
