@@ -147,6 +147,7 @@ class AutoCross(Recommender):
             casting = Casting(data, domain, self._has_side_data(data), quota, rng)
             rehearsals = self._rehearse(casting, find_clues, domain, seconds)
             policy, rows = Policy.learn(rehearsals, rng, self.n_jobs)
+            del rehearsals  # large, and would last through the next domain's
             self.policies_[domain], rosters = policy, enumerate(self.rosters_[domain])
             self.rosters_[domain] = [policy.narrow(roster, case) for case, roster in rosters]
             evidence += [(names[domain], *row) for row in rows]

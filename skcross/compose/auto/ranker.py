@@ -13,6 +13,7 @@ from skcross.parallel import for_each_block
 _N_NETWORKS = 4
 _ITEMS_PER_LESSON = 48
 _BLEND_WEIGHT = 0.3  # what a network starts from, and decays towards
+_LISTS_AT_ONCE = 64  # standardising all would take several copies of the features
 _FARTHEST = 8  # standard deviations
 _RULED_OUT = np.float32(-1e4)
 
@@ -106,7 +107,14 @@ def _scale(values: FloatArray) -> tuple[float, float]:
 def _standardize(
     features: dict[str, FloatArray], scales: dict[str, tuple[float, float]]
 ) -> FloatArray:
-    columns = [(features[name] - mean) / spread for name, (mean, spread) in scales.items()]
-    stacked = np.array(columns, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
-    stacked[np.isnan(stacked)] = 0
-    return np.ascontiguousarray(np.moveaxis(stacked, 0, -1))
+    shape = next(iter(features.values())).shape
+    inputs = np.empty((*shape, len(scales)), dtype=np.float32)
+    for start in range(0, len(inputs), _LISTS_AT_ONCE):
+        rows = slice(start, start + _LISTS_AT_ONCE)
+        columns = [
+            (features[name][rows] - mean) / spread for name, (mean, spread) in scales.items()
+        ]
+        stacked = np.array(columns, dtype=np.float32).clip(-_FARTHEST, _FARTHEST)
+        stacked[np.isnan(stacked)] = 0
+        inputs[rows] = np.moveaxis(stacked, 0, -1)
+    return inputs
