@@ -31,7 +31,7 @@ class Ridge(EASE):
         self.target = target
 
     def _trained_signals(self) -> sparse.csr_array:
-        in_target = self.data_.activity[:, [self._find_domain(None)]].sum(axis=1) > 0
+        in_target = self.data_.is_member(self._find_domain(None))
         return scaled(super()._trained_signals(), rows=in_target)
 
     def _fit_filter(self, signals: sparse.csr_array) -> None:

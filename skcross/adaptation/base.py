@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_memory
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.adaptation.attention import sum_by_owner
-from skcross.adaptation.domains import Domain, is_member
+from skcross.adaptation.domains import Domain
 from skcross.adaptation.embeddings import Embeddings
 from skcross.base import FactorRecommender
 from skcross.base.folding import Folding
@@ -85,7 +85,7 @@ class DomainwiseRecommender(NeuralMixin, FactorRecommender):
         return self.embeddings_.get(self.data_.catalogue.domains.values[domain])
 
     def _knows(self, domain: int) -> BoolArray:
-        return is_member(self.data_, domain)
+        return self.data_.is_member(domain)
 
     def _user_factors(self, domain: int) -> FloatArray:
         factors = np.zeros((self.data_.n_users, self.item_factors_.shape[1]), np.float32)
@@ -113,7 +113,7 @@ class DomainwiseRecommender(NeuralMixin, FactorRecommender):
 
     def _fold_domain(self, domain: int, part: Embeddings, users: IntArray) -> Embeddings:
         """Return a domain's embeddings with the fold-in's users in place of the trained ones."""
-        members = np.flatnonzero(is_member(self.data_, domain))
+        members = np.flatnonzero(self.data_.is_member(domain))
         before = part.places(users[members])
         rows = self.data_.matrix[members][:, self.data_.span(domain)]
         return part.with_users(members, self._folding(domain, part).vectors(before, rows))

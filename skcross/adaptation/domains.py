@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from skcross._typing import BoolArray, IntArray
+from skcross._typing import IntArray
 from skcross.data import Interactions
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.ranking import RankingRows
@@ -81,11 +81,6 @@ class PairedBatches:
             user, item = self.user[rows], self.item[rows]
             drawn = self.negatives.draw(user, item, self.n_negatives, self.rng)
             yield batch | {"source_user": user, "source_item": np.column_stack([item, drawn])}
-
-
-def is_member(data: Interactions, domain: int) -> BoolArray:
-    """Tell which users have a row in `domain`."""
-    return data.activity[:, [domain]].toarray()[:, 0] > 0
 
 
 def check_target(data: Interactions, target: Hashable | None) -> None:

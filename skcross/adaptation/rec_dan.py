@@ -14,7 +14,7 @@ from torch import nn
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.adaptation.documents import Documents, RecurrentReader
-from skcross.adaptation.domains import check_target, is_member
+from skcross.adaptation.domains import check_target
 from skcross.adaptation.encoders import Encoded, EncoderAdversaries, Encoders
 from skcross.adaptation.reviews import read_reviews
 from skcross.base import Recommender
@@ -170,7 +170,7 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
         return self.target_ if domain == self._find_domain(None) else self.source_
 
     def _knows(self, domain: int) -> BoolArray:
-        return is_member(self.data_, domain)
+        return self.data_.is_member(domain)
 
     def _score(self, users: IntArray, domain: int) -> FloatArray:
         return self._side(domain).score(users, self.data_.span(domain))

@@ -64,7 +64,7 @@ class ItemFilter(Recommender):
             return float(self.trust)
         if self.data_.n_domains == 1:
             return 1.0
-        members = signals[self.data_.activity[:, [domain]].nonzero()[0]]
+        members = signals[self.data_.is_member(domain)]
         is_own = self.data_.catalogue.item_domain == domain
         return relative_trust(members[:, ~is_own], members[:, is_own])
 
@@ -104,8 +104,7 @@ class ItemFilter(Recommender):
         return scores
 
     def _are_cold(self, domain: int) -> BoolArray:
-        activity = self.data_.activity
-        return self._remember(("cold", domain), lambda: activity[:, [domain]].sum(axis=1) == 0)
+        return self._remember(("cold", domain), lambda: ~self.data_.is_member(domain))
 
     def _knows(self, domain: int) -> BoolArray:
         counts = self.domain_scale_ > 0

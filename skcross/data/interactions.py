@@ -175,6 +175,10 @@ class Interactions(CachesProperties):
             item = np.r_[item, self.muted.item]
         return pair_matrix(user, item, (len(self.everyone) + 1, self.n_items))
 
+    def is_member(self, domain: int) -> BoolArray:
+        """Tell which users have a row in `domain`."""
+        return self.activity[:, [domain]].sum(axis=1) > 0
+
     def reaches(self, domain: int) -> BoolArray:
         """Tell which users have a row in `domain`, or in one that shared users link to it."""
         group = self.training._domain_groups

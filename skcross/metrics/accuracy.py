@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.metrics.names import Metric
 
 
@@ -61,3 +61,13 @@ def accuracy(metric: Metric, hits: Hits, ideal: Hits, n_relevant: IntArray) -> F
             return total((hits.ordinal == 1) / hits.rank)
         case _:
             return discounted_gain(hits) / discounted_gain(ideal.within(k))
+
+
+def accuracy_of_lists(metric: Metric, is_hit: BoolArray, n_relevant: IntArray) -> FloatArray:
+    """Do as `accuracy`, for lists by places that tell where an item is relevant."""
+    is_ideal = np.arange(metric.k) < n_relevant[:, None]
+    hits, ideal = (
+        Hits(owner, place + 1, np.ones(len(owner)))
+        for owner, place in (is_hit.nonzero(), is_ideal.nonzero())
+    )
+    return accuracy(metric, hits, ideal, n_relevant)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.metrics.accuracy import Hits, accuracy
+from skcross.metrics.accuracy import accuracy_of_lists
 from skcross.metrics.names import parse_metrics
 from skcross.ranking import BlockScorer, Eligible
 
@@ -72,11 +72,5 @@ def validation_ndcg(
 
 
 def _ndcg(lists: IntArray, wanted: sparse.csr_array) -> FloatArray:
-    n_wanted = np.diff(wanted.indptr)
     is_hit = (wanted[np.arange(len(lists))[:, None], lists].toarray() != 0) & (lists >= 0)
-    is_ideal = np.arange(lists.shape[1]) < n_wanted[:, None]
-    hits, ideal = (
-        Hits(owner, place + 1, np.ones(len(owner)))
-        for owner, place in (is_hit.nonzero(), is_ideal.nonzero())
-    )
-    return accuracy(_NDCG, hits, ideal, n_wanted)
+    return accuracy_of_lists(_NDCG, is_hit, np.diff(wanted.indptr))

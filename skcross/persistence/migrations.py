@@ -80,7 +80,7 @@ def _auto_cross_2(state: State) -> None:
     blend |= {"long walk": 1.3, "peers": 0.4, "friends": 1.0, "friends of friends": 1.0}
     blend |= {"user tags": 0.5, "item tags": 0.2, "meaning of tags": 1.0}
     blend |= {"reviews": 0.2, "same visit": 0.5}
-    roster = dict.fromkeys([*experts, "close friends", "circle"], 0.0) | blend
+    roster = dict.fromkeys([*experts, *state["clues_"]], 0.0) | blend
     state["rosters_"] = [[roster] * 3] * len(trust)
 
 

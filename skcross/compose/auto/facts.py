@@ -15,6 +15,8 @@ class Facts:
     ----------
     rows : scipy.sparse.csr_array
         All users by all items.
+    degree : ndarray of shape (n_items,)
+        Each item's number of users.
     sides : dict
         For the target and for its sources, how much each item counts.
     span : slice
@@ -31,11 +33,11 @@ class Facts:
     def __init__(
         self,
         rows: sparse.csr_array,
+        degree: IntArray,
         sides: dict[str, FloatArray],
         span: slice,
         ties: sparse.csr_array | None,
     ) -> None:
-        degree = np.bincount(rows.indices, minlength=rows.shape[1])
         self.sides, self.ties, self.log_degree = sides, ties, np.log1p(degree, dtype=np.float32)
         self.popularity = degree[span].astype(np.float32)
         choices = rows[:, span].sign()

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
+from skcross.base.serving import knows
 from skcross.collaborative.blocks import as_block, damping, times
 from skcross.compose.auto.cases import COLD, NO_ROWS, WARM
 from skcross.compose.auto.clues import Clue
@@ -119,7 +120,7 @@ class Panel:
             del sides["sources"]
         self.view_weights = sides | ({"joined": self.joined} if "sources" in sides else {})
         ties = clues["friends"].profiles if "friends" in clues else None
-        self.facts = Facts(self.rows, sides, self.span, ties)
+        self.facts = Facts(self.rows, self.degree, sides, self.span, ties)
 
         is_voter = self.facts.is_voter
         self.voters = self.rows[is_voter]
@@ -257,7 +258,7 @@ class Panel:
 
     def _match(self, name: str, query: Query) -> FloatArray:
         matcher = self.matchers[name]
-        served = matcher._knows(self.domain)[query.places]
+        served = knows(matcher, self.domain)[query.places]
         served &= name != query.without
         if matcher.data_.user_tags is None:  # its profiles are made of source rows
             served &= np.diff(query.rows.indptr) > 0

@@ -11,7 +11,7 @@ from skcross.compose.auto.cases import WARM, Roster, blocks_by_case, case_of, is
 from skcross.compose.auto.panel import Panel, Query
 from skcross.compose.auto.shortlist import Draft, Shortlists
 from skcross.data import Interactions
-from skcross.metrics.accuracy import Hits, accuracy
+from skcross.metrics.accuracy import accuracy_of_lists
 from skcross.metrics.names import Metric
 from skcross.parallel import for_each_block
 
@@ -125,13 +125,7 @@ class Rehearsal:
         """Return the NDCG@10 of each request, with its list in the order of `logits`."""
         order = np.argsort(np.where(self.lists.unseen, -logits, np.inf), axis=1)[:, : _NDCG.k]
         found = np.take_along_axis(self.hits, order, axis=1)
-        hits, ideal = (
-            Hits(owner, place + 1, np.ones(len(owner)))
-            for owner, place in map(
-                np.nonzero, [found, np.arange(_NDCG.k) < self.n_hidden[:, None]]
-            )
-        )
-        return np.pad(accuracy(_NDCG, hits, ideal, self.n_hidden), (0, len(self.missed)))
+        return np.pad(accuracy_of_lists(_NDCG, found, self.n_hidden), (0, len(self.missed)))
 
     def lead(self, first: FloatArray, second: FloatArray) -> tuple[float, float]:
         """Return the mean difference of two results of `ndcg`, and its standard error.
