@@ -43,7 +43,7 @@ $(BIN)/python:
 
 .venv/test.stamp: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q $(TORCH)
-	$(BIN)/pip install -q -e ".[neural,distributed,test,lint]"
+	$(BIN)/pip install -q -e ".[neural,distributed,serve,test,lint]"
 	@touch $@
 
 .venv/docs.stamp .venv/benchmark.stamp: .venv/%.stamp: .venv/test.stamp
