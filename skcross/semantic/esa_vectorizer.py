@@ -17,7 +17,8 @@ from skcross.semantic.pruning import keep_largest
 _BLOCK_ENTRIES = 2**24
 
 
-class ESAVectorizer(TransformerMixin, BaseEstimator):
+# As with scikit-learn's own vectorizers, the output stays sparse under transform_output="pandas".
+class ESAVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """Turn texts into unit vectors over an encyclopedia's articles, the "concepts".
 
     Two texts get a high dot product when their words occur in the same articles, even if they

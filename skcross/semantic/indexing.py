@@ -15,8 +15,10 @@ from sklearn.preprocessing import normalize
 from tqdm.auto import tqdm
 
 from skcross._typing import IntArray
-from skcross.semantic.mediawiki import Page, canonical_title, read_pages, text_and_links
+from skcross.semantic.mediawiki import Page, read_pages
 from skcross.semantic.terms import TERM, count_terms
+from skcross.semantic.wikitext import canonical_title, text_and_links
+from skcross.text.tokens import simplified
 
 _BATCH_CHARACTERS = 8_000_000
 _LONGEST_REDIRECT_CHAIN = 8
@@ -82,8 +84,7 @@ def index_dump(
     if not whole.titles:
         raise ValueError(f"The dump holds no article of {min_words} or more words.")
 
-    article_of = {canonical_title(title): article for article, title in enumerate(whole.titles)}
-    ends = [article_of.get(_follow(title, whole.redirects), -1) for title in whole.links.names]
+    ends = _resolve(whole.links.names, whole.titles, whole.redirects)
     sources, written = whole.links.matrix.nonzero()
     links = link_shares(sources, np.array(ends, dtype=np.int32)[written], len(whole.titles))
     return whole.titles, *_weigh(*whole.counts), links
@@ -116,7 +117,7 @@ def _batches(pages: Iterator[Page]) -> Iterator[list[Page]]:
 
 def _analyse(pages: list[Page], min_words: int) -> _Part:
     articles = [page for page in pages if page.redirect is None]
-    parsed = [text_and_links(page.markup) for page in articles]
+    parsed = [text_and_links(page.markup, page.namespaces) for page in articles]
     counts, terms = count_terms([text for text, _ in parsed])
     kept = np.flatnonzero(counts.sum(axis=1) >= min_words)
 
@@ -143,12 +144,21 @@ def _merge(parts: Iterable[_Part]) -> _Part:
     return _Part(titles, counts.pop(), links.pop(), redirects)
 
 
-def _follow(title: str, redirects: dict[str, str]) -> str:
-    for _ in range(_LONGEST_REDIRECT_CHAIN):
-        if title not in redirects:
-            break
-        title = redirects[title]
-    return title
+def _resolve(links: list[str], titles: list[str], redirects: dict[str, str]) -> list[int]:
+    """Return the article that each link leads to, or -1."""
+    articles = {canonical_title(title): article for article, title in enumerate(titles)}
+    pages: dict[str, int | str] = {**redirects, **articles}
+    # Where no page has the very title, MediaWiki takes the one in the other Chinese script.
+    variants = {simplified(title): page for title, page in pages.items() if not title.isascii()}
+
+    def follow(page: int | str) -> int:
+        for _ in range(_LONGEST_REDIRECT_CHAIN):
+            if isinstance(page, int):
+                return page
+            page = pages[page] if page in pages else variants.get(simplified(page), -1)
+        return -1
+
+    return [follow(link) for link in links]
 
 
 def _weigh(weights: sparse.csr_array, names: list) -> tuple[NDArray[np.bytes_], sparse.csr_array]:

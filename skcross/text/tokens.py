@@ -109,7 +109,11 @@ def normalize(text: str) -> str:
     if text.isascii():
         return text.lower()
     text = _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
-    text = unicodedata.normalize("NFC", text).replace("’", "'")
+    return simplified(unicodedata.normalize("NFC", text).replace("’", "'"))
+
+
+def simplified(text: str) -> str:
+    """Spell Chinese in simplified characters."""
     return _converter("t2s")(text) if _HAS_HAN.search(text) else text
 
 

@@ -81,7 +81,13 @@ def train_word_vectors(tokens: Tokens, width: int = 100, seed: int = 0) -> WordV
     >>> train_word_vectors(tokenize(["a dark dungeon", "a dark cave"]), width=8)
     WordVectors(4 words, width 8)
     """
-    from gensim.models import Word2Vec
+    try:
+        from gensim.models import Word2Vec
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            'Training word vectors needs gensim, which pip install "skcross[neural]" brings where '
+            "gensim supports your Python. Or pass word_vectors=WordVectors(words, vectors)."
+        ) from error
 
     counts = np.bincount(tokens.codes, minlength=len(tokens.words))
     epochs = int(np.clip(_TOKEN_BUDGET // len(tokens.codes), 1, _MAX_EPOCHS))

@@ -12,11 +12,15 @@ Words = Sequence[str] | NDArray[np.object_]
 
 
 def build_vocabulary(
-    tokens: Tokens, min_count: int = 1, max_size: int | None = None
+    tokens: Tokens,
+    min_count: int = 1,
+    max_size: int | None = None,
+    authors: NDArray[np.integer] | None = None,
 ) -> NDArray[np.object_]:
     """List the words that occur at least `min_count` times, the most frequent first.
 
-    Ties are in alphabetical order, so the order of the texts does not matter.
+    Ties are in alphabetical order, so the order of the texts does not matter. Given a code for
+    the author of each text, words that only one author wrote are left out: they may be private.
 
     Examples
     --------
@@ -25,9 +29,20 @@ def build_vocabulary(
     ['to', 'be']
     """
     counts = np.bincount(tokens.codes, minlength=len(tokens.words))
+    if authors is not None:
+        counts *= is_shared(tokens, authors)
     frequent = np.flatnonzero(counts >= max(min_count, 1))
     words = tokens.words[frequent]
     return words[np.lexsort((words, -counts[frequent]))[:max_size]]
+
+
+def is_shared(tokens: Tokens, authors: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Tell which of ``tokens.words`` two authors wrote, given a code for each text's author."""
+    writers = np.repeat(authors, np.diff(tokens.offsets))
+    one_writer = np.zeros(len(tokens.words), writers.dtype)
+    one_writer[tokens.codes] = writers
+    by_others = tokens.codes[writers != one_writer[tokens.codes]]
+    return np.bincount(by_others, minlength=len(tokens.words)) > 0
 
 
 def encode(

@@ -15,6 +15,8 @@ from sklearn.base import clone
 
 from skcross import Encyclopedia, ESAMatcher, ESAVectorizer, GraphPropagation
 from skcross.semantic import indexing
+from skcross.semantic.wikitext import NAMESPACE_ALIASES, text_and_links
+from skcross.text.tokens import tokenize
 
 JAZZ = """{{Infobox|genre={{nowrap|boxword}}|see=[[Drum]]}}<!-- hidden [[Blues]] -->
 '''Jazz''' uses [[piano|keyboards]], [[Sax#History]]s and [[Jazz]].<ref name="a">footword</ref>
@@ -75,6 +77,44 @@ def test_dump_keeps_articles_and_resolves_links(tmp_path):
     assert_allclose(wiki.links_.sum(axis=1), [1, 0, 1, 0, 0])
 
 
+@pytest.mark.parametrize(
+    ("markup", "seen"),
+    [
+        ("if a < b then c > d", "if a b then c d"),
+        ("x<y and z>w, <5 kg<br/>or <b>bo</b>ld", "x y and z w 5 kg or bold"),
+        ("a<ref>x<i>y</i> < z</ref> b<ref name=c/> d<math>e<f</math>", "a b d"),
+        ("<nowiki>[[a|b]] {{c}}</nowiki> &lt;b&gt;", "a b c b"),
+        ("{{a|{{b|{{c|{{d|{{e|{f}}}}}}}}}}}} g {{open", "g open"),
+        ("{| class=a\n|-style=b\n! scope=c | d\n| e || align=f | g\n|}", "d e g"),
+        ("[[File:A.jpg|thumb|a [[b|c]] [http://d.org e]|20px]] [[Image:F.png|left]]", "a c e"),
+        ("[[Alien: Covenant]] [[fr:Jazz]] [[:Category:Jazz]] __NOTOC__", "alien covenant jazz"),
+        ("-{zh-tw:軟體;zh-cn:软件}- -{zh-hk:電影}- -{乾隆}-", "软件 电影 乾隆"),
+        ("-{H|zh-cn:激光;zh-tw:雷射}- -{A|zh-hans:信息;zh-hant:資訊}-", "信息"),
+        ("音乐[[分类:艺术]][[分類:艺术|*]][[category:艺术]][[檔案:A.jpg|縮圖|钢琴]]", "音乐 钢琴"),
+    ],
+)
+def test_markup_is_read_as_mediawiki_shows_it(markup, seen):
+    text, _ = text_and_links(markup, NAMESPACE_ALIASES)
+    assert tokenize([text]).to_lists() == [seen.split()]
+
+
+def test_a_wikis_own_names_of_namespaces_are_no_words(tmp_path):
+    site = '<siteinfo><namespaces><namespace key="0"/><namespace key="14">Категория</namespace>'
+    pages = page("Джаз", "суинг [[Категория:Музика]]"), page("Рок", "китара")
+    wiki = index(tmp_path, dump(site, "</namespaces></siteinfo>", *pages).encode())
+    assert {term.decode() for term in wiki.terms_} == {"суинг", "китара"}
+
+
+def test_chinese_links_reach_a_page_in_either_script(tmp_path):
+    pages = [
+        page("导演", "[[電影]] [[音乐]] [[戲院]] [[後]]"),
+        page("戏院", "#重定向 [[电影院]]"),
+        *(page(title, "文字") for title in ["电影", "音樂", "電影院", "後", "后"]),
+    ]
+    found = links(index(tmp_path, dump(*pages).encode()))
+    assert found == {("导演", title) for title in ["电影", "音樂", "電影院", "後"]}
+
+
 def test_dump_keeps_prose_and_drops_markup(tmp_path):
     terms = {term.decode() for term in index(tmp_path, DUMP.encode()).terms_}
     assert {"keyboard", "swing", "bebop", "captionword"} <= terms
@@ -119,7 +159,7 @@ def test_short_articles_can_be_skipped_and_progress_is_shown(tmp_path, capsys):
 
 
 def test_memory_does_not_follow_the_dump(tmp_path):
-    index(tmp_path, DUMP.encode())  # imports gensim
+    index(tmp_path, DUMP.encode())  # the first call imports modules
     path = tmp_path / "large.xml"
     path.write_text(dump(page("Jazz", "swing"), *[page("Talk:Jazz", "x" * 10_000, ns=1)] * 1000))
     tracemalloc.start()

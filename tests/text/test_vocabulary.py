@@ -38,3 +38,11 @@ def test_take_and_pad():
     coded = encode(tokenize(["a b c", "", "c"]), ["a", "b", "c"])
     chosen = take(coded, np.array([2, 1, 0, 2]), max_length=2)
     assert pad(chosen, fill=-1).tolist() == [[2, -1], [-1, -1], [0, 1], [2, -1]]
+
+
+@quick
+@given(texts)
+def test_words_of_one_author_are_left_out(lists):
+    authors = np.arange(len(lists)) % 2
+    even, odd = ({word for words in lists[start::2] for word in words} for start in (0, 1))
+    assert set(build_vocabulary(tokens_of(lists), authors=authors)) == even & odd
