@@ -1,0 +1,119 @@
+"""Tell dislikes from likings by the ``rating`` column, and leave counts alone."""
+
+from collections.abc import Hashable, Mapping
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from skcross._typing import BoolArray, FloatArray
+from skcross.data.tables import read_numbers, rows_by_domain
+from skcross.parameters import Number, check_value
+
+#: The annotation of a ``min_rating`` parameter.
+RatingThreshold: TypeAlias = Literal["auto"] | Number | None
+
+# The usual scales: the distance between two levels, and the top level in such steps.
+_STEPS = (1, 0.5, 0.25, 0.1, 10, 25)
+_TOPS = (1, 2, 3, 5, 7, 10)
+
+
+def rating_thresholds(
+    frame: pd.DataFrame, min_rating: RatingThreshold = "auto"
+) -> dict[Hashable, float]:
+    """Return the lowest rating that is no dislike, for each domain that has one.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        The interactions.
+    min_rating : "auto", float or None, default="auto"
+        With "auto", a domain whose ratings are a scale of a few levels gets the scale's middle,
+        rounded up to a level: 1 for 0/1, 0 for -1/1, 3 for five stars and 6 for 1 to 10. Counts,
+        measurements and words get none. A number holds for every domain, and None for none.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> rating_thresholds(pd.DataFrame({"domain": "film", "rating": [5, 4, 5, 2]}))
+    {'film': 3.0}
+    >>> rating_thresholds(pd.DataFrame({"domain": "plays", "rating": [1, 1, 1, 2, 2, 3]}))
+    {}
+    """
+    check_value("min_rating", min_rating, RatingThreshold)
+    if min_rating is None or (min_rating == "auto" and "rating" not in frame.columns):
+        return {}
+    if min_rating != "auto":
+        if "rating" not in frame.columns:
+            raise ValueError(f"min_rating={min_rating} needs a 'rating' column, and there is none.")
+        return {domain: float(min_rating) for domain, _ in rows_by_domain(frame)}
+    try:
+        ratings = read_numbers(frame, "rating")
+    except ValueError:
+        return {}  # Words have no middle.
+    found = {domain: _lowest_liking(ratings[rows]) for domain, rows in rows_by_domain(frame)}
+    return {domain: threshold for domain, threshold in found.items() if threshold is not None}
+
+
+def find_dislikes(
+    frame: pd.DataFrame, min_rating: RatingThreshold | Mapping[Hashable, float] = "auto"
+) -> BoolArray:
+    """Tell which rows are dislikes. Each goes by its own rating, and one without is no dislike.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        The interactions.
+    min_rating : "auto", float, None or dict, default="auto"
+        As in :func:`rating_thresholds`, or its result for a larger table: a few rows do not show
+        their scale.
+
+    Returns
+    -------
+    ndarray of bool
+    """
+    thresholds = (
+        min_rating if isinstance(min_rating, Mapping) else rating_thresholds(frame, min_rating)
+    )
+    is_dislike = np.zeros(len(frame), dtype=bool)
+    if thresholds and "rating" in frame.columns:
+        ratings = read_numbers(frame, "rating")
+        for domain, rows in rows_by_domain(frame, default=next(iter(thresholds))):
+            # The margin keeps a level that was stored in single precision at its threshold.
+            is_dislike[rows] = ratings[rows] < thresholds.get(domain, -np.inf) - 1e-6
+    return is_dislike
+
+
+def _lowest_liking(ratings: FloatArray) -> float | None:
+    levels, counts = np.unique(ratings[np.isfinite(ratings)], return_counts=True)
+    if len(levels) < 2:
+        return None
+    if levels[0] < 0:
+        # Far below the top, as -1 is beside 1 to 10, a negative number stands for "not rated".
+        return 0.0 if 0 <= levels[-1] <= -2 * levels[0] else None
+    for step in _STEPS:
+        steps = np.rint(levels / step)
+        if 1 <= steps[-1] <= _TOPS[-1] and np.allclose(steps * step, levels):
+            # Not every level need occur: ratings of 3 and 4 are on a scale of 1 to 5.
+            top = next(top for top in _TOPS if top >= steps[-1])
+            middle = np.ceil((min(steps[0], 1) + top) / 2)
+            shares = np.bincount(steps.astype(int), counts) / counts.sum()
+            is_scale = top == 1 or steps[0] >= middle or not _look_like_counts(shares)
+            return float(middle * step) if is_scale else None
+    return None
+
+
+def _look_like_counts(shares: FloatArray) -> bool:
+    """Tell counts, which thin out as they rise, from ratings. `shares` starts at level 0."""
+    used = np.trim_zeros(shares, "f")
+    if shares[0] > max(0.25, 3 * shares[1]):  # so many zeros stand for "not rated"
+        return True
+    if len(used) == 2:  # 1 and 2
+        return True
+    if used[-1] >= 0.2 and used[-1] > used[-2]:  # harsh ratings have a second peak, at the top
+        return False
+    half = len(used) // 2
+    return bool((np.diff(used) < 0).all() or used[:half].sum() >= 1.5 * used[-half:].sum())
