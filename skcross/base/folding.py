@@ -7,12 +7,9 @@ follows from a user's items, and a ridge regression learns that from them::
 """
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
-from sklearn.linear_model import Ridge
 
 from skcross._typing import FloatArray, IntArray
-from skcross.base.factors import FactorRecommender
 
 _MAX_EXAMPLES = 20_000
 _PENALTY = 0.1  # as a share of one example's squared length
@@ -38,9 +35,10 @@ class Folding:
         active = np.flatnonzero(np.diff(rows.indptr))
         examples = active[:: -(-len(active) // _MAX_EXAMPLES)]
         pooled = self._pool(rows[examples])
-        ridge = Ridge(_PENALTY * (pooled.var(axis=0).sum() or 1))
-        ridge.fit(pooled, user_vectors[examples].astype(np.float64))
-        self.weights, self.intercept = np.atleast_2d(ridge.coef_).T, ridge.intercept_
+        centred, vectors = pooled - pooled.mean(axis=0), user_vectors[examples].astype(np.float64)
+        penalty = _PENALTY * (pooled.var(axis=0).sum() or 1) * np.eye(pooled.shape[1])
+        self.weights = np.linalg.solve(centred.T @ centred + penalty, centred.T @ vectors)
+        self.intercept = vectors.mean(axis=0) - pooled.mean(axis=0) @ self.weights
 
     def vectors(self, users: IntArray, rows: sparse.csr_array) -> FloatArray:
         """Return a vector for each of `rows`, which hold a user's old items and their fresh ones.
@@ -69,16 +67,9 @@ class Folding:
         return np.c_[sums, counts] / np.sqrt(counts.clip(1))[:, None]
 
 
-class FoldingRecommender(FactorRecommender):
-    """Base class of factor models that take ``history=``, and `explain`, through a `Folding`."""
+def __getattr__(name: str) -> type:
+    if name != "FoldingRecommender":
+        raise AttributeError(name)
+    from skcross.base.factors import FoldingRecommender
 
-    def _folding(self) -> Folding:
-        arrays = self.data_.training.matrix, self.user_factors_, self.item_factors_
-        return self._remember_for_items("folding", lambda: Folding(*arrays))
-
-    def _fold_in(self, users: IntArray) -> None:
-        self.user_factors_ = self._folding().vectors(users, self.data_.matrix)
-
-    def _explain(self, user: int, item: int) -> pd.DataFrame:
-        parts = self._item_contributions(*self._folding().split(user, item))
-        return self._with_baseline(parts, user, item)
+    return FoldingRecommender

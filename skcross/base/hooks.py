@@ -1,33 +1,38 @@
-"""What a model fills in. Users, items and domains are integer codes throughout."""
+"""What a model fills in. Users, items and domains are integer codes throughout.
 
+`_fit` learns, and nothing changes the model after that. To serve users, `_user_state` turns their
+rows into a state, and `_user_scorer` scores a state. The trained users and those of ``history=``
+take the same path. These hooks run in several threads at once.
+"""
+
+import copy
 from collections.abc import Callable, Hashable
+from dataclasses import fields
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import NotFittedError
+from sklearn.preprocessing import normalize
 
 from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.base.former import FormerHooks, Shifted
 from skcross.data import Interactions, SideTables
-from skcross.ranking import BlockScorer, FactorScorer, ItemIndex, Scorer
+from skcross.ranking import BlockScorer, ItemIndex, Scorer
+from skcross.ranking.devices import index_on
 
 T = TypeVar("T")
 
+_SIDE_TABLES = [field.name for field in fields(SideTables)]
 
-class Hooks:
-    """The model's side of the contract. Only `_fit` and `_score` are required.
 
-    Scoring hooks run in several threads at once, so they must not change the model.
-    """
+class Hooks(FormerHooks):
+    """The model's side of the contract."""
 
-    #: Which of "rating", "time" and "review" `_fit` gets, if the table has them.
+    #: Which of "rating", "time", "review" and "events" `_fit` gets, if the table has them.
     _details: ClassVar[tuple[str, ...]] = ()
 
     #: Whether side data alone are enough, so that ``fit()`` needs no table.
     _fits_without_interactions: ClassVar[bool] = False
-
-    #: What a warning says that unknown users got.
-    _fallback_answer: ClassVar[str] = "its most popular items"
 
     #: The training rows, without times and reviews. Set before `_fit` runs.
     data_: Interactions
@@ -38,34 +43,48 @@ class Hooks:
         """Learn from `data`, into attributes whose names end in an underscore."""
         raise NotImplementedError
 
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        """Score a few hundred known users against the items of ``data_.span(domain)``."""
-        raise NotImplementedError
+    def _user_state(self, rows: Interactions, domain: int) -> Any:
+        """Return whatever the model needs to score the users of `rows` in `domain`.
 
-    def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
-        """Score pairs of one domain, by catalogue codes, if that is cheaper than `_score`."""
-        raise NotImplementedError
+        For the trained users ``rows is self.data_``, and the state is computed once and kept. For
+        ``history=``, `rows` holds only those users, with their training rows and their fresh ones.
 
-    def _knows(self, domain: int) -> BoolArray:
-        """Tell which users can get a personal list in `domain`; the rest get the fallback."""
-        return self.data_.reaches(domain)
-
-    def _fold_in(self, users: IntArray) -> None:
-        """Learn the users of ``history=``. A model that scores from ``data_`` does nothing.
-
-        This runs on a shallow copy whose ``data_`` holds only those users, with their training
-        rows and their fresh ones; ``data_.trained`` is the original. `users` are their codes in
-        the original, or -1. Replace the attributes that have a row per user; change none in place.
+        By default the state is a copy of the model on which `_fold_in` has run.
         """
-        raise NotImplementedError
+        if rows is self.data_:
+            return None
+        folded = copy.copy(self)
+        folded.data_, folded._cache_ = rows, {"items": self._remember("items", dict)}
+        folded._fold_in(self._trained_codes(rows))
+        return folded
 
-    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
-        """Return how like each of `items` (catalogue codes) the items of `domain` are."""
-        raise NotImplementedError
+    def _user_scorer(self, state: Any, domain: int) -> Scorer:
+        """Return what scores the users of `state` against the items of `domain`.
+
+        It is called for every request, so the work belongs in the state or in the scorer.
+        """
+        return (self if state is None else state)._scorer(domain)
+
+    def _serves(self, rows: Interactions, state: Any, domain: int) -> BoolArray:
+        """Tell which users of `rows` can get a personal list; the rest get the fallback."""
+        if self._fills("_knows"):
+            return (state if isinstance(state, Hooks) else self)._knows(domain)
+        return rows.reaches(domain)
+
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        """Return what scores items of `source` against those of `domain`, for `similar_items`.
+
+        Both are numbered from 0 in their domains.
+        """
+        return Shifted(self._similarity_scorer(domain), self.data_.span(source).start)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Return the parts of a score, in any order, as ``kind, name, domain, contribution``."""
         raise NotImplementedError
+
+    def _popularity(self, domain: int) -> np.ndarray:
+        """Return the values by which the items of `domain` are ranked for unknown users."""
+        return self.data_.training.item_degree[self.data_.span(domain)]
 
     def _tie_rank(self, domain: int) -> IntArray:
         """Rank the items of `domain` for breaking ties: by default the smaller id wins."""
@@ -73,58 +92,24 @@ class Hooks:
 
     def _side_tables(self) -> SideTables:
         """Return the side data: by default the parameters of those names."""
-        names = ("friends", "user_tags", "item_tags")
-        return SideTables(*(getattr(self, name, None) for name in names))
+        return SideTables(**{name: getattr(self, name, None) for name in _SIDE_TABLES})
 
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        """Return the parameters with which `skcross.testing` can fit this model quickly.
+    # The simple way: these two stand in for `_user_state` and `_user_scorer`.
 
-        `data` is a small result of ``make_cross_domain``. Side data, `target`, `random_state` and
-        `max_epochs` are filled in by name without this hook.
+    def _score(self, users: IntArray, domain: int) -> FloatArray:
+        """Score a few hundred users of ``data_`` against the items of ``data_.span(domain)``."""
+        raise NotImplementedError
+
+    def _fold_in(self, users: IntArray) -> None:
+        """Learn the users of ``history=``. A model that scores from ``data_`` does nothing.
+
+        This runs on a shallow copy whose ``data_`` holds only those users. `users` are their codes
+        in the original, or -1. Replace the attributes that have a row per user.
         """
-        return {}
-
-    # The base classes specialise the hooks below; a model rarely needs to.
-
-    def _target(self) -> Hashable | None:
-        """Return the name of the domain that ``domain=None`` stands for, if the model has one."""
-        return getattr(self, "target", None)
-
-    def _scorer(self, domain: int) -> Scorer:
-        """Return what ranks the known users."""
-        span = self.data_.span(domain)
-
-        def score_pairs(users: IntArray, items: IntArray) -> FloatArray:
-            return self._score_pairs(users, items + span.start)
-
-        return BlockScorer(
-            lambda users: self._score(users, domain),
-            span.stop - span.start,
-            self._n_jobs,
-            score_pairs if self._fills("_score_pairs") else None,
+        raise ValueError(
+            f"{type(self).__name__} cannot use history=. Refit it with those rows, or use a "
+            "model that folds users in, such as ALS or EASE."
         )
-
-    def _fallback_scorer(self, domain: int) -> Scorer:
-        """Return what ranks the other users, whose code may be -1: popularity."""
-        trained = self.data_.training
-        popularity = trained.item_degree[trained.span(domain), None]
-        index = self._remember_for_items(("popularity", domain), lambda: ItemIndex(popularity))
-        ones = np.broadcast_to(np.float32(1), (self.data_.n_users + 1, 1))
-        return FactorScorer(ones, index, self._n_jobs)
-
-    def _similarity_scorer(self, domain: int) -> Scorer:
-        """Return what ranks the items of `domain` by their likeness to other items."""
-        n_items = len(self.data_.catalogue.items[domain])
-        return BlockScorer(lambda items: self._similarity(items, domain), n_items, self._n_jobs)
-
-    def _score_unknown_item(self, users: IntArray, domain: int) -> FloatArray:
-        """Return what `predict` answers for an item that the model does not know."""
-        return np.zeros(len(users))
-
-    def _to_scale(self, scores: FloatArray, domain: int) -> FloatArray:
-        """Turn the scores that were ranked into the ones to report, keeping their order."""
-        return scores
 
     # Services for the hooks.
 
@@ -136,10 +121,9 @@ class Hooks:
     def _device(self) -> Any:
         return getattr(self, "device", "cpu")
 
-    def _fitted_data(self) -> Interactions:
-        if "data_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.data_
+    def _target(self) -> Hashable | None:
+        """Return the name of the domain that ``domain=None`` stands for, if the model has one."""
+        return getattr(self, "target", None)
 
     def _find_domain(self, name: Hashable | None) -> int:
         return self.data_.catalogue.find_domain(self._target() if name is None else name)
@@ -148,17 +132,43 @@ class Hooks:
         return any(getattr(type(self), hook) is not getattr(Hooks, hook) for hook in hooks)
 
     def _remember(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Derive something from the fitted state once. It is not saved, and a fold-in drops it."""
+        """Derive something from the fitted attributes once. It is not saved."""
         if key not in self._cache_:
             self._cache_[key] = compute()
         return self._cache_[key]
 
-    def _remember_for_items(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Do as `_remember`, for what no user's history changes: fold-ins share it."""
-        shared: dict[Hashable, Any] = self._remember("items", dict)
-        if key not in shared:
-            shared[key] = compute()
-        return shared[key]
+    def _trained_state(self, domain: int) -> Any:
+        """Return the state of the trained users."""
+        return self._remember(("state", domain), lambda: self._user_state(self.data_, domain))
+
+    def _trained_codes(self, rows: Interactions) -> IntArray:
+        """Return the code in ``data_`` of each user of `rows`, or -1."""
+        return self.data_.users.find(rows.users.values)
+
+    def _block_scorer(
+        self,
+        domain: int,
+        score: Callable[[IntArray], FloatArray],
+        score_pairs: Callable[[IntArray, IntArray], FloatArray] | None = None,
+    ) -> BlockScorer:
+        """Wrap ``score(users)``, and ``score_pairs(users, catalogue codes)`` if that is cheaper."""
+        span = self.data_.span(domain)
+        pairs = score_pairs and (lambda users, items: score_pairs(users, items + span.start))
+        return BlockScorer(score, span.stop - span.start, self._n_jobs, pairs)
+
+    def _cosine_scorer(self, vectors: Callable[[], FloatArray], source: int, domain: int) -> Scorer:
+        """Return an `_item_scorer` by the cosine of ``vectors()``, a row per catalogue item."""
+        units = self._remember("unit vectors", lambda: normalize(vectors()))
+        return self._index("unit vectors", units, domain).scorer(
+            units[self.data_.span(source)], self._n_jobs
+        )
+
+    def _index(self, name: Hashable, vectors: FloatArray, domain: int) -> ItemIndex:
+        """Index a domain's rows of `vectors` for the fast top-k, once for each `name`."""
+        return self._remember_for_items(
+            (name, domain, self._device),
+            lambda: index_on(self._device, vectors[self.data_.span(domain)]),
+        )
 
     def _item_contributions(self, items: IntArray, contributions: FloatArray) -> pd.DataFrame:
         """Build the result of `_explain` from catalogue codes."""
@@ -169,6 +179,7 @@ class Hooks:
     def _with_baseline(self, parts: pd.DataFrame, user: int, item: int) -> pd.DataFrame:
         """Add to the result of `_explain` a row for the rest of the score."""
         domain = int(self.data_.catalogue.item_domain[item])
-        score = self._scorer(domain).pairs(np.r_[user], np.r_[item - self.data_.span(domain).start])
+        scorer = self._user_scorer(self._trained_state(domain), domain)
+        score = scorer.pairs(np.r_[user], np.r_[item - self.data_.span(domain).start])
         rest = self._item_contributions(np.r_[item], score - parts["contribution"].sum())
         return pd.concat([parts, rest.assign(kind="baseline")], ignore_index=True)

@@ -12,11 +12,12 @@ from skcross.base.biases import Biases, fit_biases, relative_weight
 from skcross.base.recommender import Recommender
 from skcross.data import Interactions
 from skcross.data.tables import read_ratings, with_ratings
+from skcross.linalg.ridge import ridge_parts
 from skcross.ranking import FactorScorer, ItemIndex, Scorer
 
 
 class RatingRecommender(Recommender):
-    """Base class of regressors: ``_score`` and ``_score_pairs`` return ratings.
+    """Base class of regressors: the scores are ratings.
 
     Lists are ranked by the raw predictions, which are then clipped to the range of the domain's
     training ratings. Biases answer for unknown users and items. For a dot product, derive from
@@ -77,8 +78,8 @@ class RatingRecommender(Recommender):
         own, domain = data.take(data.user == user), data.catalogue.item_domain[item]
         weight = relative_weight(replace(own, trained=data))
         x, errors = features[own.item], biases.standardize(own) - biases.item[own.item]
-        gram = (x.T * weight) @ x + penalty * np.eye(x.shape[1])
-        parts = weight * errors * (x @ np.linalg.solve(gram, features[item]))
+        vectors = ridge_parts(x, weight, weight * errors, penalty * np.eye(x.shape[1]))
+        parts = vectors @ features[item]
         table = self._item_contributions(own.item, biases.spread[domain] * parts)
         return self._with_baseline(table, user, item)
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
-from skcross._typing import BoolArray, FloatArray, Table
+from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import serving
-from skcross.base.inspection import Inspection
+from skcross.base.hooks import Hooks
 from skcross.base.request import Audience, as_history, find_eligible
+from skcross.base.snapshots import on_snapshot, replacing
 from skcross.data import Ids, Interactions, as_table, encode
 from skcross.data.muting import unmute
 from skcross.data.tables import read_ratings, rows_by_domain, with_ratings
@@ -24,7 +27,7 @@ from skcross.metrics.variety import Shelf
 from skcross.parameters import Count, check_parameters, check_value
 
 
-class Recommender(Inspection, BaseEstimator):
+class Recommender(Hooks, BaseEstimator):
     """Base class of all models: it does the checks, ids, filters, fallback and top-k.
 
     A subclass stores its parameters in ``__init__`` and fills two hooks: ``_fit(data)`` learns
@@ -53,16 +56,21 @@ class Recommender(Inspection, BaseEstimator):
     1     3    a  default    0.5     2
     """
 
+    #: What a warning says that unknown users got.
+    _fallback_answer: ClassVar[str] = "its most popular items"
+
     def fit(self, X: Table = None, y: Any = None) -> Self:
         """Learn from a table of interactions, afresh.
 
-        If fitting fails or is interrupted, the estimator stays as it was before the call.
+        If fitting fails or is interrupted, the estimator stays as it was before the call. Other
+        threads get the old model's answers until the new one is complete.
 
         Parameters
         ----------
         X : table
             A row per interaction: ``user, item`` and optionally ``domain, weight, rating, time,
             review``. A pandas, Polars or Arrow table, or an array of user, item[, domain].
+            :class:`~skcross.data.Interactions` are taken as they are, with their own side data.
         y : array-like, optional
             The ratings, in place of the ``rating`` column. Ranking models ignore it.
 
@@ -71,24 +79,16 @@ class Recommender(Inspection, BaseEstimator):
         self
         """
         check_parameters(self)
-        if X is None and self._fits_without_interactions:
-            table = pd.DataFrame({"user": [], "item": []})
-        else:
-            table = self._check_table(X, y)
-
-        before = dict(vars(self))
-        try:
-            for name in before:
-                if name.endswith("_") and not name.endswith("__"):
-                    delattr(self, name)
-            self._cache_ = {}
-            self._fit_table(table)
-            self._cache_ = {}
-        except BaseException:
-            self.__dict__ = before
-            raise
+        with replacing(self) as model:
+            if isinstance(X, Interactions):
+                model._fit_data(X)
+            elif X is None and self._fits_without_interactions:
+                model._fit_table(pd.DataFrame({"user": [], "item": []}))
+            else:
+                model._fit_table(self._check_table(X, y))
         return self
 
+    @on_snapshot
     def predict(self, X: Table) -> FloatArray:
         """Score (user, item, domain) rows.
 
@@ -108,6 +108,7 @@ class Recommender(Inspection, BaseEstimator):
         warn_of_unknown_users(table["user"][unknown].nunique(), self._fallback_answer)
         return scores
 
+    @on_snapshot
     def recommend(
         self,
         users: Any = None,
@@ -160,7 +161,7 @@ class Recommender(Inspection, BaseEstimator):
         if eligible.only is not None:
             offered = np.flatnonzero(np.diff(eligible.only.indptr))
             audience, eligible = audience.take(offered), eligible.take(offered)
-        fresh = None if history is None else serving.fold_in(self, history, audience)
+        fresh = None if history is None else serving.fold_in(self, history, audience, code)
         routes = serving.Routes(self, code, audience.codes, fresh)
         lists = routes.top_k(eligible, k)
         warn_of_unknown_users(int(routes.unknown.sum()), self._fallback_answer)
@@ -190,6 +191,7 @@ class Recommender(Inspection, BaseEstimator):
         # A pipeline's filters choose what to learn from, not what to be judged on.
         return ranking_scorer("ndcg@10")(self, unmute(table))
 
+    @on_snapshot
     def count_rivals(self, X: Table) -> pd.DataFrame:
         """Place held-out rows in their users' full rankings, as AUC and sampled metrics need.
 
@@ -216,19 +218,97 @@ class Recommender(Inspection, BaseEstimator):
             )
         return pd.DataFrame(counts, columns=["above", "tied", "below"])
 
+    @available_if(lambda self: self._fills("_item_scorer", "_similarity", "_similarity_scorer"))
+    @on_snapshot
+    def similar_items(
+        self,
+        items: Any,
+        k: int = 10,
+        domain: Hashable | None = None,
+        to_domain: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """List the items most like each of `items`, in their own domain or in another.
+
+        Parameters
+        ----------
+        items : id or collection of ids
+            Known items of `domain`.
+        k : int, default=10
+            The length of a list.
+        domain : hashable, optional
+            By default the model's `target`, else the only domain.
+        to_domain : hashable, optional
+            The domain to search; by default `domain`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``item, similar_item, domain, score, rank``, where ``domain`` is `to_domain`.
+        """
+        catalogue = self._fitted_data().catalogue
+        check_value("k", k, Count)
+        source = self._find_domain(domain)
+        destination = source if to_domain is None else catalogue.find_domain(to_domain)
+        ids = catalogue.items[source]
+        local = catalogue.require_in(source, ids.select(items)) - catalogue.offsets[source]
+        lists = serving.most_similar(
+            self, local + catalogue.offsets[source], source, destination, k
+        )
+        return serving.to_table(
+            self, ids.decode(local), lists, destination, ("item", "similar_item")
+        )
+
+    @available_if(lambda self: self._fills("_explain"))
+    @on_snapshot
+    def explain(
+        self, user: Hashable, item: Hashable, domain: Hashable | None = None, k: int | None = 10
+    ) -> pd.DataFrame:
+        """List the items, tags, friends or words that contributed most to a score.
+
+        Parameters
+        ----------
+        user, item : id
+            A known user, and a known item of `domain`.
+        domain : hashable, optional
+            By default the model's `target`, else the only domain.
+        k : int or None, default=10
+            The most rows to return; ``None`` returns all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``kind, name, domain, contribution``, largest first.
+        """
+        data, code = self._fitted_data(), self._find_domain(domain)
+        check_value("k", k, Count | None)
+        user_code = int(data.users.require([user])[0])
+        item_code = int(data.catalogue.require_in(code, [item])[0])
+        if not serving.Users(self, code).known[user_code]:
+            raise ValueError(
+                f"Nothing links user {user!r} to this domain, so they get {self._fallback_answer} "
+                "and there is no personal score to explain."
+            )
+        parts = self._explain(user_code, item_code)
+        parts = parts[parts["contribution"] != 0]
+        parts = parts.sort_values("contribution", ascending=False, kind="stable")
+        return parts.iloc[:k].reset_index(drop=True)
+
+    def _fitted_data(self) -> Interactions:
+        if "data_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.data_
+
     def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
         return as_table(X, name=name, allow_empty=name == "history")
 
     def _check_history(self, history: Table) -> pd.DataFrame:
-        if not self._fills("_fold_in"):
-            raise ValueError(
-                f"{type(self).__name__} cannot use history=. Refit it with those rows, or use a "
-                "model that folds users in, such as ALS or EASE."
-            )
         return as_history(self._check_table(history, name="history"), self.data_)
 
     def _fit_table(self, table: pd.DataFrame) -> None:
-        data = encode(table, self._side_tables(), details=self._details, target=self._target())
+        side = self._side_tables()
+        self._fit_data(encode(table, side, details=self._details, target=self._target()))
+
+    def _fit_data(self, data: Interactions) -> None:
         if not data.n_items:
             raise ValueError(f"{type(self).__name__} has no items: give it X or item_tags.")
         if self._target() is not None:
@@ -240,7 +320,8 @@ class Recommender(Inspection, BaseEstimator):
                 f"n_factors={n_factors:,} for {data.n_users:,} users and {data.n_items:,} items",
                 "Lower n_factors: 32 to 512 is usual.",
             )
-        self.data_ = replace(data, time=None, review=None)
+        is_lean = data.time is None and data.review is None and data.trained is None
+        self.data_ = data if is_lean else replace(data, time=None, review=None, trained=None)
         self._fit_coded(data)
 
     def _fit_coded(self, data: Interactions) -> None:
@@ -262,6 +343,14 @@ class Recommender(Inspection, BaseEstimator):
             scores[rows] = self._to_scale(scores[rows], domain)
             unknown[known] = routes.unknown
         return scores, unknown
+
+    def _score_unknown_item(self, users: IntArray, domain: int) -> FloatArray:
+        """Return what `predict` answers for an item that the model does not know."""
+        return np.zeros(len(users))
+
+    def _to_scale(self, scores: FloatArray, domain: int) -> FloatArray:
+        """Turn the scores that were ranked into the ones to report, keeping their order."""
+        return scores
 
     def _shelf(self, domain: Hashable | None) -> Shelf:
         """Return what the scorer holds coverage and novelty against."""

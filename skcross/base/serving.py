@@ -1,22 +1,64 @@
 """Answer coded requests, sending each user to the model, to its fold-in or to the fallback."""
 
-import copy
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base.hooks import Hooks
 from skcross.base.request import Audience
-from skcross.data import Ids, encode_history
+from skcross.data import Ids, Interactions, encode_history
 from skcross.data.ids import as_column
 from skcross.data.interactions import pair_matrix
 from skcross.limits import require_memory
 from skcross.ranking import Eligible, Lists, Scorer
 
 _BYTES_PER_ROW = 80  # of a result table, at the peak of building it
+
+
+class Users:
+    """Some users as a fitted model sees them in one domain.
+
+    This is how an estimator uses another one on codes, as a retriever or as a feature.
+
+    Parameters
+    ----------
+    model : Recommender
+        The fitted model.
+    domain : int
+        The domain's code.
+    rows : Interactions, optional
+        The users with all their rows, on the model's catalogue. By default the trained users.
+
+    Attributes
+    ----------
+    state : object
+        What the model makes of the rows.
+    known : ndarray of bool
+        Which users the model can score. A last, False entry serves the code -1.
+    """
+
+    def __init__(self, model: Hooks, domain: int, rows: Interactions | None = None) -> None:
+        self.model, self.domain = model, domain
+        trained = model.data_
+        if rows is None or rows is trained:
+            self.state = model._trained_state(domain)
+            self.known = model._remember(("known", domain), lambda: self._find_known(trained))
+        else:
+            rows = rows if rows.trained is trained else replace(rows, trained=trained)
+            self.state = model._user_state(rows, domain)
+            self.known = self._find_known(rows)
+
+    @property
+    def scorer(self) -> Scorer:
+        """What scores the known users, by their codes in `rows`."""
+        return self.model._user_scorer(self.state, self.domain)
+
+    def _find_known(self, rows: Interactions) -> BoolArray:
+        return np.append(self.model._serves(rows, self.state, self.domain), False)
 
 
 class Routes:
@@ -31,7 +73,7 @@ class Routes:
     users : ndarray
         The users' codes, or -1.
     fresh : tuple, optional
-        A fold-in of the model, and the users' codes in it.
+        The users of ``history=``, and the codes of `users` among them.
 
     Attributes
     ----------
@@ -44,17 +86,21 @@ class Routes:
         model: Hooks,
         domain: int,
         users: IntArray,
-        fresh: tuple[Hooks, IntArray] | None = None,
+        fresh: tuple[Users, IntArray] | None = None,
     ) -> None:
         self.unknown = np.ones(len(users), dtype=bool)
         self._groups: list[tuple[IntArray, Scorer, IntArray]] = []
-        for source, codes in [*([fresh] if fresh else []), (model, users)]:
-            served = np.flatnonzero(self.unknown & knows(source, domain)[codes])
-            if len(served):
-                self._groups.append((served, source._scorer(domain), codes[served]))
-                self.unknown[served] = False
+        if fresh is not None:
+            self._route(*fresh)
+        if (self.unknown & (users >= 0)).any():
+            self._route(Users(model, domain), users)
         if len(rest := np.flatnonzero(self.unknown)):
             self._groups.append((rest, model._fallback_scorer(domain), users[rest]))
+
+    def _route(self, users: Users, codes: IntArray) -> None:
+        if len(served := np.flatnonzero(self.unknown & users.known[codes])):
+            self._groups.append((served, users.scorer, codes[served]))
+            self.unknown[served] = False
 
     def __iter__(self) -> Iterator[tuple[IntArray, Scorer, IntArray]]:
         return iter(self._groups)
@@ -93,39 +139,35 @@ class Routes:
 
 def knows(model: Hooks, domain: int) -> np.ndarray:
     """Tell which users `model` knows in `domain`; a last False serves the code -1."""
-    return model._remember(("knows", domain), lambda: np.append(model._knows(domain), False))
+    return Users(model, domain).known
 
 
 def tie_rank(model: Hooks, domain: int) -> IntArray:
     """Return the order in which `model` breaks ties in `domain`."""
-    return model._remember_for_items(
-        ("tie_rank", domain), lambda: model._tie_rank(domain).astype(np.int32)
-    )
+    return model._remember(("tie_rank", domain), lambda: model._tie_rank(domain).astype(np.int32))
 
 
 def fold_in(
-    model: Hooks, history: pd.DataFrame, audience: Audience
-) -> tuple[Hooks, IntArray] | None:
-    """Return a copy of `model` that has learned the audience's `history`, and their codes in it."""
+    model: Hooks, history: pd.DataFrame, audience: Audience, domain: int
+) -> tuple[Users, IntArray] | None:
+    """Return those of the audience who have a `history`, and the audience's codes among them."""
     history = history[Ids("user", audience.ids).find(history["user"]) >= 0]
     data = encode_history(history, model.data_, model._details)
     if not len(data):
         return None
-    folded = copy.copy(model)
-    folded.data_ = data
-    folded._cache_ = {"items": model._remember("items", dict)}
-    folded._fold_in(model.data_.users.find(data.users.values))
-    return folded, data.users.find(audience.ids)
+    return Users(model, domain, data), data.users.find(audience.ids)
 
 
-def most_similar(model: Hooks, items: IntArray, domain: int, k: int) -> Lists:
+def most_similar(model: Hooks, items: IntArray, source: int, domain: int, k: int) -> Lists:
     """Return the `k` items of `domain` most like each of `items`, other than itself."""
     span, each = model.data_.span(domain), np.arange(len(items))
     itself = pair_matrix(each, items, (len(items), model.data_.n_items))
     allowed = np.ones(span.stop - span.start, dtype=bool)
     eligible = Eligible(allowed, tie_rank(model, domain), itself, each, span.start)
     k = list_length(len(items), eligible, k)
-    return model._similarity_scorer(domain).top_k(items, eligible, k)
+    return model._item_scorer(source, domain).top_k(
+        items - model.data_.span(source).start, eligible, k
+    )
 
 
 def list_length(n_lists: int, eligible: Eligible, k: int) -> int:

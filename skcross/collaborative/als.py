@@ -2,14 +2,14 @@
 
 import numpy as np
 import pandas as pd
-from implicit.cpu.als import AlternatingLeastSquares
 from scipy import sparse
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import FloatArray
 from skcross.base import FactorRecommender
 from skcross.collaborative.alternation import factorize
 from skcross.data import Interactions
-from skcross.parallel import single_blas_thread, thread_count
+from skcross.linalg.ridge import ridge_parts
+from skcross.parallel import single_blas_thread
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 _SHARE_OF_NOISE = 0.7
@@ -97,7 +97,8 @@ class ALS(FactorRecommender):
         self.verbose = verbose
 
     def _fit(self, data: Interactions) -> None:
-        confidence = self._confidence()
+        # implicit takes only the older matrix class.
+        confidence = sparse.csr_matrix(data.to_matrix(self._confidence(data.weight)))
         penalty = (
             _default_penalty(confidence) if self.regularization is None else self.regularization
         )
@@ -113,37 +114,37 @@ class ALS(FactorRecommender):
             self.verbose,
         )
 
-    def _fold_in(self, users: IntArray) -> None:
-        with single_blas_thread():
-            solver = self._remember_for_items("solver", self._fitted_solver)
-            self.user_factors_ = solver.recalculate_user(users, self._confidence())
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        if rows is self.data_:
+            return self.user_factors_
+        # Not implicit's solver: its threads do not survive a fork, and it is slow to set up.
+        from skcross.linalg.solvers import solve_whitened  # loads numba
+
+        whitening, items = self._remember("whitened", self._whitened)
+        confidence = self._confidence(rows.weight)
+        return solve_whitened(rows.matrix, confidence, items, whitening, self.n_jobs)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Split the score among the user's items, as in section 5 of the paper."""
         rows = slice(*self.data_.matrix.indptr[user : user + 2])
-        own, confidence = self.data_.item[rows], self._confidence_of(self.data_.weight[rows])
-        vectors = self.item_factors_[own].astype(np.float64)
-        normal = self._remember_for_items("gram", lambda: self.item_factors_.T @ self.item_factors_)
-        normal = normal + (vectors.T * (confidence - 1)) @ vectors
-        normal += self.regularization_ * np.eye(len(normal))
-        likeness = vectors @ np.linalg.solve(normal, self.item_factors_[item])
-        return self._item_contributions(own, confidence * likeness)
+        own, confidence = self.data_.item[rows], self._confidence(self.data_.weight[rows])
+        gram = self._remember("gram", self._gram)
+        parts = ridge_parts(self.item_factors_[own], confidence - 1, confidence, gram)
+        return self._item_contributions(own, parts @ self.item_factors_[item])
 
-    def _confidence_of(self, weight: FloatArray) -> FloatArray:
-        trained = self.data_.training
-        alpha = self.alpha or self._remember_for_items("alpha", lambda: _default_alpha(trained))
+    def _confidence(self, weight: FloatArray) -> FloatArray:
+        alpha = self.alpha or self._remember("alpha", lambda: _default_alpha(self.data_))
         return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
 
-    def _confidence(self) -> sparse.csr_matrix:
-        # implicit takes only the older matrix class.
-        return sparse.csr_matrix(self.data_.to_matrix(self._confidence_of(self.data_.weight)))
+    def _gram(self) -> FloatArray:
+        items = self.item_factors_.astype(np.float64)
+        return items.T @ items + self.regularization_ * np.eye(items.shape[1])
 
-    def _fitted_solver(self) -> AlternatingLeastSquares:
-        solver = AlternatingLeastSquares(
-            self.item_factors_.shape[1], self.regularization_, num_threads=thread_count(self.n_jobs)
-        )
-        solver.item_factors = np.require(self.item_factors_, requirements="W")  # as it demands
-        return solver
+    def _whitened(self) -> tuple[FloatArray, FloatArray]:
+        """Return a change of basis that makes `_gram` the identity, and the items in that basis."""
+        with single_blas_thread():
+            whitening = np.linalg.inv(np.linalg.cholesky(self._gram())).astype(np.float32)
+            return whitening, self.item_factors_ @ whitening.T
 
 
 def _default_alpha(data: Interactions) -> float:

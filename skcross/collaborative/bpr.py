@@ -8,13 +8,13 @@ from implicit.recommender_base import ModelFitError
 from scipy import sparse
 
 from skcross._typing import FloatArray
-from skcross.base.folding import FoldingRecommender
+from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.parallel import thread_count
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 
-class BPR(FoldingRecommender):
+class BPR(FactorRecommender):
     """Bayesian personalised ranking over all domains at once, with implicit as the solver.
 
     It learns from whether a user has an item, and ignores the size of a weight. `ALS` is usually

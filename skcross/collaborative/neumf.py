@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import torch
-from sklearn.metrics.pairwise import cosine_similarity
 from torch import Tensor, nn
 
 from skcross._typing import FloatArray, IntArray
@@ -19,6 +18,7 @@ from skcross.neural.losses import balanced_loss
 from skcross.neural.pairs import NeuMFNetwork
 from skcross.neural.ranking import cut_for_validation, log_popularity
 from skcross.parameters import Count, Fraction, NonNegative, Seed
+from skcross.ranking import Scorer
 
 
 @dataclass(eq=False, repr=False)
@@ -103,22 +103,28 @@ class NeuMF(NeuralMixin, Recommender):
             validate = rows.validator(lambda: network.score)
             self.history_ = self._train(network, batches, updates, validate=validate)
 
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        return self.module_.score(users, self.data_.span(domain))
-
-    def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
-        return infer(self.module_, user=users, item=items)
-
-    def _fold_in(self, users: IntArray) -> None:
-        network, rows = self.module_, self.data_.training.matrix
+    def _user_state(self, rows: Interactions, domain: int) -> "_Network":
+        """Return the network, with the embeddings of these users."""
+        network = self.module_
+        if rows is self.data_:
+            return network
         tables = (table.weight.numpy(force=True) for table in (network.users, network.items))
-        folding = self._remember_for_items("folding", lambda: Folding(rows, *tables))
-        vectors = torch.from_numpy(folding.vectors(users, self.data_.matrix))
-        self.module_ = with_parts(network, users=nn.Embedding.from_pretrained(vectors))
+        folding = self._remember("folding", lambda: Folding(self.data_.matrix, *tables))
+        vectors = torch.from_numpy(folding.vectors(self._trained_codes(rows), rows.matrix))
+        return with_parts(network, users=nn.Embedding.from_pretrained(vectors))
 
-    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
-        factors = self.module_.items.weight.numpy(force=True)[:, : self.n_factors]
-        return cosine_similarity(factors[items], factors[self.data_.span(domain)])
+    def _user_scorer(self, state: "_Network", domain: int) -> Scorer:
+        return self._block_scorer(
+            domain,
+            lambda users: state.score(users, self.data_.span(domain)),
+            lambda users, items: infer(state, user=users, item=items),
+        )
+
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        table = self.module_.items.weight
+        return self._cosine_scorer(
+            lambda: table.numpy(force=True)[:, : self.n_factors], source, domain
+        )
 
 
 class _Network(NeuMFNetwork):

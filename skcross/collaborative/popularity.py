@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skcross._typing import BoolArray, IntArray
+from skcross._typing import BoolArray, FloatArray
 from skcross.base import Recommender
 from skcross.data import Interactions
 from skcross.ranking import Scorer
@@ -33,11 +33,11 @@ class Popularity(Recommender):
     def _fit(self, data: Interactions) -> None:
         self.popularity_ = data.item_degree
 
-    def _scorer(self, domain: int) -> Scorer:
-        return self._fallback_scorer(domain)
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        return np.broadcast_to(np.float32(1), (rows.n_users, 1))
 
-    def _knows(self, domain: int) -> BoolArray:
-        return np.ones(self.data_.n_users, dtype=bool)
+    def _user_scorer(self, state: FloatArray, domain: int) -> Scorer:
+        return self._index("popularity", self.popularity_[:, None], domain).scorer(state, None)
 
-    def _fold_in(self, users: IntArray) -> None:
-        """History only adds to the items that a user has seen."""
+    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
+        return np.ones(rows.n_users, dtype=bool)

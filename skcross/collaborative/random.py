@@ -8,6 +8,7 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import Recommender
 from skcross.data import Interactions
 from skcross.parameters import Seed, draw_seed
+from skcross.ranking import Scorer
 
 _PAIRS_IN_CACHE = 2**15  # the hash makes several passes
 
@@ -43,25 +44,25 @@ class Random(Recommender):
     def _fit(self, data: Interactions) -> None:
         self.seed_ = draw_seed(self.random_state)
 
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        span = self.data_.span(domain)
-        items = np.arange(span.start, span.stop)
-        scores = np.empty((len(users), len(items)))
-        for rows in gen_batches(len(users), 1 + _PAIRS_IN_CACHE // max(len(items), 1)):
-            scores[rows] = self._score_pairs(users[rows, None], items)
-        return scores
-
-    def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
+    def _user_state(self, rows: Interactions, domain: int) -> IntArray:
         # Keys come from ids, not codes, so that a user keeps their scores under history=.
-        keys = self._remember("keys", lambda: _hash(self.data_.users.values.astype(str).to_numpy()))
-        pairs = _hash(keys[users] + np.uint64(self.seed_)) + items.astype(np.uint64)
-        return (_hash(pairs) >> np.uint64(11)) * 2.0**-53
+        return _hash(_hash(rows.users.values.astype(str).to_numpy()) + np.uint64(self.seed_))
 
-    def _knows(self, domain: int) -> BoolArray:
-        return np.ones(self.data_.n_users, dtype=bool)
+    def _user_scorer(self, state: IntArray, domain: int) -> Scorer:
+        def score_pairs(users: IntArray, items: IntArray) -> FloatArray:
+            return (_hash(state[users] + items.astype(np.uint64)) >> np.uint64(11)) * 2.0**-53
 
-    def _fold_in(self, users: IntArray) -> None:
-        """History only adds to the items that a user has seen."""
+        def score(users: IntArray) -> FloatArray:
+            items = np.r_[self.data_.span(domain)]
+            scores = np.empty((len(users), len(items)))
+            for rows in gen_batches(len(users), 1 + _PAIRS_IN_CACHE // max(len(items), 1)):
+                scores[rows] = score_pairs(users[rows, None], items)
+            return scores
+
+        return self._block_scorer(domain, score, score_pairs)
+
+    def _serves(self, rows: Interactions, state: IntArray, domain: int) -> BoolArray:
+        return np.ones(rows.n_users, dtype=bool)
 
 
 def _hash(values: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-import skcross
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import Recommender
 from skcross.base.request import Audience, as_filter_table, as_history
+from skcross.base.snapshots import on_snapshot
 from skcross.data import SideTables, as_table, encode
 from skcross.data.tables import is_table, read_weights, rows_by_domain, with_ratings
 from skcross.nesting import innermost, recommend, unwrap
@@ -51,6 +51,7 @@ class SingleDomain(Recommender):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
+    @on_snapshot
     def recommend(
         self,
         users: Any = None,
@@ -80,6 +81,7 @@ class SingleDomain(Recommender):
         return self._by_row("count_rivals", X)
 
     @_if_inner_has("similar_items")
+    @on_snapshot
     def similar_items(
         self,
         items: Any,
@@ -93,6 +95,7 @@ class SingleDomain(Recommender):
         return self._model(domain).similar_items(items, k)
 
     @_if_inner_has("explain")
+    @on_snapshot
     def explain(
         self, user: Hashable, item: Hashable, domain: Hashable | None = None, k: int | None = 10
     ) -> pd.DataFrame:
@@ -116,6 +119,7 @@ class SingleDomain(Recommender):
 
         return perplexity_of(self.review_losses(X))
 
+    @on_snapshot
     def _by_row(self, method: str, X: Table, **options: Any) -> pd.DataFrame:
         """Gather what a method of the copies answers for each row, in the order of `X`."""
         table, parts = as_table(X), []
@@ -188,10 +192,6 @@ class SingleDomain(Recommender):
             return given
         table = as_filter_table(given, name)
         return table[table["domain"].isin([domain])] if "domain" in table.columns else table
-
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"estimator": skcross.ALS(8, max_epochs=2)}
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(innermost(self.estimator))

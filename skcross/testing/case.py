@@ -15,6 +15,7 @@ import skcross
 from skcross.base import Recommender
 from skcross.datasets import make_cross_domain
 from skcross.model_selection import WarmSplit
+from skcross.testing.parameters import quick_parameters
 
 TARGET = "music"
 PAIR = ["user", "item", "domain"]
@@ -41,8 +42,8 @@ def make_estimator(estimator: Any, data: Bunch) -> Any:
     Parameters
     ----------
     estimator : class or instance
-        A class gets side data, a target and few epochs wherever it has such parameters, and then
-        its own ``_test_parameters``. An instance keeps its parameters, except that its side data
+        A class gets side data, a target and few epochs wherever it has such parameters, and
+        skcross's own are made small. An instance keeps its parameters, except that its side data
         and target, if it has any, are replaced by the planted ones.
     data : Bunch
         A result of ``make_cross_domain`` that has the domain ``"music"``.
@@ -56,7 +57,7 @@ def make_estimator(estimator: Any, data: Bunch) -> Any:
     if isinstance(estimator, type) and issubclass(estimator, Recommender):
         accepted = inspect.signature(estimator).parameters
         usual = {name: v for name, v in (planted | {"max_epochs": 2}).items() if name in accepted}
-        estimator = estimator(**usual | estimator._test_parameters(data))
+        estimator = estimator(**usual | quick_parameters(estimator, data))
         planted = {}
     changes: dict[str, Any] = {}
     for path, value in estimator.get_params().items():

@@ -64,14 +64,9 @@ class Accounts:
         return first + here.start, second + there.start
 
 
-def served_accounts(model: Hooks) -> Accounts:
-    """Return the accounts of the model's users, who in a fold-in are those of ``history=``."""
-    return model._remember("accounts", lambda: Accounts.of(model.data_))
-
-
 def trained_accounts(model: Hooks) -> Accounts:
     """Return the accounts that the model was fitted on."""
-    return model._remember_for_items("accounts", lambda: Accounts.of(model.data_.training))
+    return model._remember("accounts", lambda: Accounts.of(model.data_))
 
 
 def require_shared_users(model: Hooks) -> None:

@@ -15,16 +15,16 @@ from skcross._typing import FloatArray, IntArray
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.data.interactions import pair_matrix
+from skcross.linalg.holdout import hold_out
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.loop import Update
 from skcross.neural.losses import RANKING_LOSSES
-from skcross.neural.validation import MAX_VALIDATION_USERS, hold_out, validation_ndcg
+from skcross.neural.validation import MAX_VALIDATION_USERS, validation_ndcg
 from skcross.parameters import Count, Fraction, NonNegative, Seed
 from skcross.transfer.accounts import (
     Accounts,
     require_shared_users,
-    served_accounts,
     trained_accounts,
 )
 from skcross.transfer.products import SparseMatrix, score_items
@@ -119,7 +119,7 @@ class BiTGCF(NeuralMixin, FactorRecommender):
 
     def _fit(self, data: Interactions) -> None:
         require_shared_users(self)
-        accounts, offsets = served_accounts(self), data.catalogue.offsets
+        accounts, offsets = trained_accounts(self), data.catalogue.offsets
         (account, item), shape = accounts.matrix.nonzero(), accounts.matrix.shape
         with self._training() as rng:
             held = hold_out(account, self.validation_fraction, rng, MAX_VALIDATION_USERS)
@@ -152,16 +152,19 @@ class BiTGCF(NeuralMixin, FactorRecommender):
         kept = [next(layers) for _ in range(self.n_layers + 1)]
         self.account_factors_, self.item_factors_ = map(np.hstack, zip(*kept, strict=True))
 
-    def _user_factors(self, domain: int) -> FloatArray:
-        accounts = served_accounts(self)
-        factors, own = _blend(accounts) @ self.account_factors_, accounts.span(domain)
-        factors[accounts.user[own]] = self.account_factors_[own]
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        if rows is self.data_:
+            accounts, layers = trained_accounts(self), self.account_factors_
+        else:
+            accounts = Accounts.of(rows)
+            layers = self._embed_fresh(accounts, self._trained_codes(rows))
+        factors, own = _blend(accounts) @ layers, accounts.span(domain)
+        factors[accounts.user[own]] = layers[own]
         return factors
 
-    def _fold_in(self, users: IntArray) -> None:
+    def _embed_fresh(self, accounts: Accounts, users: IntArray) -> FloatArray:
         """Propagate with the items fixed. A new account starts at the mean of its items."""
-        accounts = served_accounts(self)
-        edges = _edges(accounts.matrix, self.data_.training.item_degree)
+        edges = _edges(accounts.matrix, self.data_.item_degree)
         transfer = _transfer(accounts, self.retention)
         items = np.hsplit(self.item_factors_[np.unique(edges.indices)], self.n_layers + 1)
         edges = edges[:, np.unique(edges.indices)]
@@ -170,11 +173,11 @@ class BiTGCF(NeuralMixin, FactorRecommender):
         layers = [np.where(before[:, None] >= 0, learned, normalize(edges, "l1") @ items[0])]
         for layer in items[:-1]:
             layers.append(transfer @ _propagate(layers[-1], edges @ layer))
-        self.account_factors_ = np.hstack(layers)
+        return np.hstack(layers)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Follow each item's messages through the layers; the user's embeddings are the rest."""
-        everyone = served_accounts(self)
+        everyone = trained_accounts(self)
         own = np.flatnonzero(everyone.user == user)
         accounts = Accounts(np.zeros_like(own), everyone.domain[own], everyone.matrix[own])
         edges = _edges(accounts.matrix, self.data_.item_degree).tocoo()

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import FloatArray
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.parameters import Count, Jobs, Positive, Seed, draw_seed
@@ -100,12 +100,13 @@ class CMF(FactorRecommender):
         self.item_factors_ = self.objective_.factorize(
             data.matrix, self.n_factors, self.max_epochs, rng, self.n_jobs
         )
-        self._fold_in(np.arange(data.n_users))
+        self.user_factors_ = self._solve(data)
 
-    def _fold_in(self, users: IntArray) -> None:
-        self.user_factors_ = self.objective_.solve(
-            self.data_.matrix, self.item_factors_, self._grams(), self.n_jobs
-        )
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        return self.user_factors_ if rows is self.data_ else self._solve(rows)
+
+    def _solve(self, rows: Interactions) -> FloatArray:
+        return self.objective_.solve(rows.matrix, self.item_factors_, self._grams(), self.n_jobs)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         row = self.data_.matrix[[user]]
@@ -113,4 +114,4 @@ class CMF(FactorRecommender):
         return self._item_contributions(row.indices, parts @ self.item_factors_[item])
 
     def _grams(self) -> FloatArray:
-        return self._remember_for_items("grams", lambda: self.objective_.grams(self.item_factors_))
+        return self._remember("grams", lambda: self.objective_.grams(self.item_factors_))

@@ -9,12 +9,11 @@ from sklearn.preprocessing import normalize
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import FactorRecommender
-from skcross.base.hooks import Hooks
 from skcross.data import Interactions
 from skcross.parallel import single_blas_thread
 from skcross.parameters import Seed, draw_seed
-from skcross.ranking import Scorer
-from skcross.transfer.accounts import Accounts, require_shared_users, served_accounts
+from skcross.ranking import ItemIndex, Scorer
+from skcross.transfer.accounts import Accounts, require_shared_users, trained_accounts
 from skcross.transfer.mapping import Mapping
 
 
@@ -49,6 +48,10 @@ class EmbedAndMap(FactorRecommender):
         """Learn to turn `inputs`, the vectors of the accounts `bridges`, into `outputs`."""
         raise NotImplementedError
 
+    def _embed_fresh(self, accounts: Accounts, users: IntArray) -> FloatArray:
+        """Return vectors for the accounts of ``history=``, whose trained codes are `users`."""
+        raise NotImplementedError
+
     def _split(self, account: int) -> FloatArray:
         """Return the part of an account's vector that comes from each of its items."""
         raise NotImplementedError
@@ -60,7 +63,7 @@ class EmbedAndMap(FactorRecommender):
     def _fit(self, data: Interactions) -> None:
         require_shared_users(self)
         rng = np.random.default_rng(draw_seed(self.random_state))
-        accounts = served_accounts(self)
+        accounts = trained_accounts(self)
         vectors = self._embed(accounts, rng)
         by_domain = [vectors[accounts.span(domain)] for domain in range(data.n_domains)]
         self.centres_ = np.stack([own.sum(axis=0) / max(len(own), 1) for own in by_domain])
@@ -74,33 +77,39 @@ class EmbedAndMap(FactorRecommender):
                         mapping = self._learn_mapping(here, vectors[here], outputs, rng)
                     self.mappings_[source, destination] = mapping
 
-    def _knows(self, domain: int) -> BoolArray:
-        return self.data_.activity[:, [domain, *self._sources(domain)]].sum(axis=1) > 0
+    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
+        return rows.activity[:, [domain, *self._sources(domain)]].sum(axis=1) > 0
 
-    def _user_factors(self, domain: int) -> FloatArray:
-        accounts, (own_share, mapped_share, scale) = served_accounts(self), self._shares(domain)
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        if rows is self.data_:
+            accounts, embedded = trained_accounts(self), self.account_vectors_
+        else:
+            accounts = Accounts.of(rows)
+            embedded = self._embed_fresh(accounts, self._trained_codes(rows))
+        own_share, mapped_share, scale = self._shares(rows, domain)
         vectors = mapped_share[:, None] * self.centres_[domain]
         for source in self._sources(domain):
             there = accounts.span(source)
             with single_blas_thread():
-                mapped = self.mappings_[source, domain](self.account_vectors_[there])
+                mapped = self.mappings_[source, domain](embedded[there])
             vectors[accounts.user[there]] += scale[accounts.user[there], None] * mapped
         users = accounts.user[accounts.span(domain)]
-        vectors[users] += own_share[users, None] * self.account_vectors_[accounts.span(domain)]
+        vectors[users] += own_share[users, None] * embedded[accounts.span(domain)]
         return self._as_factors(vectors)
 
-    def _shares(self, domain: int) -> FloatArray:
+    def _shares(self, rows: Interactions, domain: int) -> FloatArray:
         """Return each user's weights of their own vector, of the centre and of each mapping."""
-        n_rows = self.data_.activity[:, [domain]].sum(axis=1)
-        n_sources = self.data_.activity[:, self._sources(domain)].astype(bool).sum(axis=1)
+        n_rows = rows.activity[:, [domain]].sum(axis=1)
+        n_sources = rows.activity[:, self._sources(domain)].astype(bool).sum(axis=1)
         evidence = n_rows + self.mapped_weight * (n_sources > 0)
         own = np.divide(n_rows, evidence, out=np.zeros(len(n_rows)), where=n_rows > 0)
         return np.array([own, 1 - own, (1 - own) / np.sqrt(n_sources.clip(1))], np.float32)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Give what the score loses without each item's part, and the rest as the baseline."""
-        accounts, domain = served_accounts(self), int(self.data_.catalogue.item_domain[item])
-        own_share, _, scale = self._remember(("shares", domain), lambda: self._shares(domain))
+        accounts, domain = trained_accounts(self), int(self.data_.catalogue.item_domain[item])
+        shares = self._remember(("shares", domain), lambda: self._shares(self.data_, domain))
+        own_share, _, scale = shares
         tables = []
         for account in np.flatnonzero(accounts.user == user).tolist():
             source, vector = int(accounts.domain[account]), self.account_vectors_[[account]]
@@ -116,15 +125,12 @@ class EmbedAndMap(FactorRecommender):
             tables.append(self._item_contributions(items, changes @ self.item_factors_[item]))
         return self._with_baseline(pd.concat(tables, ignore_index=True), user, item)
 
-    def _similarity_scorer(self, domain: int) -> Scorer:
-        # One matrix of directions will not do, as the space depends on both domains.
-        return Hooks._similarity_scorer(self, domain)
-
-    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
-        source = int(self.data_.catalogue.item_domain[items[0]])
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
         space = domain if source == domain or self.target is None else self._find_domain(None)
-        rows = items - self.data_.span(source).start
-        return self._directions(source, space)[rows] @ self._directions(domain, space).T
+        index = self._remember(
+            ("similar", domain, space), lambda: ItemIndex(self._directions(domain, space))
+        )
+        return index.scorer(self._directions(source, space), self._n_jobs)
 
     def _directions(self, domain: int, space: int) -> FloatArray:
         """Return the unit vectors of a domain's items, mapped like users if `space` is another."""
@@ -136,7 +142,7 @@ class EmbedAndMap(FactorRecommender):
             vectors = self._item_vectors()[self.data_.span(domain)]
             return normalize(vectors if domain == space else self.mappings_[domain, space](vectors))
 
-        return self._remember_for_items(("directions", domain, space), compute)
+        return self._remember(("directions", domain, space), compute)
 
     def _sources(self, domain: int) -> list[int]:
         return [source for source, destination in self.mappings_ if destination == domain]

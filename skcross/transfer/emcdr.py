@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray, IntArray
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed
-from skcross.transfer.accounts import Accounts, served_accounts
+from skcross.transfer.accounts import Accounts, trained_accounts
 from skcross.transfer.embed_and_map import EmbedAndMap
 from skcross.transfer.least_squares import LeastSquares
 from skcross.transfer.mapping import Mapping
@@ -103,13 +103,13 @@ class EMCDR(EmbedAndMap):
         self.item_factors_ = np.zeros((self.data_.n_items, self.n_factors), np.float32)
         self.objectives_: dict[int, LeastSquares] = {}
         for domain in np.unique(accounts.domain).tolist():
-            matrix = self._matrix(accounts.span(domain), domain)
+            matrix = self._matrix(accounts, domain)
             objective = LeastSquares.scaled_to(matrix, self.alpha, self.regularization)
             self.objectives_[domain] = objective
             self.item_factors_[self.data_.span(domain)] = objective.factorize(
                 matrix, self.n_factors, self.max_epochs, rng, self.n_jobs
             )
-        self._fold_in(np.arange(self.data_.n_users))
+        self.account_vectors_ = self._embed_fresh(accounts, np.arange(self.data_.n_users))
         return self.account_vectors_
 
     def _learn_mapping(
@@ -119,29 +119,28 @@ class EMCDR(EmbedAndMap):
             return Mapping.linear(inputs, outputs, self.mapping_regularization)
         return Mapping.perceptron(inputs, outputs, self.mapping_regularization, rng)
 
-    def _fold_in(self, users: IntArray) -> None:
-        accounts = served_accounts(self)
+    def _embed_fresh(self, accounts: Accounts, users: IntArray) -> FloatArray:
         vectors = [
             self.objectives_[domain].solve(
-                self._matrix(accounts.span(domain), domain), *self._space(domain), self.n_jobs
+                self._matrix(accounts, domain), *self._space(domain), self.n_jobs
             )
             for domain in np.unique(accounts.domain).tolist()
         ]
-        self.account_vectors_ = normalize(np.vstack(vectors))
+        return normalize(np.vstack(vectors))
 
     def _split(self, account: int) -> FloatArray:
-        domain = int(served_accounts(self).domain[account])
-        row = self._matrix(slice(account, account + 1), domain)
+        domain = int(trained_accounts(self).domain[account])
+        row = trained_accounts(self).matrix[account : account + 1, self.data_.span(domain)]
         parts = self.objectives_[domain].split(row, *self._space(domain))
         return parts / (np.linalg.norm(parts.sum(axis=0)) or 1)
 
     def _item_vectors(self) -> FloatArray:
         return normalize(self.item_factors_)
 
-    def _matrix(self, accounts: slice, domain: int) -> sparse.csr_array:
-        return served_accounts(self).matrix[accounts, self.data_.span(domain)]
+    def _matrix(self, accounts: Accounts, domain: int) -> sparse.csr_array:
+        return accounts.matrix[accounts.span(domain), self.data_.span(domain)]
 
     def _space(self, domain: int) -> tuple[FloatArray, FloatArray]:
         """Return a domain's item vectors and their Gram matrix."""
         items, objective = self.item_factors_[self.data_.span(domain)], self.objectives_[domain]
-        return items, self._remember_for_items(("grams", domain), lambda: objective.grams(items))
+        return items, self._remember(("grams", domain), lambda: objective.grams(items))

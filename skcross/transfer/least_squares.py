@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.parallel import for_each_block, kernel, single_blas_thread
+from skcross.linalg.ridge import ridge_parts
+from skcross.linalg.solvers import RowEquations
+from skcross.parallel import single_blas_thread
 
 _STEPS_PER_EPOCH = 3
-_ROWS_PER_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -101,26 +101,25 @@ class LeastSquares:
     def split(self, row: sparse.csr_array, items: FloatArray, grams: FloatArray) -> FloatArray:
         """Return a vector for each item of one user's `row`; they add up to the user's vector."""
         side = self._user_side(row)
-        own = items[row.indices].astype(np.float64)
-        normal = grams[side.domains.indices].sum(axis=0) + (own.T * side.surplus) @ own
-        normal += self.user_penalty * np.sqrt(row.nnz) * np.eye(len(normal))
-        return np.linalg.solve(normal, own.T * side.pull).T
+        ridge = self.user_penalty * np.sqrt(row.nnz) * np.eye(items.shape[1])
+        penalty = grams[side.domains.indices].sum(axis=0) + ridge
+        return ridge_parts(items[row.indices], side.surplus, side.pull, penalty)
 
-    def _user_side(self, matrix: sparse.csr_array) -> "_Side":
+    def _user_side(self, matrix: sparse.csr_array) -> RowEquations:
         domain = np.searchsorted(self.offsets, matrix.indices, side="right") - 1
         weight = self.domain_weights[domain]
         pull = weight * _confidence(matrix.data, self.alpha)
         shape = (matrix.shape[0], len(self.domain_weights))
         visits = sparse.csr_array((weight, domain, matrix.indptr), shape, copy=True)
         visits.sum_duplicates()
-        return _Side(matrix, pull, pull - weight, visits, self.user_penalty)
+        return RowEquations(matrix, pull, pull - weight, visits, self.user_penalty)
 
-    def _item_side(self, matrix: sparse.csr_array) -> "_Side":
+    def _item_side(self, matrix: sparse.csr_array) -> RowEquations:
         # A domain's weight also scales its items' penalties, and so cancels here.
         pull = _confidence(matrix.data, self.alpha)
         identity = sparse.eye_array(len(self.domain_weights), format="csr")
         homes = identity[np.repeat(np.arange(identity.shape[0]), np.diff(self.offsets))]
-        return _Side(matrix, pull, pull - 1, homes, self.item_penalty)
+        return RowEquations(matrix, pull, pull - 1, homes, self.item_penalty)
 
 
 def _grams(groups: Iterable[FloatArray]) -> FloatArray:
@@ -130,88 +129,3 @@ def _grams(groups: Iterable[FloatArray]) -> FloatArray:
 
 def _confidence(weight: FloatArray, alpha: float) -> FloatArray:
     return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
-
-
-@dataclass(frozen=True)
-class _Side:
-    """The equations ``(Σ_d G_d + Σ surplus y yᵀ + penalty √n I) x = Σ pull y`` of each row."""
-
-    matrix: sparse.csr_array
-    pull: FloatArray
-    surplus: FloatArray
-    domains: sparse.csr_array
-    penalty: float
-
-    def improve(
-        self,
-        vectors: FloatArray,
-        fixed: FloatArray,
-        grams: FloatArray,
-        n_steps: int,
-        n_jobs: int | None,
-    ) -> None:
-        entries = (self.matrix.indptr.astype(np.int64), self.matrix.indices.astype(np.int32))
-        domains = (self.domains.indptr.astype(np.int64), self.domains.indices.astype(np.int32))
-        equations = (*entries, self.pull, self.surplus, *domains, np.float32(self.penalty))
-
-        def work(rows: slice) -> None:
-            _conjugate_gradients(vectors[rows], rows.start, fixed, grams, n_steps, *equations)
-
-        for_each_block(work, len(vectors), _ROWS_PER_BLOCK, n_jobs)
-
-
-@kernel(fastmath=True, error_model="numpy")
-def _conjugate_gradients(  # type: ignore[no-untyped-def]
-    vectors, first, fixed, grams, n_steps, starts, columns, pull, surplus, spans, domains, penalty
-):
-    width = vectors.shape[1]
-    gram = np.empty((width, width), np.float32)
-    residual, direction = np.empty(width, np.float32), np.empty(width, np.float32)
-    image = np.empty(width, np.float32)
-    for offset, vector in enumerate(vectors):
-        row = first + offset
-        entries, visited = slice(starts[row], starts[row + 1]), domains[spans[row] : spans[row + 1]]
-        own, ridge = columns[entries], penalty * np.float32(np.sqrt(starts[row + 1] - starts[row]))
-        total = grams[visited[0]]
-        for domain in visited[1:]:
-            total = np.add(total, grams[domain], gram)
-
-        _multiply(residual, vector, total, ridge, fixed, own, surplus[entries])
-        residual *= -1
-        for column, strength in zip(own, pull[entries]):  # noqa: B905 (numba has no strict)
-            _add(residual, strength, fixed[column])
-        direction[:] = residual
-        error = _dot(residual, residual)
-        enough = max(1e-11 * error, 1e-30)
-        for _ in range(n_steps):
-            if error <= enough:
-                break
-            _multiply(image, direction, total, ridge, fixed, own, surplus[entries])
-            step = error / _dot(direction, image)
-            _add(vector, step, direction)
-            _add(residual, -step, image)
-            previous, error = error, _dot(residual, residual)
-            for k in range(width):
-                direction[k] = residual[k] + error / previous * direction[k]
-
-
-@numba.njit(inline="always")
-def _multiply(image, vector, gram, ridge, fixed, columns, surplus):  # type: ignore[no-untyped-def]
-    for k in range(len(vector)):
-        image[k] = ridge * vector[k] + _dot(gram[k], vector)
-    for entry, column in enumerate(columns):
-        _add(image, surplus[entry] * _dot(fixed[column], vector), fixed[column])
-
-
-@numba.njit(inline="always")
-def _dot(left, right):  # type: ignore[no-untyped-def]
-    total = np.float32(0)
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
-
-
-@numba.njit(inline="always")
-def _add(vector, scale, other):  # type: ignore[no-untyped-def]
-    for k in range(len(vector)):
-        vector[k] += scale * other[k]

@@ -10,7 +10,7 @@ from skcross.data.interactions import take_rows
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.parallel import kernel
 from skcross.parameters import Count, NonNegative, Positive, Seed, Whole
-from skcross.transfer.accounts import Accounts, served_accounts, trained_accounts
+from skcross.transfer.accounts import Accounts, trained_accounts
 from skcross.transfer.embed_and_map import EmbedAndMap
 from skcross.transfer.mapping import Mapping
 
@@ -128,7 +128,7 @@ class SSCDR(EmbedAndMap):
     def _learn_mapping(
         self, bridges: IntArray, inputs: FloatArray, outputs: FloatArray, rng: np.random.Generator
     ) -> Mapping:
-        accounts, points, sampler = served_accounts(self), self._item_vectors(), self._sampler()
+        accounts, points, sampler = trained_accounts(self), self._item_vectors(), self._sampler()
         starts, sizes = accounts.matrix.indptr[bridges], accounts.n_rows[bridges]
 
         def triplet_gradients(mapping: Mapping, batch: IntArray) -> list[FloatArray]:
@@ -147,25 +147,25 @@ class SSCDR(EmbedAndMap):
         # -|u - v|² = 2 u·v - |v|² - |u|², and the last term does not change a user's order.
         return np.column_stack([2 * vectors, -np.ones(len(vectors), np.float32)])
 
-    def _fold_in(self, users: IntArray) -> None:
+    def _embed_fresh(self, accounts: Accounts, users: IntArray) -> FloatArray:
         """Average fresh items into a known account's point; a new one is at their mean."""
-        accounts, trained = served_accounts(self), trained_accounts(self)
+        trained = trained_accounts(self)
         before = trained.find(users[accounts.user], accounts.domain)
         fresh = accounts.matrix.sign() - take_rows(trained.matrix, before).sign()
         n_averaged = np.where(before >= 0, 1 + trained.n_rows[before], 0)[:, None]
         total = n_averaged * self.account_vectors_[before] + fresh @ self.neighbours_
         points = total / (n_averaged + fresh.sum(axis=1)[:, None])
-        self.account_vectors_ = points.astype(np.float32)
+        return points.astype(np.float32)
 
     def _split(self, account: int) -> FloatArray:
-        items = served_accounts(self).matrix[[account]].indices
+        items = trained_accounts(self).matrix[[account]].indices
         return self.neighbours_[items] / (len(items) + 1)
 
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-1]
 
     def _sampler(self) -> NegativeSampler:
-        matrix, offsets = served_accounts(self).matrix, self.data_.catalogue.offsets
+        matrix, offsets = trained_accounts(self).matrix, self.data_.catalogue.offsets
         return self._remember("sampler", lambda: NegativeSampler(matrix, offsets))
 
 

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import skcross
+from skcross.base import Users
 from skcross.ranking import Eligible, FactorScorer, ItemIndex, torch_scorer
 from skcross.ranking.torch_scorer import DeviceIndex, TorchScorer
 
@@ -74,7 +75,7 @@ def fitted(interactions, device):
 
 def test_a_model_ranks_on_its_device(interactions):
     model, plain = fitted(interactions, DEVICE), fitted(interactions, "cpu")
-    assert isinstance(model._scorer(0), TorchScorer)
+    assert isinstance(Users(model, 0).scorer, TorchScorer)
     for call in (
         lambda each: each.recommend(domain="music", exclude=[1, 2]),
         lambda each: each.recommend(

@@ -1,0 +1,50 @@
+# mypy: ignore-errors
+"""The hooks of the models that do not yet score a state."""
+
+import numpy as np
+
+from skcross.ranking import FactorScorer, ItemIndex
+
+
+class FormerHooks:
+    """What `Hooks` replaces."""
+
+    def _score_pairs(self, users, items):
+        raise NotImplementedError
+
+    def _knows(self, domain):
+        return self.data_.reaches(domain)
+
+    def _similarity(self, items, domain):
+        raise NotImplementedError
+
+    def _scorer(self, domain):
+        pairs = self._score_pairs if self._fills("_score_pairs") else None
+        return self._block_scorer(domain, lambda users: self._score(users, domain), pairs)
+
+    def _similarity_scorer(self, domain):
+        return self._block_scorer(domain, lambda items: self._similarity(items, domain))
+
+    def _fallback_scorer(self, domain):
+        index = self._remember_for_items(
+            ("popularity", domain), lambda: ItemIndex(self._popularity(domain)[:, None])
+        )
+        ones = np.broadcast_to(np.float32(1), (self.data_.n_users + 1, 1))
+        return FactorScorer(ones, index, self._n_jobs)
+
+    def _remember_for_items(self, key, compute):
+        shared = self._remember("items", dict)
+        if key not in shared:
+            shared[key] = compute()
+        return shared[key]
+
+
+class Shifted:
+    """A scorer of catalogue codes, asked by codes within a domain."""
+
+    def __init__(self, scorer, start):
+        self.scorer, self.start = scorer, start
+
+    def top_k(self, items, eligible, k):
+        """Return the best items."""
+        return self.scorer.top_k(items + self.start, eligible, k)

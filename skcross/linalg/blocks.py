@@ -1,0 +1,59 @@
+"""Sparse linear algebra on blocks: dense arrays with a column for each of a few dozen users.
+
+One pass over a sparse matrix serves the whole block with vector instructions. Each column is summed
+in the same order whatever its neighbours, so a user's scores do not depend on the batch.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from skcross._typing import FloatArray
+from skcross.parallel import kernel
+
+_POWERS_PER_ROUND = 4
+_SPARE_DIRECTIONS = 32
+
+
+def as_block(rows: sparse.csr_array) -> FloatArray:
+    """Return sparse rows as the columns of a block."""
+    return rows.astype(np.float32, copy=False).T.toarray(order="C")
+
+
+def times(matrix: sparse.csr_array, block: FloatArray) -> FloatArray:
+    """Return ``matrix @ block`` in single precision."""
+    values = matrix.data.astype(np.float32, copy=False)
+    return _times(matrix.indptr, matrix.indices, values, np.ascontiguousarray(block, np.float32))
+
+
+def leading_directions(matrix: sparse.csr_array, rank: int, n_rounds: int = 5) -> FloatArray:
+    """Approximate the first right singular vectors, as columns, by subspace iteration."""
+    transposed = matrix.T.tocsr()
+    shape = matrix.shape[1], min(rank + _SPARE_DIRECTIONS, *matrix.shape)
+    basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    basis, shift = times(transposed, times(matrix, basis)), np.float32(0)
+    for _ in range(n_rounds):
+        for _ in range(_POWERS_PER_ROUND if shift else 1):
+            basis = times(transposed, times(matrix, basis)) - shift * basis
+        precise = basis.astype(np.float64)
+        lengths, axes = np.linalg.eigh(precise.T @ precise)
+        kept = lengths > 1e-12 * lengths[-1]
+        basis = (precise @ (axes[:, kept] / np.sqrt(lengths[kept]))).astype(np.float32)
+        image = times(matrix, basis)
+        energies, axes = np.linalg.eigh(image.T @ image)
+        # Centring the unwanted part of the spectrum on 0 makes it fade twice as fast.
+        shift = energies[0] / 2
+    return basis @ axes[:, : -rank - 1 : -1]
+
+
+@kernel(fastmath={"contract"})
+def _times(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, block: np.ndarray
+) -> np.ndarray:
+    result = np.zeros((len(starts) - 1, block.shape[1]), dtype=np.float32)
+    for row in range(len(result)):
+        total = result[row]
+        for entry in range(starts[row], starts[row + 1]):
+            term, value = block[columns[entry]], values[entry]
+            for user in range(len(total)):
+                total[user] += value * term[user]
+    return result

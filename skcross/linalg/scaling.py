@@ -1,0 +1,30 @@
+"""Scale the rows and columns of a sparse matrix, as every graph method must."""
+
+import numpy as np
+from scipy import sparse
+
+from skcross._typing import FloatArray
+
+
+def scaled(
+    matrix: sparse.csr_array,
+    rows: np.ndarray | float = 1.0,
+    columns: np.ndarray | float = 1.0,
+    dtype: type = np.float32,
+) -> sparse.csr_array:
+    """Multiply each row and each column by its factor, into a matrix that shares no memory."""
+    by_row = np.repeat(np.broadcast_to(rows, matrix.shape[:1]), np.diff(matrix.indptr))
+    values = matrix.data * by_row * np.broadcast_to(columns, matrix.shape[1:])[matrix.indices]
+    structure = matrix.indices.copy(), matrix.indptr.copy()
+    return sparse.csr_array((values.astype(dtype), *structure), matrix.shape)
+
+
+def reciprocal(values: np.ndarray) -> FloatArray:
+    """Return ``1 / values``, with 0 for 0. Floats keep their precision."""
+    zeros = np.zeros(values.shape, np.result_type(values, 1.0))
+    return np.divide(1, values, out=zeros, where=values != 0)
+
+
+def damping(degrees: np.ndarray, power: float) -> FloatArray:
+    """Return ``degrees ** -power`` in single precision, with 0 where the degree is 0."""
+    return (np.where(degrees > 0, degrees, 1) ** -float(power) * (degrees > 0)).astype(np.float32)
