@@ -4,9 +4,22 @@ from skcross.model_selection.comparison import compare
 from skcross.model_selection.report import Report
 from skcross.model_selection.splitters import (
     BridgeUserSplit,
+    ColdItemSplit,
     ColdUserSplit,
+    LastItemSplit,
+    NewDomainSplit,
     TemporalSplit,
     WarmSplit,
 )
 
-__all__ = ["BridgeUserSplit", "ColdUserSplit", "Report", "TemporalSplit", "WarmSplit", "compare"]
+__all__ = [
+    "BridgeUserSplit",
+    "ColdItemSplit",
+    "ColdUserSplit",
+    "LastItemSplit",
+    "NewDomainSplit",
+    "Report",
+    "TemporalSplit",
+    "WarmSplit",
+    "compare",
+]

@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from skcross._typing import BoolArray, IntArray, Table
+from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.data import Ids, as_table
 from skcross.data.catalogue import check_domain
-from skcross.data.coding import encode_domains
-from skcross.data.tables import read_weights
+from skcross.data.coding import encode_domains, encode_items
+from skcross.data.tables import read_times, read_weights
 from skcross.parameters import Seed, check_parameters
 
 
@@ -34,13 +35,46 @@ class Rows:
         """Which rows have a positive weight."""
         return read_weights(self.table) > 0
 
+    @cached_property
+    def item(self) -> IntArray:
+        """The code of each row's item, among those of all domains."""
+        return encode_items(self.table, self.domains, self.domain)[1]
+
+    @cached_property
+    def pairs(self) -> tuple[IntArray, IntArray]:
+        """Each row's pair, numbered by user, domain and item, and one row of each pair."""
+        key = self.user.astype(np.int64) << 32 | self.item
+        order = np.argsort(key)
+        opens = np.diff(key[order], prepend=-1) != 0
+        pair = np.empty(len(key), dtype=np.intp)
+        pair[order] = np.cumsum(opens) - 1
+        return pair, order[opens]
+
+    @cached_property
+    def time(self) -> FloatArray:
+        """Each row's time, or NaN."""
+        return read_times(self.table)
+
+    @cached_property
+    def place(self) -> IntArray:
+        """Each row's place when sorted by user and time. Copies of a row share the first one's."""
+        time = self.time if "time" in self.table.columns else np.zeros(len(self.user))
+        order = np.lexsort((pd.Series(time).groupby(self.user).ffill().fillna(-np.inf), self.user))
+        place = np.empty(len(order), dtype=np.int64)
+        place[order] = np.arange(len(order))
+        if "time" not in self.table.columns or len(self.pairs[1]) == len(place):
+            return place
+        first = pd.Series(place).groupby([self.pairs[0], time]).transform("min").to_numpy()
+        return np.where(np.isnan(time), place, first).astype(np.int64)
+
 
 class Splitter(BaseCrossValidator):
-    """A splitter says which rows it holds out, and trains on all the others."""
+    """A splitter says which rows it holds out, and which of the others models may learn from."""
 
     target: Hashable | None
     n_splits: int
-    test_size: float
+
+    _advice = "The users have too few rows: change test_size, or bring more data."
 
     def split(
         self, X: Table, y: Any = None, groups: Any = None
@@ -55,27 +89,43 @@ class Splitter(BaseCrossValidator):
             Ignored.
         """
         check_parameters(self)
-        for held_out in self._hold_out(Rows(X, self.target)):
-            if not held_out.any() or held_out.all():
-                missing = "training row" if held_out.any() else "test user"
-                raise ValueError(
-                    f"{type(self).__name__} leaves no {missing} with test_size={self.test_size}: "
-                    "the users have too few rows. Change test_size, or bring more data."
-                )
-            yield np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        rows = Rows(X, self.target)
+        for held_out in self._hold_out(rows):
+            if not held_out.any():
+                raise ValueError(f"{type(self).__name__} leaves no test user. {self._advice}")
+            if not (trains := self._train_on(rows, held_out)).any():
+                raise ValueError(f"{type(self).__name__} leaves no training row. {self._advice}")
+            yield np.flatnonzero(trains), np.flatnonzero(held_out)
 
     def get_n_splits(self, X: Table = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of splits."""
         return self.n_splits
 
+    def describe(self) -> str:
+        """Say what is held out."""
+        return f"{type(self).__name__} holds out {self._describe()}."
+
+    @property
+    def _where(self) -> str:
+        return "" if self.target is None else f" in {self.target}"
+
+    @abstractmethod
+    def _describe(self) -> str:
+        """Name what is held out."""
+
     @abstractmethod
     def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
         """Yield the held-out rows of each split."""
+
+    def _train_on(self, rows: Rows, held_out: BoolArray) -> BoolArray:
+        """Return the training rows that go with the held-out ones."""
+        return ~held_out
 
 
 class RandomSplitter(Splitter):
     """A splitter that draws what it holds out."""
 
+    test_size: float
     random_state: Seed
 
     def _draw(self, pool: IntArray) -> Iterator[IntArray]:

@@ -4,12 +4,13 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from skcross._typing import BoolArray, Table
 from skcross.data import as_table
 from skcross.data.tables import read_weights
-from skcross.model_selection.splitters.base import RandomSplitter, Rows
-from skcross.parameters import Count, ProperFraction, Seed
+from skcross.model_selection.splitters.base import RandomSplitter, Rows, Splitter
+from skcross.parameters import Count, Fraction, ProperFraction, Seed
 
 
 class _UserSplitter(RandomSplitter):
@@ -64,6 +65,10 @@ class ColdUserSplit(_UserSplitter):
         self.users = users
         self.random_state = random_state
 
+    def _describe(self) -> str:
+        who = "the users who are known elsewhere"
+        return f"all the rows{self._where} of a random {self.test_size:.0%} of {who}"
+
     def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
         if self.users is not None:
             return self._hold_out_users(rows, _users_among(rows, self.users), "users that X has.")
@@ -116,12 +121,71 @@ class BridgeUserSplit(_UserSplitter):
         self.test_size = test_size
         self.random_state = random_state
 
+    def _describe(self) -> str:
+        return (
+            f"all the rows{self._where} of a random {self.test_size:.0%} of the users with friends"
+        )
+
     def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
         friends = as_table(self.friends, ("user", "friend"), name="friends")
         is_loop = friends["user"].to_numpy() == friends["friend"].to_numpy()
         ties = friends[(read_weights(friends, "friends") > 0) & ~is_loop]
         eligible = _users_among(rows, ties["user"]) | _users_among(rows, ties["friend"])
         return self._hold_out_users(rows, eligible, "users who are both in X and in friends.")
+
+
+class NewDomainSplit(Splitter):
+    """Hold out a whole domain, apart from the rows of a few early users.
+
+    It asks how well a model serves a domain that has just opened. A model needs `item_features`
+    to know the items that no early user has.
+
+    Parameters
+    ----------
+    target : hashable
+        The new domain.
+    keep : float, default=0.0
+        The share of the target's users whose rows stay in training. All its other users are held
+        out, also those who have no row elsewhere.
+    n_splits : int, default=1
+        How many times to draw the early users.
+    random_state : int, RandomState or None
+        Fixes the splits. With one seed, a larger `keep` keeps the users of a smaller one.
+
+    Examples
+    --------
+    >>> from skcross.datasets import make_cross_domain
+    >>> X = make_cross_domain(random_state=0).interactions
+    >>> train, test = next(NewDomainSplit("music").split(X))
+    >>> set(X["domain"].iloc[train]), set(X["domain"].iloc[test])
+    ({'book'}, {'music'})
+    """
+
+    _advice = "Name as the target one of several domains, and set keep below 1."
+
+    def __init__(
+        self,
+        target: Hashable | None = None,
+        keep: Fraction = 0.0,
+        *,
+        n_splits: Count = 1,
+        random_state: Seed = None,
+    ) -> None:
+        self.target = target
+        self.keep = keep
+        self.n_splits = n_splits
+        self.random_state = random_state
+
+    def _describe(self) -> str:
+        early = f", apart from those of {100 * self.keep:g}% of its users" if self.keep else ""
+        return f"all the rows{self._where}{early}"
+
+    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+        rng = check_random_state(self.random_state)
+        users = np.flatnonzero(_users_with(rows, rows.in_target))
+        n_early = max(round(self.keep * len(users)), int(self.keep > 0))
+        for _ in range(self.n_splits):
+            yield rows.in_target & ~np.isin(rows.user, rng.permutation(users)[:n_early])
 
 
 def _users_with(rows: Rows, among: BoolArray) -> BoolArray:
