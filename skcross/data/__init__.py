@@ -1,14 +1,23 @@
 """From the caller's tables to integer codes and sparse matrices."""
 
 from skcross.data.catalogue import Catalogue
-from skcross.data.coding import encode, encode_history
+from skcross.data.coding import encode
+from skcross.data.events import Events
+from skcross.data.features import Features
+from skcross.data.growth import Growth
+from skcross.data.history import encode_history
 from skcross.data.ids import Ids
-from skcross.data.interactions import Interactions, Tags
+from skcross.data.interactions import Interactions
 from skcross.data.side import SideTables
 from skcross.data.tables import as_table
 
+Tags = Features
+
 __all__ = [
     "Catalogue",
+    "Events",
+    "Features",
+    "Growth",
     "Ids",
     "Interactions",
     "SideTables",

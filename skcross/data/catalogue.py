@@ -64,7 +64,7 @@ class Catalogue(CachesProperties):
         ids = as_index(frame["item"])
         for name, rows in rows_by_domain(frame, domain):
             domains[rows] = code = self.find_domain(name)
-            items[rows] = self.encode_in(code, ids.take(rows))
+            items[rows] = self.encode_in(code, ids if len(rows) == len(ids) else ids.take(rows))
         return items, domains
 
     def encode_in(self, domain: int, ids: Any) -> IntArray:
@@ -87,6 +87,8 @@ class Catalogue(CachesProperties):
     @cached_property
     def _ids(self) -> pd.Index:
         columns = [pd.Series(as_column(ids.values)) for ids in self.items if len(ids)]
+        if len({column.dtype.kind for column in columns} & {*"iuf"}) > 1:
+            columns = [column.astype(object) for column in columns]  # or all would become floats
         return as_index(pd.concat(columns))
 
 

@@ -1,24 +1,26 @@
 """Turn a table of the caller's ids into coded interactions."""
 
-from collections.abc import Callable, Collection, Hashable
-from typing import Any
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data.catalogue import Catalogue
+from skcross.data.events import Events, event_order
 from skcross.data.ids import Ids, as_index
-from skcross.data.interactions import Interactions, Muted, Tags, take_rows
-from skcross.data.side import SideTables, encode_friends, encode_tags
-from skcross.data.tables import (
-    ONLY_DOMAIN,
-    read_numbers,
-    read_times,
-    read_weights,
-    rows_by_code,
-    rows_by_domain,
+from skcross.data.interactions import Interactions, Muted
+from skcross.data.rows import (
+    event_factors,
+    in_unit,
+    merge_repeats,
+    read_details,
+    select,
 )
+from skcross.data.rows import rank_by_recency as rank_by_recency
+from skcross.data.side import SideTables
+from skcross.data.tables import ONLY_DOMAIN, read_times, read_weights, rows_by_code, rows_by_domain
 
 
 def encode(
@@ -37,16 +39,18 @@ def encode(
     side : SideTables, optional
         The side data.
     details : collection of str
-        Which of ``rating``, ``time`` and ``review`` to keep, if `X` has them.
+        Which of ``rating``, ``time`` and ``review`` to keep, if `X` has them, and ``events`` to
+        keep the log of single rows.
     target : hashable, optional
-        The domain of tagged items whose domain nothing else settles.
+        The domain of described items whose domain nothing else settles.
 
     Returns
     -------
     Interactions
     """
     side = (side or SideTables()).checked(X, target)
-    weight = read_weights(X)
+    given = read_weights(X)
+    weight = given * event_factors(X, side.event_weights)
     teaches = weight > 0
     if len(X) and not teaches.any():
         raise ValueError(
@@ -55,148 +59,122 @@ def encode(
         )
     rows = X if teaches.all() else X[teaches]
     users, user = Ids.factorize("user", rows["user"], *side.user_columns())
-    domains, domain = encode_domains(X, side.item_tags)
-    catalogue, item = encode_items(rows, domains, domain[teaches], side.item_tags)
+    domains, domain = encode_domains(X, side.item_tables())
+    catalogue, item = encode_items(rows, domains, domain[teaches], side.item_tables())
+    kinds = None
+    if "events" in details and "event" in rows.columns:
+        kinds = Ids.factorize("event", rows["event"].dropna())[0]
+    data = code_rows(rows, users, catalogue, user, item, weight[teaches], details, kinds)
+    _reject_melted(rows, data)
+    if len(data):
+        data = _in_median_units(data, _median(given[teaches]) if "weight" in X.columns else 1.0)
 
-    extras: dict[str, Any] = {}
+    muted = None
     if len(rows) < len(X):
-        muted = X[~teaches]
-        everyone, codes = Ids.factorize("user", X["user"], users.values)
-        muted_item = catalogue.encode(muted)[0]
-        pairs = pd.DataFrame({"item": pd.factorize(muted["item"])[0], "domain": domain[~teaches]})
-        lost = pairs[muted_item < 0].drop_duplicates()["domain"]
-        n_lost = np.bincount(lost, minlength=len(catalogue.domains))
-        extras["muted"] = Muted(everyone, codes[~teaches], muted_item, n_lost)
-    if side.friends is not None:
-        extras["friends"] = encode_friends(side.friends, users)
-    if side.user_tags is not None:
-        owners = users.encode(side.user_tags["user"])
-        extras["user_tags"] = encode_tags(side.user_tags, owners, len(users))
-    if side.item_tags is not None:
-        owners = catalogue.encode(side.item_tags)[0]
-        extras["item_tags"] = encode_tags(side.item_tags, owners, len(catalogue))
-
-    columns = _read_details(rows, details)
-    merged = _merge_repeats(user, item, weight[teaches], columns, lambda: _recency(rows))
-    return Interactions(users, catalogue, **merged, **extras)
+        muted = find_muted(X[~teaches], users.grown(X["user"][~teaches])[0], catalogue)
+    return side.added_to(replace(data, muted=muted, event_weights=side.event_weights))
 
 
-def encode_domains(X: pd.DataFrame, item_tags: pd.DataFrame | None = None) -> tuple[Ids, IntArray]:
+def _in_median_units(data: Interactions, row_weight: float) -> Interactions:
+    """Make the typical pair weigh 1, so that no model depends on the unit of the weights."""
+    unit, events = _median(data.weight), data.events
+    if unit != 1:
+        if events is not None:
+            events = replace(events, weight=in_unit(events.weight, unit).astype(np.float32))
+        data = replace(data, weight=in_unit(data.weight, unit).astype(np.float32), events=events)
+    return replace(data, weight_unit=unit, row_weight=row_weight)
+
+
+def _median(values: FloatArray) -> float:
+    # Mostly the weights are counts, and more than half of them are 1.
+    if 2 * np.count_nonzero(values == 1) > len(values):
+        return 1.0
+    return float(np.quantile(values, 0.5, method="lower"))
+
+
+def _reject_melted(X: pd.DataFrame, data: Interactions) -> None:
+    """Refuse the blank cells of a ratings matrix that was melted into rows.
+
+    They show as a domain in which most users have most items, and many rows have no value. A
+    split may have taken some rows away, so the grid need not be full.
+    """
+    column = next((name for name in ("rating", "value") if name in X.columns), None)
+    if column is None or not (is_blank := X[column].isna().to_numpy()).any():
+        return
+    for name, rows in rows_by_domain(X):
+        domain = data.catalogue.find_domain(name)
+        degrees = data.item_degree[data.span(domain)]
+        shape = np.count_nonzero(data.is_member(domain)), np.count_nonzero(degrees)
+        is_grid = min(shape) >= 3 and degrees.sum() >= np.prod(shape) * (
+            0.7 if min(shape) >= 10 else 1
+        )
+        if is_grid and is_blank[rows].mean() > 0.1:
+            raise ValueError(
+                f"X pairs nearly every user with every item, and {is_blank.sum():,} of its rows "
+                f"have no {column!r}. They look like the blank cells of a melted matrix, and each "
+                f"would count as a liking. Use X.dropna(subset={column!r}), or drop the column if "
+                "they are real interactions."
+            )
+
+
+def code_rows(
+    X: pd.DataFrame,
+    users: Ids,
+    catalogue: Catalogue,
+    user: IntArray,
+    item: IntArray,
+    weight: FloatArray,
+    details: Collection[str],
+    kinds: Ids | None,
+) -> Interactions:
+    """Return the pairs and the events of a table whose ids are coded already."""
+    rows = {"user": user, "item": item, "weight": weight} | read_details(X, details, kinds)
+    events = None
+    if "events" in details:
+        events = Events.of(select(rows, event_order(user, rows.get("time"))), len(users), kinds)
+    find_recency = (lambda: rank_by_recency(read_times(X))) if "time" in X.columns else None
+    merged = merge_repeats(rows, details, find_recency)
+    return Interactions(users, catalogue, **merged, events=events)
+
+
+def find_muted(X: pd.DataFrame, everyone: Ids, catalogue: Catalogue) -> Muted:
+    """Code the rows of weight 0."""
+    item, domain = catalogue.encode(X)
+    lost = X.loc[item < 0, ["user", "item"]].reset_index(drop=True)
+    lost["domain"] = catalogue.domains.decode(domain[item < 0])
+    pairs = pd.DataFrame({"item": pd.factorize(lost["item"])[0], "domain": domain[item < 0]})
+    n_lost = np.bincount(pairs.drop_duplicates()["domain"], minlength=len(catalogue.domains))
+    return Muted(everyone, everyone.encode(X["user"]), item, n_lost, lost)
+
+
+def encode_domains(X: pd.DataFrame, others: Sequence[pd.DataFrame] = ()) -> tuple[Ids, IntArray]:
     """Return the domains of checked tables, and the domain code of each row of `X`."""
-    others = [] if item_tags is None else [item_tags["domain"]]
+    columns = [table["domain"] for table in others]
     if "domain" in X.columns:
-        return Ids.factorize("domain", X["domain"], *others)
-    domains, only = Ids.factorize("domain", [ONLY_DOMAIN][: len(X)], *others)
+        return Ids.factorize("domain", X["domain"], *columns)
+    domains, only = Ids.factorize("domain", [ONLY_DOMAIN][: len(X)], *columns)
     return domains, only.repeat(len(X))
 
 
 def encode_items(
-    X: pd.DataFrame, domains: Ids, domain: IntArray, item_tags: pd.DataFrame | None = None
+    X: pd.DataFrame, domains: Ids, domain: IntArray, others: Sequence[pd.DataFrame] = ()
 ) -> tuple[Catalogue, IntArray]:
     """Return the catalogue of checked tables, and the item code of each row of `X`."""
-    ids, tagged = as_index(X["item"]), {}
-    if item_tags is not None:
-        tagged = {name: [item_tags["item"].iloc[rows]] for name, rows in rows_by_domain(item_tags)}
+    ids, named = as_index(X["item"]), items_by_domain(others)
     codes = np.empty(len(X), dtype=np.int32)
     items, offset = [], 0
     for name, rows in zip(domains.values.tolist(), rows_by_code(domain, len(domains)), strict=True):
-        domain_items, local = Ids.factorize("item", ids.take(rows), *tagged.get(name, []))
+        domain_items, local = Ids.factorize("item", ids.take(rows), *named.get(name, []))
         codes[rows] = local + offset
         items.append(domain_items)
         offset += len(domain_items)
     return Catalogue(domains, items), codes
 
 
-def encode_history(
-    history: pd.DataFrame, trained: Interactions, details: Collection[str] = ()
-) -> Interactions:
-    """Code fresh rows together with their users' training rows, on the trained catalogue.
-
-    Only the users who have a fresh row of positive weight on a known item appear in the result.
-    """
-    item = trained.catalogue.encode(history)[0]
-    weight = read_weights(history, "history")
-    teaches = (item >= 0) & (weight > 0)
-    rows = history[teaches]
-    users, user = Ids.factorize("user", rows["user"])
-    previous = trained.users.find(users.values)
-
-    starts = trained.matrix.indptr
-    n_old = np.where(previous < 0, 0, starts[previous + 1] - starts[previous])
-    old_user = np.repeat(np.arange(len(users), dtype=np.int32), n_old)
-    old = np.arange(n_old.sum()) + (starts[previous] - (np.cumsum(n_old) - n_old))[old_user]
-
-    fresh = _read_details(rows, details)
-    columns = {}
-    for name, values in fresh.items():
-        kept = getattr(trained, name)
-        missing = np.full(len(old), "" if name == "review" else np.nan, dtype=values.dtype)
-        columns[name] = np.r_[missing if kept is None else kept[old], values]
-    merged = _merge_repeats(
-        np.r_[old_user, user],
-        np.r_[trained.item[old], item[teaches]],
-        np.r_[trained.weight[old], weight[teaches]],
-        columns,
-        lambda: np.r_[np.arange(len(old)), len(old) + _recency(rows)],
-    )
-    tags = trained.user_tags
-    return Interactions(
-        users,
-        trained.catalogue,
-        **merged,
-        user_tags=None if tags is None else Tags(take_rows(tags.matrix, previous), tags.names),
-        item_tags=trained.item_tags,
-        trained=trained,
-    )
-
-
-def rank_by_recency(times: FloatArray) -> IntArray:
-    """Rank `times` from the oldest, with missing ones first and equal ones in their order."""
-    times = np.nan_to_num(times, nan=-np.inf)
-    # Two of NumPy's quick sorts take a third of the time of its stable one.
-    order = np.argsort(times)
-    moment = np.cumsum(np.r_[False, times[order][1:] != times[order][:-1]])
-    recency = np.empty(len(times), dtype=np.int64)
-    recency[np.sort(moment << 32 | order) & 0xFFFFFFFF] = np.arange(len(times))
-    return recency
-
-
-def _recency(X: pd.DataFrame) -> IntArray:
-    return rank_by_recency(read_times(X)) if "time" in X.columns else np.arange(len(X))
-
-
-def _read_details(X: pd.DataFrame, details: Collection[str]) -> dict[str, np.ndarray]:
-    readers = {
-        "rating": lambda: read_numbers(X, "rating"),
-        "time": lambda: read_times(X),
-        "review": lambda: X["review"].astype("string").to_numpy(dtype=object, na_value=""),
-    }
-    return {name: readers[name]() for name in details if name in X.columns}
-
-
-def _merge_repeats(
-    user: IntArray,
-    item: IntArray,
-    weight: FloatArray,
-    columns: dict[str, np.ndarray],
-    find_recency: Callable[[], IntArray],
-) -> dict[str, Any]:
-    """Sort the rows and keep one per pair: weights add up, and the latest value given counts."""
-    pair = user.astype(np.int64) << 32 | item
-    order = np.argsort(pair)
-    starts = np.flatnonzero(np.diff(pair[order], prepend=-1))
-    first = order[starts]
-    merged: dict[str, Any] = {
-        "user": user[first],
-        "item": item[first],
-        "weight": np.add.reduceat(weight[order], starts).astype(np.float32),
-    }
-    if not columns or len(first) == len(pair):
-        return merged | {name: values[first] for name, values in columns.items()}
-    recency = find_recency()
-    for name, values in columns.items():
-        is_given = values != "" if name == "review" else ~np.isnan(values)
-        # Any value outranks a missing one.
-        latest = np.maximum.reduceat((recency + len(pair) * is_given)[order], starts)
-        merged[name] = values[np.argsort(recency)[latest % len(pair)]]
-    return merged
+def items_by_domain(tables: Sequence[pd.DataFrame]) -> dict[Hashable, list[pd.Series]]:
+    """Return, for each domain, the items that each table names in it."""
+    named: dict[Hashable, list[pd.Series]] = {}
+    for table in tables:
+        for name, rows in rows_by_domain(table):
+            named.setdefault(name, []).append(table["item"].iloc[rows])
+    return named

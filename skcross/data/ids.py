@@ -13,6 +13,9 @@ from skcross.data.caching import CachesProperties
 from skcross.data.tables import is_table
 from skcross.exceptions import IdTypeError
 
+# Up to this many ids are found one by one, which spares a request pandas' fixed costs.
+_FEW = 64
+
 
 class Ids(CachesProperties):
     """Distinct ids in sorted order, so that a code never depends on the order of the rows.
@@ -33,6 +36,8 @@ class Ids(CachesProperties):
     def factorize(cls, name: str, column: Any, *others: Any) -> tuple[Self, IntArray]:
         """Collect the ids of `column` and `others`, and return them with the codes of `column`."""
         codes, distinct = _factorize(as_index(column))
+        if len(distinct) == 1 and not others and isinstance(distinct[0], str | Integral):
+            return cls(name, distinct), codes.astype(np.int32)
         ids = cls(name, distinct)
         for other in others:
             ids = cls(name, ids.extended(other))
@@ -47,19 +52,30 @@ class Ids(CachesProperties):
 
     def find(self, ids: Any) -> IntArray:
         """Return the code of each id, or -1."""
-        asked = as_index(ids)
+        asked = ids if isinstance(ids, list) and len(ids) <= _FEW else as_index(ids)
+        if len(asked) <= _FEW and self._plain.dtype.kind in "iO":
+            few = asked if isinstance(asked, list) else asked.tolist()
+            if all(type(one) in (int, str) for one in few):
+                return np.array([self._find_one(one) for one in few], dtype=np.intp)
+        asked = as_index(asked)
         if len(asked) > 1 and not pd.api.types.is_numeric_dtype(asked):
             # Text is slow to look up, and a column repeats it.
             positions, distinct = _factorize(asked)
             return self._plain.get_indexer(_plain(distinct))[positions]
         return self._plain.get_indexer(_plain(asked))
 
+    def _find_one(self, one: int | str) -> int:
+        try:
+            return self._plain.get_loc(one)
+        except (KeyError, OverflowError):
+            return -1
+
     def encode(self, ids: Any) -> IntArray:
         """Do as `find`, but raise :class:`IdTypeError` for an id whose type no known id has."""
-        asked = as_index(ids)
+        asked = ids if isinstance(ids, list) and len(ids) <= _FEW else as_index(ids)
         codes = self.find(asked)
         if (unknown := codes < 0).any():
-            self._reject_foreign(asked[unknown])
+            self._reject_foreign(as_index(asked)[unknown])
         return codes
 
     def match(self, ids: Any) -> IntArray:
@@ -91,7 +107,29 @@ class Ids(CachesProperties):
         new = distinct[self.match(distinct) < 0]
         if not len(new):
             return self.values
+        if new.dtype == self.values.dtype and not isinstance(new.dtype, pd.CategoricalDtype):
+            return pd.Index(self.values.append(new), dtype=new.dtype, tupleize_cols=False)
         return self.conform(as_index([*self._plain.tolist(), *_plain(new).tolist()]))
+
+    def grown(self, *columns: Any) -> tuple[Self, IntArray]:
+        """Add the new ids of `columns`, and return all with the new code of each old one."""
+        ids, n_old = self, len(self)
+        for column in columns:
+            if len(column) and len(values := ids.extended(column)) > len(ids):
+                ids = type(self)(self.name, values)
+        if ids is self:
+            return self, np.arange(n_old, dtype=np.int32)
+        new = _plain(ids.values[n_old:])
+        if new.dtype == object and _examples(new).keys() != {str} & self._types.keys():
+            ids._reject_twins()
+        new_order = _sorting_order(new)
+        try:
+            at = np.searchsorted(self._plain.to_numpy(), new.to_numpy()[new_order])
+        except TypeError:  # Mixed types have no order of their own.
+            at = np.full(len(new), n_old)
+        order = np.insert(np.arange(n_old), at, n_old + new_order)
+        codes = np.flatnonzero(order < n_old).astype(np.int32)
+        return type(self)(self.name, ids.values.take(order)), codes
 
     def conform(self, ids: pd.Index) -> pd.Index:
         """Return `ids` in the dtype of these ids, provided that none of them changes."""
@@ -193,9 +231,25 @@ def _plain(ids: pd.Index) -> pd.Index:
     if not isinstance(ids.dtype, np.dtype):
         values = np.asarray(ids)
         ids = pd.Index(values, dtype=values.dtype, copy=False, tupleize_cols=False)
+    _reject_rounded(ids)
     # Between unequal widths, pandas converts the whole index for every look-up.
     is_narrow = ids.dtype.kind in "iu" and ids.dtype.itemsize < 8
     return ids.astype(np.int64) if is_narrow else ids
+
+
+def _reject_rounded(ids: pd.Index) -> None:
+    """Refuse floats so large that neighbouring whole numbers have been rounded to one."""
+    floats = ids.to_numpy()
+    if ids.dtype == object and ids.inferred_type.startswith(("floating", "mixed")):
+        floats = np.array([one for one in floats if isinstance(one, float | np.floating)])
+    if floats.dtype.kind == "f" and len(floats):
+        largest = np.abs(floats[np.isfinite(floats)]).max(initial=0)
+        if np.spacing(largest) > 1:
+            raise IdTypeError(
+                f"The id {largest:.0f} is a {floats.dtype}, which has too few digits to tell it "
+                "from its neighbours. A missing value or a merge turns whole numbers into floats: "
+                "read the ids again from their source, as text or with dtype='Int64'."
+            )
 
 
 def _examples(ids: pd.Index) -> dict[type, Any]:

@@ -1,8 +1,9 @@
 """The coded interactions that every model learns from."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable
+from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,26 +13,24 @@ from scipy.sparse.csgraph import connected_components
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data.caching import CachesProperties
 from skcross.data.catalogue import Catalogue
+from skcross.data.events import Events
+from skcross.data.features import TAGS, Features, sum_by_owner
+from skcross.data.features import take_rows as take_rows
 from skcross.data.ids import Ids, as_column
+from skcross.data.rows import (
+    DETAILS,
+    Rows,
+    event_factors,
+    in_unit,
+    merge_repeats,
+    pair_keys,
+    select,
+)
+from skcross.data.tables import read_weights, rows_by_domain
 
-#: The optional columns that a model may ask for.
-DETAILS = ("rating", "time", "review")
-
-
-@dataclass(frozen=True, eq=False)
-class Tags:
-    """Weighted tags of users or of items.
-
-    Attributes
-    ----------
-    matrix : scipy.sparse.csr_array
-        A row per user or item, and a column per tag.
-    names : Ids
-        The tag of each column.
-    """
-
-    matrix: sparse.csr_array
-    names: Ids
+if TYPE_CHECKING:
+    from skcross.data.growth import Growth
+    from skcross.data.side import SideTables
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +45,15 @@ class Muted:
         The rows, by codes of `everyone` and of the catalogue.
     n_lost_items : ndarray of shape (n_domains,)
         How many items have only such rows, and so are not in the catalogue.
+    lost : pandas.DataFrame
+        The ``user, item, domain`` of the rows on those items.
     """
 
     everyone: Ids
     user: IntArray
     item: IntArray
     n_lost_items: IntArray
+    lost: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,14 +69,22 @@ class Interactions(CachesProperties):
     user, item : ndarray of int32
         The codes of each row.
     weight : ndarray of float32
-        The sum of the pair's weights.
+        The sum of the pair's weights, divided by `weight_unit`.
     rating, time, review : ndarray or None
         The pair's latest value, if the model asked for the column and the table has it. A missing
         review is ``""``.
     friends : scipy.sparse.csr_array or None
         Users by users, as given: directed, with loops kept. Repeated weights add up.
-    user_tags, item_tags : Tags or None
-        The tags.
+    user_features, item_features : dict of Features
+        Named blocks of features. Tags are the block ``"tags"``.
+    taggings : dict of scipy.sparse.csr_array
+        For ``"user"`` or ``"item"``, if their tags were given by pair: the tags of each row.
+    events : Events or None
+        The unmerged rows, if the model asked for them.
+    weight_unit, row_weight : float
+        In the caller's units, the median weight of a training pair, and of a training row.
+    event_weights : dict or None
+        The weights of the kinds of event, which later rows get too.
     muted : Muted or None
         The rows of weight 0.
     trained : Interactions or None
@@ -90,10 +100,26 @@ class Interactions(CachesProperties):
     time: FloatArray | None = None
     review: np.ndarray | None = None
     friends: sparse.csr_array | None = None
-    user_tags: Tags | None = None
-    item_tags: Tags | None = None
+    user_features: dict[str, Features] = field(default_factory=dict)
+    item_features: dict[str, Features] = field(default_factory=dict)
+    taggings: dict[str, sparse.csr_array] = field(default_factory=dict)
+    events: Events | None = None
+    weight_unit: float = 1.0
+    row_weight: float = 1.0
+    event_weights: dict[Hashable, float] | None = None
     muted: Muted | None = None
     trained: "Interactions | None" = None
+    item_tags: InitVar[Features | None] = None
+
+    def __post_init__(self, item_tags: Features | None) -> None:
+        if item_tags is not None and TAGS not in self.item_features:
+            object.__setattr__(self, "item_features", self.item_features | {TAGS: item_tags})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for owner in "user", "item":
+            tags = state.pop(f"{owner}_tags", None)
+            state.setdefault(f"{owner}_features", {} if tags is None else {TAGS: tags})
+        vars(self).update({"taggings": {}} | state)
 
     def __len__(self) -> int:
         return len(self.user)
@@ -125,6 +151,17 @@ class Interactions(CachesProperties):
         return self.catalogue.item_domain[self.item]
 
     @property
+    def user_tags(self) -> Features | None:
+        """The tags of the users, if any were given."""
+        return self.user_features.get(TAGS)
+
+    @property
+    def columns(self) -> Rows:
+        """The arrays that have a value per row."""
+        names = "user", "item", "weight", *DETAILS
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
+
+    @property
     def training(self) -> "Interactions":
         """The rows that the model was fitted on: these, unless they are those of a fold-in."""
         return self if self.trained is None else self.trained
@@ -138,6 +175,13 @@ class Interactions(CachesProperties):
         """Return the codes of users, or -1; an id of the wrong type is an error."""
         codes = self.everyone.encode(ids)
         return codes if self.muted is None else self.users.find(ids)
+
+    def read_weights(self, X: pd.DataFrame, name: str = "X") -> FloatArray:
+        """Return the weights of fresh rows in the unit of these; without any, each is typical."""
+        weight = (
+            read_weights(X, name) if "weight" in X.columns else np.full(len(X), self.row_weight)
+        )
+        return in_unit(weight * event_factors(X, self.event_weights), self.weight_unit)
 
     def span(self, domain: int) -> slice:
         """Return the range of codes of a domain's items."""
@@ -189,20 +233,107 @@ class Interactions(CachesProperties):
         is_active = self.activity.astype(bool)
         return connected_components(is_active.T @ is_active, directed=False)[1]
 
+    def find_pairs(self, user: IntArray, item: IntArray) -> IntArray:
+        """Return the row of each pair of codes, or -1."""
+        keys, asked = np.append(pair_keys(self.user, self.item), 2**62), pair_keys(user, item)
+        rows = np.searchsorted(keys, asked)
+        return np.where(keys[rows] == asked, rows, -1)
+
+    def find_rows(self, table: pd.DataFrame) -> IntArray:
+        """Return the row of each pair in a table of ids, or -1, also in an unknown domain."""
+        item = np.full(len(table), -1)
+        for name, rows in rows_by_domain(table):
+            if (domain := self.catalogue.domains.find([name])[0]) >= 0:
+                item[rows] = self.catalogue.encode_in(domain, table["item"].iloc[rows])
+        return self.find_pairs(self.users.match(table["user"]), item)
+
+    @cached_property
+    def event_pair(self) -> IntArray:
+        """The row of each event's pair."""
+        assert self.events is not None
+        return self.find_pairs(self.events.user, self.events.item)
+
     def take(self, rows: BoolArray | IntArray) -> Self:
-        """Return some of the rows, chosen by a mask or by positions, under the same codes."""
+        """Return some of the rows, chosen by a mask or by positions, under the same codes.
+
+        The events of the other pairs go too, and so do the tags that were given by pair.
+        """
         kept = np.zeros(len(self), dtype=bool)
         kept[rows] = True
-        columns = {name: getattr(self, name) for name in ("user", "item", "weight", *DETAILS)}
-        taken = {name: values[kept] for name, values in columns.items() if values is not None}
-        return replace(self, **taken)
+        events = None if self.events is None else self.events.take(kept[self.event_pair])
+        return replace(self, **select(self.columns, kept), events=events, **self._tags_of(kept))
+
+    def take_events(self, events: BoolArray | IntArray) -> Self:
+        """Return the interactions of some events, chosen by a mask or by positions.
+
+        The codes stay the same. A pair keeps its review only if it keeps all its events.
+        """
+        assert self.events is not None
+        chosen = np.zeros(len(self.events), dtype=bool)
+        chosen[events] = True
+        log = self.events.take(chosen)
+        details = [name for name in ("rating", "time") if name in self.columns]
+        changes: dict[str, Any] = merge_repeats({"user": log.user, **log.columns}, details)
+        kept = np.bincount(self.event_pair[chosen], minlength=len(self)) > 0
+        if self.review is not None:
+            is_cut = np.bincount(self.event_pair[~chosen], minlength=len(self)) > 0
+            changes["review"] = np.where(is_cut, "", self.review)[kept]
+        return replace(self, **changes, events=log, **self._tags_of(kept))
+
+    def _tags_of(self, kept: BoolArray) -> dict[str, Any]:
+        """Return the fields that change when the tags of the other pairs are taken away."""
+        changes: dict[str, Any] = {"taggings": {k: v[kept] for k, v in self.taggings.items()}}
+        for owner, by_pair in self.taggings.items():
+            blocks = getattr(self, f"{owner}_features")
+            if (tags := blocks.get(TAGS)) is None:
+                continue
+            lost = sum_by_owner(by_pair[~kept], getattr(self, owner)[~kept], tags.matrix.shape[0])
+            left = tags.matrix - lost
+            left = left.multiply(left > 1e-9 * lost)  # what is smaller is rounding
+            changes[f"{owner}_features"] = blocks | {TAGS: Features(left, tags.names)}
+        return changes
+
+    def extended(
+        self,
+        table: pd.DataFrame | None,
+        side: "SideTables | None" = None,
+        *,
+        details: Collection[str] = (),
+        target: Hashable | None = None,
+    ) -> "tuple[Interactions, Growth]":
+        """Return these interactions with more rows and side data, and how the codes changed.
+
+        Parameters
+        ----------
+        table : pandas.DataFrame or None
+            The checked fresh rows, which may name new users, items and domains.
+        side : SideTables, optional
+            Fresh side data. A friend, a tag or an item's features given again replace the old.
+        details : collection of str
+            What ``Growth.fresh`` keeps, besides the columns that these interactions have.
+        target : hashable, optional
+            The domain of described items whose domain nothing else settles.
+
+        Returns
+        -------
+        interactions : Interactions
+        growth : Growth
+        """
+        from skcross.data import growth
+        from skcross.data import side as side_data
+
+        return growth.extend(self, table, side or side_data.SideTables(), details, target)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the rows as a table of the caller's ids."""
         frame = self.catalogue.decode(self.item)
         frame.insert(0, "user", as_column(self.users.decode(self.user)))
-        columns: dict[str, Any] = {name: getattr(self, name) for name in ("weight", *DETAILS)}
+        columns: dict[str, Any] = {name: getattr(self, name) for name in DETAILS}
+        frame["weight"] = self.weight * self.weight_unit
         return frame.assign(**{name: v for name, v in columns.items() if v is not None})
+
+
+Interactions.item_tags = property(lambda self: self.item_features.get(TAGS))  # type: ignore
 
 
 def pair_matrix(rows: IntArray, columns: IntArray, shape: tuple[int, int]) -> sparse.csr_array:
@@ -210,11 +341,3 @@ def pair_matrix(rows: IntArray, columns: IntArray, shape: tuple[int, int]) -> sp
     known = (rows >= 0) & (columns >= 0)
     pairs = (rows[known].astype(np.int32), columns[known].astype(np.int32))
     return sparse.csr_array((np.ones(len(pairs[0]), dtype=bool), pairs), shape=shape)
-
-
-def take_rows(matrix: sparse.csr_array, rows: IntArray) -> sparse.csr_array:
-    """Return some rows of `matrix`, with an empty one for each -1."""
-    known = np.flatnonzero(rows >= 0)
-    taken = matrix[rows[known]]
-    starts = taken.indptr[np.searchsorted(known, np.arange(len(rows) + 1))]
-    return sparse.csr_array((taken.data, taken.indices, starts), (len(rows), matrix.shape[1]))

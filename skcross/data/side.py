@@ -1,23 +1,25 @@
-"""Side data: friendships, and the tags of users and items."""
+"""Side data: what is known of users and items besides their interactions."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from skcross._typing import IntArray, Table
+from skcross.data.features import TAGS, Features, sum_by_owner
 from skcross.data.ids import Ids
-from skcross.data.interactions import Tags
+from skcross.data.interactions import Interactions
 from skcross.data.tables import ONLY_DOMAIN, as_table, read_weights, reject_rows, rows_by_domain
-from skcross.exceptions import warn
+from skcross.exceptions import ParameterError, warn
+from skcross.parameters import NonNegative, check_value
 
 
 @dataclass(frozen=True)
 class SideTables:
-    """The side data of a model, as the caller's tables.
+    """The side data of a model, as the caller gave them.
 
     Attributes
     ----------
@@ -26,41 +28,99 @@ class SideTables:
     user_tags : table or None
         ``user, tag[, weight]``
     item_tags : table or None
-        ``item, tag[, weight][, domain]``
+        ``item, tag[, weight][, domain]``. Either kind of tags may be ``user, item, tag`` rows, of
+        which only those of the training pairs are used.
+    event_weights : mapping or None
+        What to multiply the weight of a row by, for each value of its ``event`` column.
     """
 
     friends: Table = None
     user_tags: Table = None
     item_tags: Table = None
+    event_weights: Mapping[Hashable, float] | None = None
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """Collect the parameters of `model` that are side data."""
+        return cls(*(getattr(model, field.name, None) for field in fields(cls)))
 
     def checked(self, X: pd.DataFrame, target: Hashable | None) -> Self:
-        """Return these tables as checked pandas tables, with a domain for each tagged item."""
-        item_tags = _check(self.item_tags, "item_tags", "item", "tag")
-        return type(self)(
-            _check(self.friends, "friends", "user", "friend"),
-            _check(self.user_tags, "user_tags", "user", "tag"),
-            None if item_tags is None else _with_domain(item_tags, X, target),
-        )
+        """Return these as checked pandas tables, with a domain for each item."""
+        tables = {
+            "friends": _check(self.friends, "friends", "user", "friend"),
+            "user_tags": _check_tags(self.user_tags, "user", bool(len(X))),
+            "item_tags": _check_tags(self.item_tags, "item", bool(len(X))),
+        }
+        for name, table in tables.items():
+            if table is not None and "item" in table.columns:
+                tables[name] = _with_domain(table, name, X, target)
+        return replace(self, **tables, event_weights=_check_event_weights(self.event_weights, X))
 
     def user_columns(self) -> list[pd.Series]:
-        """Return every column that names users."""
+        """Return every column that can name new users."""
         columns = [] if self.friends is None else [self.friends["user"], self.friends["friend"]]
-        return columns if self.user_tags is None else [*columns, self.user_tags["user"]]
+        return columns + [table["user"] for table in _describing(self.user_tags)]
+
+    def item_tables(self) -> list[pd.DataFrame]:
+        """Return every table that can name new items."""
+        return _describing(self.item_tags)
+
+    def added_to(self, data: Interactions) -> Interactions:
+        """Return `data` with these checked tables, whose users and items it must know."""
+        if self.friends is not None:
+            data = replace(data, friends=_add_friends(data, self.friends))
+        for owner, table in ("user", self.user_tags), ("item", self.item_tags):
+            if table is not None:
+                data = _add_tags(data, owner, table)
+        return data
 
 
-def encode_friends(friends: pd.DataFrame, users: Ids) -> sparse.csr_array:
-    """Return the friendships as users by users."""
-    pairs = users.encode(friends["user"]), users.encode(friends["friend"])
-    matrix = _weight_matrix(friends, *pairs, shape=(len(users), len(users)))
+def _describing(*tables: pd.DataFrame | None) -> list[pd.DataFrame]:
+    return [table for table in tables if table is not None and not _names_pairs(table)]
+
+
+def _names_pairs(table: pd.DataFrame) -> bool:
+    return "user" in table.columns and "item" in table.columns
+
+
+def _add_friends(data: Interactions, friends: pd.DataFrame) -> sparse.csr_array:
+    pairs = data.users.encode(friends["user"]), data.users.encode(friends["friend"])
+    matrix = _weight_matrix(friends, *pairs, shape=(data.n_users, data.n_users))
     if "weight" not in friends.columns:
         matrix.data[:] = 1  # listing a friend twice makes no closer friend
-    return matrix
+    return _overwrite(data.friends, matrix)
 
 
-def encode_tags(tags: pd.DataFrame, owners: IntArray, n_owners: int) -> Tags:
-    """Return the tags of users or items, given the code of each row's owner."""
-    names, codes = Ids.factorize("tag", tags["tag"])
-    return Tags(_weight_matrix(tags, owners, codes, shape=(n_owners, len(names))), names)
+def _add_tags(data: Interactions, owner: str, table: pd.DataFrame) -> Interactions:
+    blocks, taggings = getattr(data, f"{owner}_features"), data.taggings
+    n_owners, old = data.n_users if owner == "user" else data.n_items, blocks.get(TAGS)
+    if is_by_pair := _names_pairs(table):
+        rows = data.find_rows(table)
+        table, rows = table[rows >= 0], rows[rows >= 0]
+        if not len(table):
+            warn(f"No row of {owner}_tags has the user and item of a row of X, so none is used.")
+    else:
+        rows = (
+            data.users.encode(table["user"]) if owner == "user" else data.catalogue.encode(table)[0]
+        )
+    names, codes = Ids.factorize("tag", table["tag"])
+    if old is not None:
+        names = Ids("tag", old.names.extended(names.values))
+        codes = names.encode(table["tag"])
+    matrix = _weight_matrix(table, rows, codes, (len(data) if is_by_pair else n_owners, len(names)))
+    before = None if old is None else _widen(old.matrix, len(names))
+    by_pair = _widen(taggings[owner], len(names)) if owner in taggings else None
+    if is_by_pair:
+        new_by_pair = _overwrite(by_pair, matrix)
+        change = new_by_pair if by_pair is None else new_by_pair - by_pair
+        matrix = sum_by_owner(change, getattr(data, owner), n_owners)
+        matrix, by_pair = matrix if before is None else before + matrix, new_by_pair
+    else:
+        matrix = _overwrite(before, matrix)
+    changes: dict[str, Any] = {f"{owner}_features": blocks | {TAGS: Features(matrix, names)}}
+    return replace(
+        data, taggings=taggings | ({} if by_pair is None else {owner: by_pair}), **changes
+    )
 
 
 def _weight_matrix(
@@ -72,40 +132,84 @@ def _weight_matrix(
     return matrix
 
 
+def _widen(matrix: sparse.csr_array, n_columns: int) -> sparse.csr_array:
+    parts = matrix.data, matrix.indices, matrix.indptr
+    return sparse.csr_array(parts, shape=(matrix.shape[0], n_columns))
+
+
+def _overwrite(old: sparse.csr_array | None, new: sparse.csr_array) -> sparse.csr_array:
+    """Join two matrices; an entry that is given again takes its new weight."""
+    return new if old is None else old - old.multiply(new.astype(bool)) + new
+
+
 def _check(table: Table, name: str, *columns: str) -> pd.DataFrame | None:
     if table is None:
         return None
     frame = as_table(table, columns, name=name)
     read_weights(frame, name)
-    if "tag" in columns:
-        codes, tags = pd.factorize(frame["tag"])
-        is_blank = np.array([isinstance(tag, str) and not tag.strip() for tag in tags])
-        reject_rows(is_blank[codes], f"{name} has an empty tag", "Drop those rows.")
     return frame
 
 
-def _with_domain(tags: pd.DataFrame, X: pd.DataFrame, target: Hashable | None) -> pd.DataFrame:
-    """Place tags that name no domain, wherever that is not a guess."""
-    domains = dict(rows_by_domain(X))
-    if "domain" in tags.columns:
-        if len(X) and "domain" not in X.columns:
-            raise ValueError("item_tags has a 'domain' column and X has none; add one to X.")
-        return tags
+def _check_tags(table: Table, owner: str, has_pairs: bool) -> pd.DataFrame | None:
+    name = f"{owner}_tags"
+    if (frame := _check(table, name, owner, "tag")) is None:
+        return None
+    if frame["tag"].dtype == object or isinstance(frame["tag"].dtype, pd.ArrowDtype):
+        # A cell may hold a list of tags. A tuple is a tag, as it can be an id.
+        is_list = frame["tag"].map(type).isin([list, set, np.ndarray]).to_numpy()
+        if is_list.any():
+            frame = frame.explode("tag", ignore_index=True).dropna(subset="tag")
+    if _names_pairs(frame):
+        other = "item" if owner == "user" else "user"
+        frame = as_table(frame, [other], name=name) if has_pairs else frame.drop(columns=other)
+    codes, tags = pd.factorize(frame["tag"])
+    is_blank = np.array([isinstance(tag, str) and not tag.strip() for tag in tags], dtype=bool)
+    reject_rows(is_blank[codes], f"{name} has an empty tag", "Drop those rows.")
+    return frame
+
+
+def _check_event_weights(weights: Any, X: pd.DataFrame) -> dict[Hashable, float] | None:
+    if weights is None:
+        return None
+    if not isinstance(weights, Mapping):
+        raise ParameterError(f"event_weights must map kinds of event to weights, not {weights!r}.")
+    for kind, weight in weights.items():
+        check_value(f"event_weights[{kind!r}]", weight, NonNegative)
+    if weights and len(X):
+        if "event" not in X.columns:
+            raise ValueError(f"event_weights needs an 'event' column; X has {list(X.columns)}.")
+        kinds = X["event"].dropna().unique().tolist()
+        if absent := [kind for kind in weights if kind not in kinds]:
+            warn(f"event_weights names {absent}, but the events of X are {kinds[:20]}.")
+    return dict(weights)
+
+
+def _with_domain(
+    table: pd.DataFrame, name: str, X: pd.DataFrame, target: Hashable | None
+) -> pd.DataFrame:
+    """Place items that name no domain, wherever that is not a guess."""
+    if "domain" in table.columns:
+        if len(X) and "domain" not in X.columns and not table["domain"].eq(ONLY_DOMAIN).all():
+            raise ValueError(f"{name} has a 'domain' column and X has none; add one to X.")
+        return table
     if not len(X):
-        return tags.assign(domain=ONLY_DOMAIN if target is None else target)
-    holds = np.array([tags["item"].isin(X["item"].iloc[rows]) for rows in domains.values()])
+        return table.assign(domain=ONLY_DOMAIN if target is None else target)
+    domains = dict(rows_by_domain(X))
+    holds = np.array(
+        [table["item"].isin(X["item"].iloc[rows].unique()) for rows in domains.values()]
+    )
     names = pd.Index(list(domains), tupleize_cols=False)
     holders, n_holders = names[holds.any(axis=1)], holds.sum(axis=0)
     if len(holders) > 1 and n_holders.max() == 1:
-        # The tags span domains that share no id, so only a row can tell where an item belongs.
-        if n_lost := tags["item"][n_holders == 0].nunique():
-            warn(f"item_tags has no 'domain' column, so {n_lost} items with no row are ignored.")
-        return tags.assign(domain=names.take(holds.argmax(axis=0)))[n_holders == 1]
+        # The table spans domains that share no id, so only a row can tell where an item belongs.
+        if (n_lost := table["item"][n_holders == 0].nunique()) and not _names_pairs(table):
+            warn(f"{name} has no 'domain' column, so {n_lost} items with no row are ignored.")
+        return table.assign(domain=names.take(holds.argmax(axis=0)))[n_holders == 1]
     if len(holders) != 1:
         holders = names if target is None else pd.Index([target], tupleize_cols=False)
     if len(holders) > 1:
         raise ValueError(
-            "item_tags has no 'domain' column, and its items could belong to any of "
+            f"{name} has no 'domain' column, and its items could belong to any of "
             f"{names.tolist()}. Add the column."
         )
-    return tags.assign(domain=holders.repeat(len(tags)))
+    return table.assign(domain=holders.repeat(len(table)))

@@ -15,7 +15,11 @@ ONLY_DOMAIN = "default"
 
 def is_table(candidate: Any) -> bool:
     """Tell a table from a list of ids."""
-    return hasattr(candidate, "columns") or getattr(candidate, "ndim", 1) == 2
+    # Asking a lazy Polars frame for its columns would make it work out its schema.
+    is_lazy = hasattr(type(candidate), "collect_schema") or isinstance(
+        candidate, pa.RecordBatchReader
+    )
+    return is_lazy or hasattr(candidate, "columns") or getattr(candidate, "ndim", 1) == 2
 
 
 def as_table(
@@ -29,7 +33,8 @@ def as_table(
 
     Parameters
     ----------
-    table : pandas, Polars or Arrow table, or array
+    table : table or array
+        A pandas, Polars (eager or lazy) or Arrow table, or any Arrow stream, such as DuckDB's.
         An array's columns are the `required` ones and, if there is one more, ``domain``.
     required : sequence of str
         The id columns.
@@ -53,7 +58,7 @@ def as_table(
         )
     ids = [*required, "domain"] if "domain" in columns else list(required)
     if not columns.is_unique:
-        meaningful = [*ids, "weight", "rating", "time", "review"]
+        meaningful = [*ids, "weight", "rating", "time", "review", "event"]
         if twice := columns[columns.duplicated()].intersection(meaningful).tolist():
             raise ValueError(f"{name} has more than one column named {twice[0]!r}; keep one.")
     if not len(frame) and not allow_empty:
@@ -70,8 +75,11 @@ def as_table(
 def _to_pandas(table: Table, required: Sequence[str], name: str) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
-    if hasattr(table, "__arrow_c_stream__") and is_table(table):
-        return pa.table(table).to_pandas()
+    if hasattr(table, "collect_schema") and hasattr(table, "collect"):
+        table = table.collect()
+    if hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype"):
+        # Whole numbers stay whole beside a null, which floats would round.
+        return pa.table(table).to_pandas(integer_object_nulls=True)
     if isinstance(table, np.ndarray | list | tuple):
         # Going through objects keeps the 7 of [7, "book"] a number.
         array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
@@ -153,17 +161,26 @@ def read_times(frame: pd.DataFrame, name: str = "X") -> FloatArray:
     """Return the ``time`` column as floats (Unix seconds for dates), with NaN where it is null."""
     if "time" not in frame.columns:
         raise ValueError(f"{name} has no 'time' column; its columns are {list(frame.columns)}.")
-    times = frame["time"].infer_objects()
+    times = frame["time"]
+    times = times.infer_objects() if times.dtype == object else times
+    if isinstance(times.array, pd.arrays.DatetimeArray):
+        return _seconds(times.array)
     if pd.api.types.is_numeric_dtype(times) or times.isna().all():
         return read_numbers(frame, "time", name)
-    given = times if isinstance(times.array, pd.arrays.DatetimeArray) else times.astype(object)
-    dates = pd.to_datetime(given, utc=True, format="ISO8601", errors="coerce")
+    dates = pd.to_datetime(times.astype(object), utc=True, format="ISO8601", errors="coerce")
     reject_rows(
         (dates.isna() & times.notna()).to_numpy(),
         f"The 'time' column of {name} is neither a number nor an ISO 8601 date",
         "Convert it with pandas.to_datetime.",
     )
-    return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+    return _seconds(dates.array)
+
+
+def _seconds(dates: Any) -> FloatArray:
+    """Count from 1970 in the dates' own unit, as nanoseconds end in 2262."""
+    return (dates.to_numpy(f"datetime64[{dates.unit}]") - np.datetime64(0, "s")) / np.timedelta64(
+        1, "s"
+    )
 
 
 def rows_by_domain(
@@ -173,7 +190,7 @@ def rows_by_domain(
     if "domain" not in frame.columns:
         yield default, np.arange(len(frame))
         return
-    codes, domains = pd.factorize(frame["domain"])
+    codes, domains = frame["domain"].array.factorize()
     yield from zip(domains.tolist(), rows_by_code(codes, len(domains)), strict=True)
 
 

@@ -137,9 +137,11 @@ class MinRating(TransformerMixin, BaseEstimator):
         return mute(table, self.fit(table, y)._is_low(with_ratings(table, y)))
 
     def _is_low(self, table: pd.DataFrame) -> BoolArray:
-        if "rating" not in table.columns or table.empty:
+        if "rating" not in table.columns:
             return np.zeros(len(table), dtype=bool)
-        data = encode(table.drop(columns="weight", errors="ignore"), details=["rating"])
-        pairs = data.users.encode(table["user"]), data.catalogue.encode(table)[0]
+        rated = table[table["rating"].notna()].drop(columns="weight", errors="ignore")
+        if rated.empty:
+            return np.zeros(len(table), dtype=bool)
+        data = encode(rated, details=["rating"])
         assert data.rating is not None
-        return data.to_matrix(data.rating)[pairs] < self.threshold_
+        return np.append(data.rating < self.threshold_, False)[data.find_rows(table)]

@@ -82,7 +82,7 @@ def test_the_latest_given_rating_and_review_count():
         }
     )
     data = encode(X, details=["rating", "review"])
-    assert (data.weight[0], data.rating[0], data.review[0]) == (3, 2, "late")
+    assert (data.weight_unit, data.rating[0], data.review[0]) == (3, 2, "late")
 
 
 def test_item_tags_find_their_domain_or_ask_for_it():

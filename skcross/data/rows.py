@@ -1,0 +1,132 @@
+"""Coded rows as plain columns: read them from a table, and merge those of one pair."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.data.ids import Ids
+from skcross.data.tables import read_numbers, read_times
+
+#: Arrays of one length, by name: ``user, item, weight`` and some of ``rating, time, review, kind``.
+Rows: TypeAlias = dict[str, np.ndarray]
+
+#: The optional columns that a model may ask for.
+DETAILS = ("rating", "time", "review")
+
+_BLANKS = {"rating": np.nan, "time": np.nan, "review": "", "kind": np.int32(-1)}
+
+
+def event_factors(
+    X: pd.DataFrame, event_weights: Mapping[Hashable, float] | None
+) -> FloatArray | float:
+    """Return the weight of each row's kind of event, which is 1 unless it is given."""
+    if not event_weights or "event" not in X.columns:
+        return 1.0
+    codes, kinds = X["event"].array.factorize()
+    return np.array([*(event_weights.get(kind, 1.0) for kind in kinds), 1.0])[codes]
+
+
+def in_unit(weight: FloatArray, unit: float) -> FloatArray:
+    """Divide weights by `unit`, keeping them within single precision."""
+    return np.where(weight > 0, np.clip(weight / np.float64(unit), 1e-30, 1e30), 0.0)
+
+
+def read_details(
+    X: pd.DataFrame, details: Collection[str], kinds: Ids | None, name: str = "X"
+) -> Rows:
+    """Read those of the optional columns that `X` has and `details` need."""
+    readers = {
+        "rating": lambda: read_numbers(X, "rating", name),
+        "time": lambda: read_times(X, name),
+        "review": lambda: X["review"].astype("string").to_numpy(dtype=object, na_value=""),
+    }
+    wanted = {*details, "rating", "time"} if "events" in details else details
+    rows = {key: read() for key, read in readers.items() if key in wanted and key in X.columns}
+    if kinds is not None and "event" in X.columns:
+        codes, distinct = X["event"].array.factorize()
+        rows["kind"] = np.append(kinds.find(distinct), -1).astype(np.int32)[codes]
+    return rows
+
+
+def select(rows: Rows, which: BoolArray | IntArray) -> Rows:
+    """Return some of the rows."""
+    return {name: values[which] for name, values in rows.items()}
+
+
+def column_or_blanks(rows: Rows, name: str) -> np.ndarray:
+    """Return a column, or missing values if there is none of that name."""
+    if name in rows:
+        return rows[name]
+    return np.full(len(rows["item"]), _BLANKS[name], dtype=object if name == "review" else None)
+
+
+def concatenate(first: Rows, second: Rows, names: Collection[str]) -> Rows:
+    """Return the columns `names` of the `first` rows followed by the `second`."""
+    return {
+        name: np.concatenate([column_or_blanks(first, name), column_or_blanks(second, name)])
+        for name in names
+    }
+
+
+def is_given(name: str, values: np.ndarray) -> BoolArray:
+    """Tell which values of a detail are not missing."""
+    return values != "" if name == "review" else ~np.isnan(values)
+
+
+def pair_keys(user: IntArray, item: IntArray) -> IntArray:
+    """Return a number for each pair that sorts by user and then by item."""
+    return user.astype(np.int64) << 32 | item
+
+
+def ranges(starts: IntArray, chosen: IntArray) -> tuple[IntArray, IntArray]:
+    """Return the positions in the `chosen` ranges of `starts`, and their owners; -1 is empty."""
+    first = starts[chosen]
+    counts = np.where(chosen < 0, 0, starts[chosen + 1] - first)
+    owner = np.repeat(np.arange(len(chosen), dtype=np.int32), counts)
+    return np.arange(len(owner)) + (first - (counts.cumsum() - counts))[owner], owner
+
+
+def rank_by_recency(times: FloatArray) -> IntArray:
+    """Rank `times` from the oldest, with missing ones first and equal ones in their order."""
+    times = np.where(np.isnan(times), -np.inf, times)
+    # Two of NumPy's quick sorts take a third of the time of its stable one.
+    order = np.argsort(times)
+    moment = np.zeros(len(times), dtype=np.int64)
+    np.cumsum(times[order[1:]] != times[order[:-1]], out=moment[1:])
+    recency = np.empty(len(times), dtype=np.int64)
+    recency[np.sort(moment << 32 | order) & 0xFFFFFFFF] = np.arange(len(times))
+    return recency
+
+
+def merge_repeats(
+    rows: Rows, details: Collection[str], find_recency: Callable[[], IntArray] | None = None
+) -> Rows:
+    """Sort the rows and keep one per pair: weights add up, and the latest value given counts.
+
+    Without `find_recency`, which ranks the rows from the oldest, the last row is the latest.
+    """
+    pair = pair_keys(rows["user"], rows["item"])
+    order = np.argsort(pair)
+    pair, is_first = pair[order], np.ones(len(pair), dtype=bool)
+    is_first[1:] = pair[1:] != pair[:-1]
+    starts = np.flatnonzero(is_first)
+    first = order[starts]
+    merged = {
+        "user": rows["user"][first],
+        "item": rows["item"][first],
+        "weight": np.add.reduceat(rows["weight"][order], starts).astype(np.float32),
+    }
+    columns = {name: rows[name] for name in DETAILS if name in details and name in rows}
+    if not columns or len(first) == len(pair):
+        return merged | select(columns, first)
+    recency = np.arange(len(pair)) if find_recency is None else find_recency()
+    by_recency = np.empty_like(recency)
+    by_recency[recency] = np.arange(len(pair))
+    for name, values in columns.items():
+        # Any value outranks a missing one.
+        latest = np.maximum.reduceat((recency + len(pair) * is_given(name, values))[order], starts)
+        merged[name] = values[by_recency[latest % len(pair)]]
+    return merged
