@@ -1,8 +1,8 @@
 """Save a model to a file that is safe to open and that later versions can read.
 
 `archive` is the file, `graph` turns a model into JSON and arrays and back, `codecs` describes the
-values of other libraries, `names` says which classes a file may refer to, and `migrations` converts
-the files of earlier versions.
+values of other libraries, `names` says which classes a file may refer to, and `families` holds
+the stable tags of skcross's classes, with the conversions of what earlier versions saved.
 """
 
 from collections.abc import Iterable

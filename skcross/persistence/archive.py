@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
 
-# Raise this whenever an earlier skcross would misread a file: see `migrations`.
-FORMAT_VERSION = 2
+# Raise this whenever an earlier skcross would misread a file: see `conversions`.
+FORMAT_VERSION = 3
 
 _RELEASE = metadata.version("skcross")
 _MANIFEST = "model.json"

@@ -20,9 +20,10 @@ import pyarrow as pa
 
 from skcross.persistence.archive import ArchiveReader, ArchiveWriter
 from skcross.persistence.codecs import CODECS, kind_of
+from skcross.persistence.conversions import Retired
 from skcross.persistence.instances import is_plain, restore, state_of
-from skcross.persistence.migrations import Migration, Retired
-from skcross.persistence.names import public_name, resolve_all
+from skcross.persistence.names import resolve_all, saved_name
+from skcross.persistence.tags import convert
 
 _SCALARS = frozenset({type(None), bool, int, float, str})
 
@@ -76,7 +77,7 @@ class Encoder:
         return {name: self.encode(value, f"{where}.{name}") for name, value in state.items()}
 
     def _name(self, thing: Any) -> str:
-        self.names.add(name := public_name(thing))
+        self.names.add(name := saved_name(thing))
         return name
 
 
@@ -89,14 +90,7 @@ class Decoder:
 
     def __init__(self, archive: ArchiveReader, trusted: Iterable[Any]) -> None:
         self._archive = archive
-        self._migration = Migration(archive.version)
-        present = {name: self._migration.present_name(name) for name in archive.names}
-        found = resolve_all(
-            [name for name in present.values() if name], trusted, archive.description
-        )
-        self._named: dict[str, Any] = {
-            saved: found[name] if name else Retired for saved, name in present.items()
-        }
+        self._named = resolve_all(archive.names, trusted, archive.description)
         self._shared: dict[int | None, Any] = {}
 
     def decode(self, node: Any) -> Any:
@@ -109,7 +103,11 @@ class Decoder:
             return self._shared[node["ref"]]
         value = self._shared[node.get("id")] = self._build(node)
         if "state" in node and "class" in node:  # Filled last, as attributes may lead back to it.
-            restore(value, self._attributes(type(value), node["state"]))
+            state, replacement = self._attributes(type(value), node["state"])
+            if replacement is None:
+                restore(value, state)
+            else:
+                value = self._shared[node.get("id")] = replacement
         return value
 
     def _build(self, node: dict[str, Any]) -> Any:
@@ -118,7 +116,8 @@ class Decoder:
                 return object.__new__(self._named[name])
             case {"class": name, "fields": fields}:
                 if issubclass(cls := self._named[name], tuple | Retired):
-                    return cls(**self._attributes(cls, fields))
+                    state, replacement = self._attributes(cls, fields)
+                    return cls(**state) if replacement is None else replacement
             case {"class": name, "value": value} if issubclass(self._named[name], Enum):
                 return self._named[name](self.decode(value))
             case {"member": member}:
@@ -129,6 +128,7 @@ class Decoder:
                 return self._named[name]
         raise ValueError(f"{node!r:.60} describes no known value")
 
-    def _attributes(self, cls: type, state: dict[str, Any]) -> dict[str, Any]:
+    def _attributes(self, cls: type, state: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+        """Return an object's attributes as of today, and what replaces it if it is retired."""
         decoded = {name: self.decode(value) for name, value in state.items()}
-        return self._migration.convert(cls, decoded)
+        return decoded, convert(cls, decoded, self._archive.version)

@@ -9,9 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from skcross.persistence.conversions import Retired
+from skcross.persistence.old_names import OLD_NAMES
+from skcross.persistence.tags import TAGS, class_of, tag_of
+
+_TAGGED = "skcross:"
 # No module outside these is ever imported on a file's say-so.
 _MODULES = re.compile(
-    r"skcross(?!\.(cli|data\.files|datasets|persistence|testing)\b)(\.[a-z]\w*)*"
+    r"skcross\.metrics"
     r"|sklearn(?!.*\.(conftest|datasets|experimental|externals|tests|utils)\b)\.[a-z][\w.]*"
     r"|torch\.nn(\.functional|\.modules\.\w+)?"
 )
@@ -24,11 +29,18 @@ def full_name(thing: Any) -> str:
     return f"{thing.__module__}.{getattr(thing, '__qualname__', thing.__name__)}"
 
 
-def public_name(thing: Any) -> str:
-    """Name a class or function by the outermost package that exports it.
+def saved_name(thing: Any) -> str:
+    """Name a class of skcross by its tag, and anything else by the outermost package that has it.
 
     Private modules get renamed from one version to the next, and public names do not.
     """
+    if inspect.isclass(thing) and thing.__module__.partition(".")[0] == "skcross":
+        if tag := tag_of(thing):
+            return _TAGGED + tag
+        cause = "is retired" if issubclass(thing, Retired) else "has no tag"
+        raise TypeError(
+            f"Cannot save {full_name(thing)}: it {cause} in skcross.persistence.families."
+        )
     if not _is_allowed(thing):
         return full_name(thing)
     path, name = thing.__module__.split("."), thing.__name__
@@ -45,7 +57,8 @@ def resolve_all(names: list[str], trusted: Iterable[Any], file: str) -> dict[str
     own = {full_name(thing): thing for thing in trusted}
     found = {name: own[name] if name in own else _look_up(name) for name in names}
     missing = [name for name, thing in found.items() if thing is None]
-    if foreign := [name for name in missing if not _may_import(name.rpartition(".")[0])]:
+    others = [name for name in missing if not re.match("skcross[.:]", name)]
+    if foreign := [name for name in others if not _may_import(name.rpartition(".")[0])]:
         raise ValueError(
             f"{file} refers to {', '.join(foreign)}, which skcross does not trust. If that is your "
             "own code, import it and pass it: skcross.load(path, trusted=[...])."
@@ -72,10 +85,13 @@ def _is_allowed(thing: Any) -> bool:
 
 
 def _look_up(name: str) -> Any:
+    tag = name.removeprefix(_TAGGED) if name.startswith(_TAGGED) else OLD_NAMES.get(name, "")
     module, _, attribute = name.rpartition(".")
-    if not _may_import(module):
+    if tag not in TAGS and not _may_import(module):
         return None
     try:
+        if tag in TAGS:
+            return class_of(tag)
         thing = getattr(import_module(module), attribute, None)
     except ModuleNotFoundError as error:
         if str(error.name).partition(".")[0] in {"torch", "skorch"}:

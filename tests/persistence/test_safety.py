@@ -95,7 +95,8 @@ def test_a_newer_file(path):
         "skcross.limits.psutil",
         "skcross.model_selection.report.Path",
         "sklearn.datasets.load_iris",
-        "skcross.ModelOfTheFuture",
+        "skcross:ModelOfTheFuture",
+        "skcross.base.request.Audience",
     ],
 )
 def test_only_the_parts_of_models_can_be_named(path, name):
@@ -108,10 +109,10 @@ def test_only_the_parts_of_models_can_be_named(path, name):
 @pytest.mark.parametrize(
     "model",
     [
-        {"class": "skcross.Popularity", "state": {"fit": 1}},
-        {"class": "skcross.Popularity", "state": {"__class__": 1}},
-        {"class": "skcross.Popularity", "fields": {}},
-        {"class": "skcross.ALS", "state": {}},
+        {"class": "skcross:Popularity", "state": {"fit": 1}},
+        {"class": "skcross:Popularity", "state": {"__class__": 1}},
+        {"class": "skcross:Popularity", "fields": {}},
+        {"class": "skcross:ALS", "state": {}},
         {"kind": "distribution", "parts": ["describe", [[1, 2]], {"ref": 0}]},
     ],
 )

@@ -1,0 +1,16 @@
+"""The tags and conversions of the social models."""
+
+from skcross.persistence.conversions import Conversions, Tags
+
+TAGS: Tags = {
+    "FactorizationMachine": "skcross.social.factorization_machine.FactorizationMachine",
+    "FriendVote": "skcross.social.friend_vote.FriendVote",
+    "NSCR": "skcross.social.nscr.NSCR",
+    "SocialRegularization": "skcross.social.social_regularization.SocialRegularization",
+    "SocialTower": "skcross.social.network.Tower",
+}
+
+
+CONVERSIONS: Conversions = {
+    3: {},
+}
