@@ -28,7 +28,7 @@ def assert_same_lists(actual, expected, label):
     assert actual[owner].tolist() == expected[owner].tolist(), label
     is_moved = actual[listed].to_numpy() != expected[listed].to_numpy()
     assert is_moved.mean() <= 0.05, f"{label}: {is_moved.sum()} of {len(is_moved)} items moved"
-    scores = actual.merge(expected, on=[owner, listed])
+    scores = actual.merge(expected, on=[owner, listed, "domain"])
     np.testing.assert_allclose(scores["score_x"], scores["score_y"], RTOL, ATOL, err_msg=label)
     assert len(scores) >= 0.98 * len(expected), f"{label}: other items are listed"
 
