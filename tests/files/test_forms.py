@@ -19,13 +19,13 @@ from skcross.datasets import read_interactions, read_side_data
 CSV = """\
 user,item,rating,time,review
 007,NA,4.5,2024-01-31,"Good, really"
-12345678901234567890123,null,3,2024-02-01,
+12345678901234567890123,Nan,3,2024-02-01,
 7,Ünï,,2024-12-25,"He said ""no"" twice"
 """
 TABLE = pd.DataFrame(
     {
         "user": ["007", "12345678901234567890123", "7"],
-        "item": ["NA", "null", "Ünï"],
+        "item": ["NA", "Nan", "Ünï"],
         "domain": "books",
         "rating": [4.5, 3, None],
         "time": pd.to_datetime(["2024-01-31", "2024-02-01", "2024-12-25"]).as_unit("us"),
@@ -84,6 +84,17 @@ SPELLINGS = {
     "float seconds": with_dates("1706659200.0", "1706745600.0", "1735084800.0"),
     "milliseconds": with_dates("1706659200000", "1706745600000", "1735084800000"),
     "compact dates": with_dates("20240131", "20240201", "20241225"),
+    "compact times": with_dates("20240131000000", "20240201000000", "20241225000000"),
+    "compact minutes": with_dates("202401310000", "202402010000", "202412250000"),
+    "compact iso": with_dates("20240131T000000Z", "20240201T0900+09", "20241225"),
+    "named offsets": with_dates(
+        "Wed Jan 31 2024 09:00:00 GMT+0900 (Japan Standard Time)",
+        "2024-01-31 7:00 PM UTC-5",
+        "Wed Dec 25 05:30:00 +0530 2024",
+    ),
+    "logs": with_dates("31/Jan/2024:01:00:00 +0100", "1st Sept 2024", "2024年12月25日").replace(
+        "Sept", "Feb"
+    ),
     "spreadsheet days": with_dates("45322", "45323", "45651"),
 }
 

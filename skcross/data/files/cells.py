@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -9,9 +10,25 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from skcross.data.files.header import Header
+
 _BATCH_ROWS = 50_000
 # Spreadsheets keep 15 significant digits, and floats little more.
 _EXACT_BELOW = 1e15
+
+
+@dataclass(frozen=True)
+class Cells:
+    """What a format's reader found: the wanted columns, and where they were.
+
+    `is_typed` says that text in the file is known not to be a number, and `has_points` that the
+    file's 1.500 is one and a half.
+    """
+
+    table: pa.Table
+    header: Header
+    is_typed: bool
+    has_points: bool = False
 
 
 def as_text(cell: Any) -> str:
@@ -22,7 +39,16 @@ def as_text(cell: Any) -> str:
         if abs(cell) >= _EXACT_BELOW:
             return f"{cell:.16E}"
         return str(int(cell) if cell.is_integer() else cell)
-    return "" if cell is None else str(cell)
+    # JSON may hold half of an emoji, which UTF-8 cannot.
+    return "" if cell is None else str(cell).encode(errors="backslashreplace").decode()
+
+
+def as_number_text(cell: Any) -> str:
+    """Do as `as_text`, but spell 1.125 as 1125e-3, which reads alike under both decimal marks."""
+    if isinstance(cell, float) and math.isfinite(cell):
+        whole, _, fraction = np.format_float_positional(cell).partition(".")
+        return f"{whole}{fraction}e-{len(fraction)}"
+    return as_text(cell)
 
 
 def tabulate(rows: Iterable[Sequence[str]], positions: Mapping[str, int]) -> pa.Table:

@@ -15,13 +15,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from skcross.data.files.cells import lowest_byte, tabulate
-from skcross.data.files.header import HEADER_ROWS, Request
+from skcross.data.files.cells import Cells, lowest_byte, tabulate
+from skcross.data.files.header import HEADER_ROWS, Header, Request
 from skcross.data.files.source import Source
 from skcross.data.files.values import MISSING, NUMBER_ROLES
 
 _SEPARATORS = (",", "\t", ";", "|", " ")
 _SAMPLE_LINES = 1000
+_LONGEST_CELL = 2**31 - 1
+# Several values, each of which ends in a digit.
+_SEVERAL_VALUES = r"[^\s;|]*\d([\s;|]+[^\s;|]*\d)+"
 
 _ASIN, _REVIEWER = r"(B[0-9A-Z]{9}|\d{9}[\dX])", r"A[0-9A-Z]{6,}"
 _STARS, _SECONDS = r"\d(\.\d)?", r"\d{9,10}"
@@ -40,27 +43,45 @@ class _Layout:
     separator: str
     skip: int  # The lines above the first row of data.
     width: int
-    positions: dict[str, int]
+    header: Header
 
 
-def read_delimited(source: Source, request: Request) -> pa.Table:
+def read_delimited(source: Source, request: Request) -> Cells:
     """Read the requested columns of a text file with a row on each line."""
+    with source.open() as raw:
+        start = raw.read(1024)
+    if request.encoding == "utf-8" and b"\0" in start and not start.startswith((b"\xff", b"\xfe")):
+        raise ValueError(
+            "this is a binary file. Export a database as CSV or Parquet, or give the file the "
+            "extension of its format, such as .parquet, .xlsx or .csv.gz. If it is UTF-16 text, "
+            "give encoding= or --encoding utf-16-le."
+        )
+    csv.field_size_limit(_LONGEST_CELL)
     with source.text(request.encoding) as stream:
         head = list(islice(stream, _SAMPLE_LINES))
     layout = _find_layout(head, request)
     sample = head[layout.skip :]
-    quoted = source.suffix != ".inter" and not _has_bare_quotes(sample, layout.separator)
+    is_recbole = source.suffix == ".inter"
+    quoted = not (is_recbole or _has_bare_quotes(sample, layout.separator))
+    rows = [row for row in _split(sample, layout.separator, quoted) if len(row) == layout.width]
+    # Where the comma is free to be the decimal mark, 1.500 may be fifteen hundred.
+    has_points = (is_recbole or layout.separator in ", :") and not any(
+        re.fullmatch(r"\W*[\d.]+,\d\d?\W*", cell) for row in rows for cell in row
+    )
 
-    table = _read_regular(source, request, layout, sample, quoted)
+    table = None
+    if not any(f'{layout.separator} "' in line for line in sample):
+        table = _read_regular(source, request, layout, rows, quoted, has_points)
     if table is None:
         with source.text(request.encoding) as stream:
-            rows = _checked_rows(islice(stream, layout.skip, None), layout, quoted)
-            table = tabulate(rows, layout.positions)
-    # Semicolons are the mark of a locale where 1.234 may be over a thousand.
-    return table.replace_schema_metadata({"separator": layout.separator})
+            checked = _checked_rows(islice(stream, layout.skip, None), layout, quoted)
+            table = tabulate(checked, layout.header.positions)
+    return Cells(table, layout.header, is_typed=False, has_points=has_points)
 
 
 def _split(lines: Iterable[str], separator: str, quoted: bool = True, strict: bool = False) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(
         lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
@@ -68,18 +89,21 @@ def _split(lines: Iterable[str], separator: str, quoted: bool = True, strict: bo
 
 
 def _find_layout(head: list[str], request: Request) -> _Layout:
-    first = next((line.strip("\r\n") for line in head if line.strip()), "")
+    top = next((i for i, line in enumerate(head) if line.strip()), None)
+    if top is None:
+        raise ValueError("the file is empty.")
+    first = head[top].strip("\r\n")
     if order := request.order:
-        for separator in _SEPARATORS:
-            if len(row := next(_split([first], separator))) == len(order):
-                return _Layout(
-                    separator, int(request.is_header(row)), len(row), request.locate(order)
-                )
-        raise ValueError(f"{len(order)} columns were listed, but the first line is {first[:80]!r}.")
+        widths = {mark: len(next(_split([first], mark))) for mark in _SEPARATORS}
+        for separator in (mark for mark, width in widths.items() if width == len(order)):
+            return _listed_layout(head, top, separator, order, request)
+        raise ValueError(
+            f"{len(order)} columns were listed, but the first line is {first[:80]!r}. List every "
+            f"column, with an empty place for one to leave out: {request.option} user,,item"
+        )
     for pattern, (separator, roles) in _HEADERLESS.items():
         if re.fullmatch(pattern, first.strip()):
-            order = roles.split(",")
-            return _Layout(separator, 0, len(order), request.locate(order))
+            return _listed_layout(head, top, separator, roles.split(","), request)
 
     # The separator is the one under which some line reads as a header; a line that has none is
     # one heading. Spaces also part words, so they count only in a file that has nothing else.
@@ -87,12 +111,31 @@ def _find_layout(head: list[str], request: Request) -> _Layout:
     marks = [[mark for mark in _SEPARATORS[:-1] if mark in line] for line in lines]
     unmarked = [","] if any(marks) else [",", " "]
     rows = [(i, mark) for i, own in enumerate(marks) for mark in own or unmarked]
-    cells = [next(_split([lines[i]], mark)) for i, mark in rows]
-    index, positions = request.find_header(cells)
+    index = request.find_header([next(_split([lines[i]], mark)) for i, mark in rows])
+    if index is None:
+        commonest = max(_SEPARATORS[:-1], key=lambda mark: sum(mark in own for own in marks))
+        if not any(marks) or (commonest == "\t" and re.fullmatch(_SEVERAL_VALUES, first)):
+            commonest = " "
+        raise request.complaint(next(_split([line], commonest)) for line in lines)
     line, separator = rows[index]
     reader = _split(head[line:], separator)  # A heading may be wrapped over several lines.
-    width = len(next(reader))
-    return _Layout(separator, line + reader.line_num, width, positions)
+    headings = next(reader)
+    return _Layout(separator, line + reader.line_num, len(headings), request.locate(headings))
+
+
+def _listed_layout(
+    head: list[str], top: int, separator: str, order: list[str], request: Request
+) -> _Layout:
+    rows = [row for row in _split(head[top:], separator) if len(row) == len(order)]
+    n_headers, header = request.listed(rows, order)
+    for role in header.positions.keys() & request.required:
+        cells = [row[header.positions[role]] for row in rows[n_headers:]]
+        if cells and all(re.fullmatch(_SEVERAL_VALUES, cell) for cell in cells):
+            raise ValueError(
+                f"each {role} holds several values, like {cells[0]!r}. List a role or an empty "
+                "place for each value. If they are one id, give the file a header."
+            )
+    return _Layout(separator, top + n_headers, len(order), header)
 
 
 def _has_bare_quotes(sample: list[str], separator: str) -> bool:
@@ -101,12 +144,12 @@ def _has_bare_quotes(sample: list[str], separator: str) -> bool:
     return separator == "\t" and any(bare.search(line) for line in sample)
 
 
-def _column_type(role: str, cells: list[str], layout: _Layout, request: Request) -> pa.DataType:
+def _column_type(role: str, cells: list[str], request: Request, has_points: bool) -> pa.DataType:
     """Choose a type that Arrow can convert as it reads, if the sample leaves no doubt about it."""
     candidates = []
-    if role in NUMBER_ROLES and layout.separator != ";" and request.decimal != ",":
+    if role in NUMBER_ROLES and role in request.roles and has_points and request.decimal != ",":
         candidates = [pa.float64()]
-    elif role == "time" and not request.time_format:
+    elif role == "time" and role in request.roles and not request.time_format:
         candidates = [pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")]
     present = pa.array([cell for cell in cells if cell not in MISSING], pa.string())
     for candidate in candidates:
@@ -119,17 +162,19 @@ def _column_type(role: str, cells: list[str], layout: _Layout, request: Request)
 
 
 def _read_regular(
-    source: Source, request: Request, layout: _Layout, sample: list[str], quoted: bool
+    source: Source,
+    request: Request,
+    layout: _Layout,
+    rows: list[list[str]],
+    quoted: bool,
+    has_points: bool,
 ) -> pa.Table | None:
     """Read the file with Arrow, or return None if it is not regular enough for that."""
-    rows = [row for row in _split(sample, layout.separator, quoted) if len(row) == layout.width]
-    names = [str(position) for position in range(layout.width)]
+    names, positions = list(map(str, range(layout.width))), layout.header.positions
     types = dict.fromkeys(names, pa.large_string())
-    for role, position in layout.positions.items():
+    for role, position in positions.items():
         cells = [row[position] for row in rows]
-        types[names[position]] = _column_type(role, cells, layout, request)
-    if any(f'{layout.separator} "' in line for line in sample):
-        return None
+        types[names[position]] = _column_type(role, cells, request, has_points)
     try:
         with source.open() as stream:
             table = pyarrow.csv.read_csv(
@@ -144,7 +189,7 @@ def _read_regular(
         return None
     if any(map(_spans_lines, table.columns)):
         return None
-    return table.select(list(layout.positions.values())).rename_columns(list(layout.positions))
+    return table.select(list(positions.values())).rename_columns(list(positions))
 
 
 def _spans_lines(column: pa.ChunkedArray) -> bool:
@@ -153,7 +198,7 @@ def _spans_lines(column: pa.ChunkedArray) -> bool:
 
 def _checked_rows(lines: Iterable[str], layout: _Layout, quoted: bool) -> Iterator[list[str]]:
     reader = _split(lines, layout.separator, quoted, strict=True)
-    last_role = max(layout.positions.values())
+    last_role = max(layout.header.positions.values())
     line = layout.skip + 1
     try:
         for row in reader:

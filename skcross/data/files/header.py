@@ -2,47 +2,44 @@
 
 import codecs
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # The heading of a role, or its alternatives; or else the role of each column in turn.
 Columns = Mapping[str, str | Sequence[str | None] | None] | Sequence[str | None] | None
 
 # How far down a file its header is looked for.
 HEADER_ROWS = 100
-
-_PEOPLE = "customer reviewer member visitor client account person"
-_THINGS = "movie film book artist album track song game app product business hotel video article"
-
-
-def _with_id(words: str) -> str:
-    return " ".join(f"{word}id" for word in words.split())
+# How exports write that there is no id. "NA" is Namibia, and "Nan" a name.
+MISSING_IDS = (
+    *("NULL", "null", "Null", "(null)", "[NULL]", r"\N", "None", "nil", "undefined", "(not set)"),
+    *("NaN", "nan", "<NA>", "N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "#NAME?", "(blank)"),
+)
 
 
-# For each role, the headings that stand for it, in groups from the likeliest to the least likely.
-# Two headings of one group in the same file are ambiguous.
+def _with_ids(words: str) -> str:
+    return " ".join(f"{word} {word}id" for word in words.split())
+
+
 _HEADINGS = {
-    "user": ["user", "userid uid", _with_id(_PEOPLE), "username", _PEOPLE],
-    "item": ["item", "itemid iid", "parentasin", _with_id(_THINGS), "asin isbn sku", _THINGS],
-    "domain": ["domain", "domainid domainname"],
-    "rating": ["rating", "ratings overall stars starrating bookrating userrating", "score"],
-    "weight": ["weight", "confidence plays playcount", "count quantity"],
-    "time": [
-        "time",
-        "timestamp unixreviewtime",
-        "datetime",
-        "date",
-        "createdat ratedat reviewdate",
-    ],
-    "review": ["review", "reviewtext reviewbody", "text comment"],
-    "friend": ["friend", "friendid"],
-    "tag": ["tag", "tagname tagvalue", "tagid"],
-    "title": ["title"],
-    "text": ["text"],
-    "source": ["source"],
-    "target": ["target"],
+    "user": "uid username "
+    + _with_ids("user customer reviewer member visitor client account person"),
+    "item": "iid asin parentasin isbn sku "
+    + _with_ids("item movie film book artist album track song game app product business hotel")
+    + " video videoid article articleid",
+    "domain": "domain domainid domainname",
+    "rating": "rating ratings overall stars starrating bookrating userrating score",
+    "weight": "weight confidence plays playcount count quantity",
+    "time": "time timestamp unixreviewtime datetime date createdat ratedat reviewdate",
+    "review": "review reviewtext reviewbody text comment",
+    "event": "event eventtype eventname action actiontype behavior behaviortype interactiontype",
+    "label": "label click clicked isclick liked",
+    "friend": "friend friendid",
+    "tag": "tag tags tagname tagvalue tagid",
 }
+_MOST_SHOWN = 200
 
 
 def _simplify(heading: str) -> str:
@@ -51,21 +48,54 @@ def _simplify(heading: str) -> str:
     return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", heading)
 
 
+def fits(heading: str, role: str) -> bool:
+    """Tell whether a heading is one of the usual ones for a role."""
+    return _simplify(heading) in _HEADINGS.get(role, role).split()
+
+
 class MissingColumnError(ValueError):
-    """A row of headings lacks a column that is needed."""
+    """No row of headings has the columns that are needed."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """A table's headings, and the position among them of each column to read, by its new name."""
+
+    headings: Sequence[str]
+    positions: dict[str, int]
+
+    @property
+    def taken(self) -> dict[str, str]:
+        """The heading of each column to read."""
+        return {name: self.headings[position] for name, position in self.positions.items()}
+
+    @property
+    def unused(self) -> list[str]:
+        """The headings of the other columns."""
+        used = self.positions.values()
+        return [name for i, name in enumerate(self.headings) if i not in used and name.strip()]
 
 
 @dataclass(frozen=True)
 class Request:
-    """The roles that a table must and may have, and what the caller said about the file."""
+    """The roles that a table must and may have, and what the caller said about the file.
+
+    `hints` are headings that were named for other files, and count here if this file has them.
+    With `keeps_rest`, the columns that have no role are read too.
+    """
 
     required: tuple[str, ...]
     optional: tuple[str, ...]
+    keeps_rest: bool = False
     columns: Columns = None
+    header: bool | None = None
     encoding: str = "utf-8"
     decimal: str | None = None
     time_format: str | None = None
     sheet: str | None = None
+    missing: Sequence[str] | None = None
+    skip_invalid: bool = False
+    hints: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     option: str = "--columns"  # what the command line calls `columns`
 
     def __post_init__(self) -> None:
@@ -75,13 +105,14 @@ class Request:
             raise ValueError(f"There is no encoding {self.encoding!r}.") from None
         if self.decimal not in {None, ".", ","}:
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        if isinstance(self.columns, str):
-            raise TypeError(f"columns must be a dict or a list of roles, not {self.columns!r}.")
+        for name in ("columns", "missing"):
+            if isinstance(text := getattr(self, name), str):
+                raise TypeError(f"{name} must be a list, not the text {text!r}.")
         named = [role for role in self.columns or () if role]
         if unknown := [role for role in named if role not in self.roles]:
             raise ValueError(f"columns names {unknown}, but the roles are {list(self.roles)}.")
-        if self.order and not set(self.required) <= set(named):
-            raise ValueError(f"A list of columns must include {list(self.required)}.")
+        if self.order and (self._lacking(named) or len(set(named)) < len(named)):
+            raise ValueError(f"A list of columns needs {list(self.required)}, and no role twice.")
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -90,64 +121,149 @@ class Request:
 
     @property
     def order(self) -> list[str]:
-        """The role of each column in turn, if the caller said that the file has no header."""
+        """The role of each column in turn, if the caller listed them."""
         if self.columns is None or isinstance(self.columns, Mapping):
             return []
         return [role or "" for role in self.columns]
 
-    def locate(self, headings: Sequence[str]) -> dict[str, int]:
-        """Return the position among `headings` of each role that is there."""
-        given = self.columns if isinstance(self.columns, Mapping) else {}
-        chosen = {
-            role: [names] if names is None or isinstance(names, str) else names
-            for role, names in given.items()
-        }
-        simple = [_simplify(heading) for heading in headings]
-        taken = {_simplify(heading) for names in chosen.values() for heading in names if heading}
-        matches = {}
-        for role in self.roles:
-            if role in chosen:
-                groups = [{_simplify(heading)} for heading in chosen[role] if heading]
-            else:
-                groups = [set(group.split()) - taken for group in _HEADINGS[role]]
-            found = ([i for i, name in enumerate(simple) if name in group] for group in groups)
-            if positions := next(filter(None, found), None):
-                matches[role] = positions
-            elif role in self.required or all(chosen.get(role, [None])):
-                wanted = chosen.get(role, [None])[0] or role
-                raise MissingColumnError(
-                    f"found no column {wanted!r} among {_show(headings)}. {self._advice(role)}"
+    def named(self, role: str) -> Sequence[str | None]:
+        """Return the headings that the caller gave for a role. None lets a file do without."""
+        names = self.columns.get(role, []) if isinstance(self.columns, Mapping) else []
+        return [names] if names is None or isinstance(names, str) else names
+
+    def locate(self, headings: Sequence[str]) -> Header:
+        """Find the roles among `headings`, and refuse if two of them could play one."""
+        matches = self._match(headings)
+        if self._lacking(matches):
+            raise self.complaint([headings])
+        if doubts := {role: found for role, found in matches.items() if len(found) > 1}:
+            rivals = {role: [headings[i] for i in found] for role, found in doubts.items()}
+            causes = [
+                f"each of {show(names)} could be the {role}" for role, names in rivals.items()
+            ]
+            if any(len(set(names)) < len(names) for names in rivals.values()):
+                raise ValueError(f"{', and '.join(causes)}. Give them different headings.")
+            # An id is likelier to be meant than a name.
+            best = {role: max(names, key=_is_id) for role, names in rivals.items()}
+            raise ValueError(f"{', and '.join(causes)}. Choose, as in {self.advice(best)}.")
+        positions = {role: found[0] for role, found in matches.items()}
+        if len(set(positions.values())) < len(positions):
+            raise ValueError(f"one column is named for two roles in {self.columns}.")
+        for position, heading in enumerate(headings if self.keeps_rest else ()):
+            if (name := heading.strip()) and position not in positions.values():
+                while name in positions or name in self.roles:
+                    name += "_"
+                positions[name] = position
+        return Header(headings, positions)
+
+    def find_header(self, rows: Sequence[Sequence[str]]) -> int | None:
+        """Return the index of the first of `rows` that has the headings that are needed."""
+        return next((i for i, row in enumerate(rows) if not self._lacking(self._match(row))), None)
+
+    def listed(self, rows: Sequence[Sequence[str]], order: Sequence[str]) -> tuple[int, Header]:
+        """Return how many of the first `rows` are a header (0 or 1), given each column's role."""
+        first, *others = rows
+        roles = {role: order.index(role) for role in self.roles if role in order}
+        positions = {role: i for role, i in roles.items() if None not in self.named(role)}
+        is_header = self.header
+        if is_header is None:
+            is_header = all(fits(first[i], role) for role, i in roles.items())
+            if not is_header and _may_be_header(first, others, self.required):
+                raise ValueError(
+                    f"the first row, {show(first)}, may be a header. If it is, skip it with "
+                    "header=True or --header. If it is data, give header=False or --no-header."
                 )
-        for role, positions in matches.items():
-            if len(positions) > 1:
-                rivals = _show([headings[i] for i in positions])
-                raise ValueError(f"each of {rivals} could be the {role}. {self._advice(role)}")
-        return {role: positions[0] for role, positions in matches.items()}
+        return int(is_header), Header([f"column {i + 1}" for i in range(len(order))], positions)
 
-    def is_header(self, row: Sequence[str]) -> bool:
-        """Tell whether a row holds the usual headings, in a file that was said to have none."""
-        usual = [" ".join(_HEADINGS[role]).split() for role in self.required]
-        return all(any(_simplify(cell) in headings for cell in row) for headings in usual)
+    def complaint(self, rows: Iterable[Sequence[str]]) -> MissingColumnError:
+        """Say what is missing from the one of `rows` that is likeliest to be meant as a header."""
 
-    def find_header(self, rows: Iterable[Sequence[str]]) -> tuple[int, dict[str, int]]:
-        """Return the index of the first of `rows` that is a header, and its roles' positions."""
-        complaint, widest = MissingColumnError("the file is empty."), 0
-        for index, row in enumerate(rows):
-            try:
-                return index, self.locate(row)
-            except MissingColumnError as error:
-                # The first of the fullest rows is the one that was meant as the header.
-                if (width := sum(bool(cell.strip()) for cell in row)) > widest:
-                    complaint = MissingColumnError(
-                        f"{error} If the file has no header, list its columns in order: "
-                        f"columns={list(self.required)} or {self.option} {','.join(self.required)}."
-                    )
-                    widest = width
-        raise complaint
+        def likelihood(row: Sequence[str]) -> tuple[int, int]:
+            n_words = sum(map(_is_words, row))
+            return len(self._match(row)) * (2 * n_words > len(row)), n_words
 
-    def _advice(self, role: str) -> str:
-        return f"Name its column with columns={{'{role}': 'NAME'}} or {self.option} {role}=NAME."
+        row = max((row for row in rows if "".join(row).strip()), key=likelihood, default=None)
+        if row is None:
+            return MissingColumnError("the file is empty.")
+        lacking = self._lacking(matches := self._match(row))
+        wanted = " or ".join(repr(next(iter(self.named(role)), None) or role) for role in lacking)
+        cures = []
+        if any(map(_is_words, row)):
+            names = {role: "NAME" if role in self.required else None for role in lacking}
+            cures.append(f"Add {self.advice(names)}.")
+            if "tag" in lacking:
+                cures.append("For a column of free text, say text in place of tag.")
+        if not matches and len(row) >= len(self.required):
+            order = [*self.required, *[None] * (len(row) - len(self.required))]
+            cures.append(
+                f"If the file has no header, list its columns in order, as in columns={order} or "
+                f"{self.option} {','.join(role or '' for role in order)}"
+            )
+        return MissingColumnError(f"found no column {wanted} among {show(row)}. {' '.join(cures)}")
+
+    def advice(self, names: Mapping[str, str | None]) -> str:
+        """Spell a choice of headings for Python and for the command line."""
+        pairs = ",".join(f"{role}={(name or '').replace(',', ' ')}" for role, name in names.items())
+        return f"columns={dict(names)} or {self.option} {shlex.quote(pairs)}"
+
+    def _match(self, headings: Sequence[str]) -> dict[str, list[int]]:
+        """Return the positions of the headings that could play each role."""
+        simple = list(map(_simplify, headings))
+        matches: dict[str, list[int]] = {}
+        for role in self.roles:
+            for name in filter(None, self.named(role) or self.hints.get(role, ())):
+                found = [i for i, heading in enumerate(headings) if heading.strip() == name.strip()]
+                found = found or [
+                    i for i, heading in enumerate(simple) if heading == _simplify(name)
+                ]
+                if found:
+                    matches.setdefault(role, found)
+        taken = {position for found in matches.values() for position in found}
+        for role in self.roles:
+            if (
+                role not in matches
+                and not self.named(role)
+                and None not in self.hints.get(role, ())
+            ):
+                usual = _HEADINGS.get(role, role).split()
+                found = [i for i, name in enumerate(simple) if name in usual and i not in taken]
+                # In Amazon's reviews, an ASIN is one size or colour of its parent.
+                if {simple[i] for i in found} == {"asin", "parentasin"}:
+                    found = [simple.index("parentasin")]
+                if found and not (role == "text" and "tag" in matches):
+                    matches[role] = found
+        if "tag" in matches and self.named("text"):
+            del matches["tag"]
+        return {role: matches[role] for role in self.roles if role in matches}
+
+    def _lacking(self, found: Iterable[str]) -> list[str]:
+        present = {*found, "tag"} if "text" in found else {*found}
+        named = [role for role in self.optional if self.named(role) and all(self.named(role))]
+        return [role for role in (*self.required, *named) if role not in present]
 
 
-def _show(headings: Sequence[str]) -> str:
-    return ", ".join(repr(heading[:40]) for heading in headings[:20])
+def _is_id(heading: str) -> bool:
+    return _simplify(heading).endswith("id")
+
+
+def _is_words(cell: str) -> bool:
+    return bool(cell.strip()) and not re.search(r"\d", cell)
+
+
+def _may_be_header(
+    first: Sequence[str], others: Sequence[Sequence[str]], roles: Sequence[str]
+) -> bool:
+    """Look for a usual heading, pandas' 0,1,2, or a word above a column of numbers."""
+    filled = [cell.strip() for cell in first if cell.strip()]
+    is_numbered = len(filled) > 1 and filled == [str(n) for n in range(len(filled))]
+    for cell, *below in zip(first, *others, strict=False):
+        is_usual = cell not in below and any(fits(cell, role) for role in roles)
+        if is_usual or (_is_words(cell) and below and not any(map(_is_words, below))):
+            return True
+    return is_numbered
+
+
+def show(cells: Sequence[str]) -> str:
+    """List headings or cells in a message."""
+    shown = [repr(cell if len(cell) <= 80 else cell[:80] + "...") for cell in cells[:_MOST_SHOWN]]
+    return ", ".join(shown) + (f" and {len(cells) - len(shown)} more" * (len(cells) > len(shown)))

@@ -2,9 +2,11 @@
 
 import csv
 import lzma
+import re
 import zlib
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from io import IOBase
 from os import PathLike
 from pathlib import Path
@@ -13,39 +15,31 @@ from zipfile import BadZipFile
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from skcross.data.files.delimited import read_delimited
-from skcross.data.files.header import Columns, Request
-from skcross.data.files.source import Source
+from skcross.data.files.header import Columns, Header, Request, show
+from skcross.data.files.rows import Table, interpret
+from skcross.data.files.source import PARQUET_SUFFIXES, Source, list_files
 from skcross.data.files.structured import read_json, read_parquet, read_spreadsheet
-from skcross.data.files.times import to_times
-from skcross.data.files.values import (
-    ID_ROLES,
-    NUMBER_ROLES,
-    check,
-    check_domains,
-    check_ids,
-    is_blank,
-    to_numbers,
-    to_text,
-    trim,
-    without_number_format,
-)
+from skcross.data.files.values import check_domains
 from skcross.data.tables import is_table
+from skcross.exceptions import warn
 
 AnyPath = str | PathLike[str]
 
 _READERS = {
-    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys(PARQUET_SUFFIXES, read_parquet),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_spreadsheet),
 }
-# The roles that each kind of side table must have, and may have.
+# The roles that each kind of table must have, and may have.
+INTERACTIONS = ("user", "item"), ("domain", "rating", "weight", "time", "event", "review", "label")
 SIDE_DATA = {
+    "item_features": (("item",), ("domain",)),
+    "user_features": (("user",), ()),
     "friends": (("user", "friend"), ("weight",)),
-    "user_tags": (("user", "tag"), ("weight",)),
-    "item_tags": (("item", "tag"), ("weight", "domain")),
+    "user_tags": (("user", "tag"), ("text", "item", "weight", "domain")),
+    "item_tags": (("item", "tag"), ("text", "user", "weight", "domain")),
     "users": (("user",), ()),
     "items": (("item",), ("user", "domain")),
     "articles": (("title", "text"), ()),
@@ -54,10 +48,27 @@ SIDE_DATA = {
 _DAMAGE = (OSError, EOFError, BadZipFile, csv.Error, lzma.LZMAError, zlib.error, pa.ArrowException)
 
 
+@dataclass(frozen=True)
+class File:
+    """One file as it was read: its columns, where they were, and the rows that were skipped."""
+
+    path: Path
+    source: Source
+    header: Header
+    table: Table
+    skipped: dict[str, int]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.table.values())))
+
+
 def read_interactions(
     path: AnyPath | Sequence[AnyPath | tuple[str | None, AnyPath]] | Mapping[str, AnyPath],
     *,
     columns: Columns = None,
+    header: bool | None = None,
+    skip_invalid: bool = False,
+    missing: Sequence[str] | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
     time_format: str | None = None,
@@ -72,27 +83,38 @@ def read_interactions(
     Parameters
     ----------
     path : path, list of paths, or dict from domain to path
-        A file with no domain column is the domain of its own name. A dict's key, or the first of
-        a (domain, path) pair in the list, is the domain of every row of its file.
+        A path is a file, a folder of Parquet files or a pattern such as ``"orders/*.csv"``. A file
+        with no domain column is the domain of its own name, or of its folder's if it is a part of
+        one table. A dict's key, or the first of a (domain, path) pair in the list, is the domain
+        of every row of its path.
     columns : dict or list, optional
         Headings that are not recognised, as in ``{"user": "Kunde"}``; ``{"time": None}`` leaves
         a column out, and a list gives alternatives for files that differ. For a file with no
         header, the role of each column in turn, with None for one to skip.
+    header : bool, optional
+        Whether the first row is a header, where `columns` is a list and that row leaves it open.
+    skip_invalid : bool, default=False
+        Whether to skip, with a warning that counts them, rows that would be refused: a guest's,
+        which has no id, a return, which has a negative weight, or a total.
+    missing : list of str, optional
+        What stands for no id besides an empty cell, such as ``["guest", "0"]``. By default NULL,
+        NaN, None and the like.
     encoding : str, default="utf-8"
         The encoding of text files.
     decimal : {".", ","}, optional
         The decimal mark, for a file that leaves it open.
     time_format : str, optional
-        A ``strptime`` format, for a file that leaves it open.
+        For a file that leaves it open: a ``strptime`` format, the unit ``"s"``, ``"ms"``, ``"us"``
+        or ``"ns"``, or ``"unix"`` for a mix of units.
     sheet : str, optional
         The sheet to read, where a workbook has several tables.
 
     Returns
     -------
     DataFrame
-        ``user``, ``item`` and ``domain``, then those of ``rating``, ``weight``, ``time`` (UTC) and
-        ``review`` that the files have. Ids are text in every format, so "007" is not "7" and a
-        user is the same user in any two files.
+        ``user``, ``item`` and ``domain``, then those of ``rating``, ``weight``, ``time`` (UTC),
+        ``event`` and ``review`` that the files have. Ids are text in every format, so "007" is not
+        "7" and a user is the same user in any two files.
 
     Examples
     --------
@@ -103,50 +125,27 @@ def read_interactions(
       user        item domain  rating
     0  007  0451524934  books     4.5
     """
-    request = Request(
-        ("user", "item"),
-        ("domain", "rating", "weight", "time", "review"),
+    paths: list[tuple[str | None, AnyPath]]
+    if isinstance(path, Mapping):
+        paths = list(path.items())
+    elif is_table(path) or isinstance(path, IOBase):
+        raise TypeError(f"Pass a file's path, or several, not a {type(path).__name__}.")
+    else:
+        listed = [path] if isinstance(path, str | PathLike) else path
+        paths = [each if isinstance(each, tuple) else (None, each) for each in listed]
+    files = read_interaction_files(
+        paths,
         columns=columns,
+        header=header,
+        skip_invalid=skip_invalid,
+        missing=missing,
         encoding=encoding,
         decimal=decimal,
         time_format=time_format,
         sheet=sheet,
     )
-    files: list[tuple[str | None, AnyPath]]
-    if isinstance(path, Mapping):
-        files = list(path.items())
-    elif is_table(path) or isinstance(path, IOBase):
-        raise TypeError(f"Pass a file's path, or several, not a {type(path).__name__}.")
-    else:
-        listed = [path] if isinstance(path, str | PathLike) else path
-        files = [file if isinstance(file, tuple) else (None, file) for file in listed]
-    if not files:
-        raise ValueError("There are no files to read.")
-
-    tables, domains, named_after = [], [], dict[str, AnyPath]()
-    for domain, file in files:
-        stem, table = _read(file, request)
-        if domain is None and "domain" not in table:
-            if stem in named_after:
-                raise ValueError(
-                    f"{named_after[stem]} and {file} would both be the domain {stem!r}. Name their "
-                    "domains: a dict from domain to path, or DOMAIN=FILE on the command line."
-                )
-            domain, named_after[stem] = stem, file
-        if domain is None:
-            domains += table["domain"].unique().to_pylist()
-        else:
-            domains.append(str(domain))
-            table["domain"] = _constant(str(domain), len(table["user"]))
-        tables.append(table)
-    check_domains(domains)
-
-    roles = [role for role in request.roles if any(role in table for table in tables)]
-    if "weight" in roles:
-        for table in tables:
-            table.setdefault("weight", pa.repeat(1.0, len(table["user"])))
-    joined = pa.concat_tables(map(pa.table, tables), promote_options="default")
-    return joined.select(roles).to_pandas()
+    _warn_of_skipped(files)
+    return join(files)
 
 
 def read_side_data(path: AnyPath, kind: str, **options: Any) -> pd.DataFrame:
@@ -155,9 +154,11 @@ def read_side_data(path: AnyPath, kind: str, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     path : path
-    kind : {"friends", "user_tags", "item_tags", "users", "items", "articles", "links"}
-        Which table this is. "items" is ``item[, user]``, for `candidates` and `exclude`;
-        "articles" and "links" are those of an :class:`~skcross.Encyclopedia`.
+    kind : str
+        Which table this is. "item_features" and "user_features" keep every column. "friends",
+        "user_tags" and "item_tags" are the tables of those parameters. "users" is a list of users,
+        and "items" is ``item[, user]``, for `candidates` and `exclude`. "articles" and "links" are
+        those of an :class:`~skcross.Encyclopedia`.
     **options
         As for :func:`read_interactions`.
 
@@ -165,10 +166,93 @@ def read_side_data(path: AnyPath, kind: str, **options: Any) -> pd.DataFrame:
     -------
     DataFrame
     """
+    files = read_side_files(path, kind, **options)
+    _warn_of_skipped(files)
+    return join(files)
+
+
+def read_interaction_files(
+    paths: Sequence[tuple[str | None, AnyPath]], **options: Any
+) -> list[File]:
+    """Read the files of (domain, path) pairs, and give each row a domain."""
+    if not paths:
+        raise ValueError("There are no files to read.")
+    request = Request(*INTERACTIONS, **options)
+    files, domains, seen, named_after = [], [], set(), dict[str, Path]()
+    for given, path in paths:
+        for file in _read_all(path, request):
+            if (given, file.path.resolve()) in seen:
+                raise ValueError(f"{file.path} is named twice, so its rows would count twice.")
+            seen.add((given, file.path.resolve()))
+            files.append(file)
+            if given is None and "domain" in file.table:
+                domains += file.table["domain"].unique().to_pylist()
+                continue
+            domains.append(_own_domain(file, named_after) if given is None else str(given))
+            file.table["domain"] = _constant(domains[-1], len(file))
+    check_domains(domains)
+    return files
+
+
+def read_side_files(path: AnyPath, kind: str, **options: Any) -> list[File]:
+    """Read the files of one table of side data."""
     if kind not in SIDE_DATA:
         raise ValueError(f"kind must be one of {list(SIDE_DATA)}, not {kind!r}.")
-    _, table = _read(path, Request(*SIDE_DATA[kind], option="--side-columns", **options))
-    return pa.table(table).to_pandas()
+    request = Request(
+        *SIDE_DATA[kind], kind.endswith("features"), option="--side-columns", **options
+    )
+    files = _read_all(path, request)
+    for file in files:
+        is_for_everyone = kind == "items" and "user" not in file.table
+        if is_for_everyone and file.header.unused and not (request.order or request.named("user")):
+            raise ValueError(
+                f"{file.path}: found no column 'user', and one of {show(file.header.unused)} may "
+                f"be it. Name it with {request.advice({'user': 'NAME'})}. If the items hold for "
+                f"everyone, give {request.advice({'user': None})}"
+            )
+    return files
+
+
+def join(files: Sequence[File]) -> pd.DataFrame:
+    """Put the files' rows in one table. Where only some have weights, the others' rows weigh 1."""
+    if not (tables := [pa.table(file.table) for file in files]):
+        raise ValueError("The table has no rows in any of its files.")
+    names = list(dict.fromkeys(name for table in tables for name in table.column_names))
+    if {"user", "item"} <= set(names) <= set(roles := sum(INTERACTIONS, ())):
+        names.sort(key=roles.index)
+    for i, table in enumerate(tables):
+        if "weight" in names and "weight" not in table.column_names:
+            tables[i] = table.append_column("weight", pa.repeat(1.0, len(table)))
+    return pa.concat_tables(tables, promote_options="permissive").select(names).to_pandas()
+
+
+def describe_skipped(files: Iterable[File]) -> str:
+    """Count the skipped rows by their cause, as in "3 with no user, 1 with a negative weight"."""
+    counts = sum((Counter(file.skipped) for file in files), Counter[str]())
+    return ", ".join(f"{count:,} with {cause}" for cause, count in counts.items())
+
+
+def _warn_of_skipped(files: Iterable[File]) -> None:
+    if skipped := describe_skipped(files):
+        warn(f"Rows were skipped: {skipped}.")
+
+
+def _own_domain(file: File, named_after: dict[str, Path]) -> str:
+    """Name a domain after a file or its folder, unless that would join or split domains."""
+    folder = file.source.folder
+    name, origin = (folder.name, folder) if folder else (file.source.stem, file.path)
+    # Names that differ only in a date or a long number are parts of one export.
+    key = re.sub(r"\d[-_.\d]{2,}\d", "#", name)
+    if (other := named_after.setdefault(key, origin)) != origin:
+        problem = (
+            f"would both be the domain {name!r}" if key == name else "may be parts of one domain"
+        )
+        raise ValueError(
+            f"{other} and {origin} {problem}. Name their domains, with a dict from domain to path "
+            f"or as DOMAIN=FILE. For one domain, a pattern will do: "
+            f"'DOMAIN={origin.with_name('*' + ''.join(origin.suffixes[-1:]))}'."
+        )
+    return name
 
 
 def _constant(text: str, length: int) -> pa.ChunkedArray:
@@ -177,14 +261,21 @@ def _constant(text: str, length: int) -> pa.ChunkedArray:
     return pa.chunked_array([block[: length - start] for start in range(0, length, len(block))])
 
 
-def _read(path: AnyPath, request: Request) -> tuple[str, dict[str, pa.ChunkedArray]]:
-    """Return the file's plain name and its columns. Every error names the file."""
+def _read_all(path: AnyPath, request: Request) -> list[File]:
+    files = [_read(file, request) for file in list_files(Path(path).expanduser())]
+    if not any(len(file) or file.source.folder for file in files):  # A part may be empty.
+        skipped = describe_skipped(files)
+        raise ValueError(f"{path}: the table has no rows{skipped and f' but {skipped}'}.")
+    return list(filter(len, files))
+
+
+def _read(path: Path, request: Request) -> File:
+    """Read one file. Every error names it."""
     try:
-        source = Source.from_path(Path(path).expanduser())
-        reader = _READERS.get(source.suffix, read_delimited)
-        untyped = reader in {read_delimited, read_spreadsheet}
-        return source.stem, _interpret(reader(source, request), request, untyped)
-    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        source = Source.from_path(path)
+        cells = _READERS.get(source.suffix, read_delimited)(source, request)
+        return File(path, source, cells.header, *interpret(cells, request))
+    except (FileNotFoundError, PermissionError):
         raise
     except UnicodeError as error:
         raise ValueError(
@@ -197,50 +288,3 @@ def _read(path: AnyPath, request: Request) -> tuple[str, dict[str, pa.ChunkedArr
         ) from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-
-
-def _interpret(table: pa.Table, request: Request, untyped: bool) -> dict[str, pa.ChunkedArray]:
-    columns = {}
-    for role, column in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if role not in NUMBER_ROLES and role != "time":
-            if pa.types.is_nested(column.type):
-                raise ValueError(f"each {role} must be one value, but they are {column.type}.")
-            column = to_text(column)
-        columns[role] = trim(column) if untyped else column
-
-    columns = _without_empty_rows(columns)
-    if not len(columns[request.required[0]]):
-        raise ValueError("the table has no rows.")
-
-    doubt_points = (table.schema.metadata or {}).get(b"separator") == b";"
-    for role, column in columns.items():
-        if role in ID_ROLES:
-            check_ids(column, role)
-            columns[role] = without_number_format(column) if untyped else column
-        elif role in NUMBER_ROLES:
-            columns[role] = to_numbers(column, role, request.decimal, doubt_points)
-        elif role == "time":
-            columns[role] = to_times(column, request.time_format)
-        else:  # A CSV file cannot tell an empty text from none, so no format does.
-            columns[role] = column.fill_null("")
-    if "weight" in columns:
-        weights = columns["weight"]
-        faulty = pc.invert(pc.greater_equal(weights, 0)).fill_null(True)
-        check(weights, faulty, "weight", "but a weight must be a number from 0 up.")
-    return columns
-
-
-def _without_empty_rows(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
-    """Drop the rows that hold nothing, and refuse those that hold something but lack an id."""
-    gaps = {role: is_blank(column) for role, column in columns.items() if role in ID_ROLES}
-    if not any(pc.any(gap).as_py() for gap in gaps.values()):
-        return columns
-    filled = pc.invert(reduce(pc.and_, map(is_blank, columns.values())))
-    for role, gap in gaps.items():
-        reason = (
-            "but every row needs one. Fill it in, or remove the row if it is a total or a note."
-        )
-        check(columns[role], pc.and_(gap, filled), role, reason)
-    return {role: column.filter(filled) for role, column in columns.items()}

@@ -1,13 +1,16 @@
-"""A file's bytes, however they are compressed, and the names that the file goes by."""
+"""The files that a path stands for: their names, and their bytes however they are compressed."""
 
 import io
 import lzma
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from glob import glob
+from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import IO
+from urllib.parse import unquote
 from zipfile import ZipFile
 
 import pyarrow as pa
@@ -15,6 +18,38 @@ import pyarrow as pa
 _ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 # The file of interactions within a MovieLens or RecBole archive.
 _MAIN_MEMBER = re.compile(r"ratings\.(csv|dat)|u\.data|.*\.inter")
+# What Spark, Dask, DuckDB, Polars and pandas call the parts of one table.
+_PART = r"part[-_.]\d.*|(data|chunk)?[-_.\d]+(\.\w+)?|[-0-9a-f]{32}.*"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+PARQUET_SUFFIXES = (".parquet", ".pq")
+
+
+def list_files(path: Path) -> list[Path]:
+    """Return the file at `path`, the Parquet files in that folder, or what that pattern matches."""
+    if path.is_dir():
+        # Spark and Delta Lake keep their own records under names like _SUCCESS.
+        if (path / "_delta_log").exists() or any(path.glob("metadata/*.metadata.json")):
+            raise ValueError(
+                f"{path} is a Delta Lake or Iceberg table, whose files include deleted rows. "
+                "Export it as plain Parquet."
+            )
+        files = [
+            file
+            for file in sorted(path.rglob("*"))
+            if file.suffix.lower() in PARQUET_SUFFIXES
+            and file.is_file()
+            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        ]
+        if not files:
+            raise IsADirectoryError(
+                f"{path} is a folder with no Parquet file. Name its files, as in {path / '*.csv'}."
+            )
+        return files
+    if path.exists():
+        return [path]
+    if not (matches := sorted(glob(str(path), recursive=True))):  # noqa: PTH207
+        raise FileNotFoundError(f"There is no file {path}.")
+    return list(dict.fromkeys(file for match in matches for file in list_files(Path(match))))
 
 
 @dataclass(frozen=True)
@@ -22,19 +57,19 @@ class Source:
     """A file that can be read from its start any number of times.
 
     `stem` is its name with no extensions, and `suffix` the extension that tells its format.
+    `partition` holds the values of the KEY=VALUE folders around a Parquet file, and `folder` is
+    the table's own folder if the file is only a part of it.
     """
 
     stem: str
     suffix: str
     open: Callable[[], IO[bytes]]
+    partition: dict[str, str | None] = field(default_factory=dict)
+    folder: Path | None = None
 
     @classmethod
     def from_path(cls, path: Path) -> "Source":
         """Look through the compression that the file's name declares."""
-        if path.is_dir():
-            raise IsADirectoryError(f"{path} is a folder. Name the files in it.")
-        if not path.exists():
-            raise FileNotFoundError(f"There is no file {path}.")
         # A pipe can be read only once.
         content = path if path.is_file() else pa.py_buffer(path.read_bytes())
         raw = partial(pa.input_stream, content, compression=None)
@@ -50,16 +85,25 @@ class Source:
             suffix = PurePath(member).suffix.lower()
             stem = inner.stem if inner.suffix.lower() == suffix else path.stem
             return cls(stem, suffix, partial(_open_member, path, member))
-        return cls(path.stem, outer, raw)
+        if outer not in PARQUET_SUFFIXES:
+            return cls(path.stem, outer, raw)
+        folders = path.absolute().parents
+        pairs = [f.name.split("=", 1) for f in takewhile(lambda f: "=" in f.name, folders)]
+        partition = {key: None if text == _HIVE_NULL else unquote(text) for key, text in pairs}
+        is_part = pairs or re.fullmatch(_PART, path.stem)
+        return cls(path.stem, outer, raw, partition, folders[len(pairs)] if is_part else None)
 
     def text(self, encoding: str) -> IO[str]:
         """Open the file as text, with its line ends as they are."""
         codec = "utf-8-sig" if encoding == "utf-8" else encoding
         return io.TextIOWrapper(self.open(), codec, newline="")
 
-    def seekable(self) -> pa.BufferReader:
-        """Hold the file in memory, for a reader that jumps about in it."""
-        with self.open() as stream:
+    def seekable(self) -> pa.NativeFile:
+        """Open the file for a reader that jumps about in it, in memory if it must be."""
+        stream = self.open()
+        if isinstance(stream, pa.NativeFile) and stream.seekable():
+            return stream
+        with stream:
             return pa.BufferReader(stream.read())
 
 

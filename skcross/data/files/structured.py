@@ -9,41 +9,65 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet
 
-from skcross.data.files.cells import as_text, tabulate
-from skcross.data.files.header import HEADER_ROWS, MissingColumnError, Request
+from skcross.data.files.cells import Cells, as_number_text, as_text
+from skcross.data.files.header import HEADER_ROWS, Header, MissingColumnError, Request, fits
 from skcross.data.files.source import Source
-from skcross.data.files.values import ID_ROLES
+from skcross.data.files.values import ID_ROLES, NUMBER_ROLES
 
 
-def _names(headings: list[str], request: Request) -> dict[str, str]:
-    return {role: headings[position] for role, position in request.locate(headings).items()}
-
-
-def read_parquet(source: Source, request: Request) -> pa.Table:
-    """Read the requested columns of a Parquet file."""
+def read_parquet(source: Source, request: Request) -> Cells:
+    """Read the requested columns of a Parquet file, and of the KEY=VALUE folders that it is in."""
     with source.seekable() as stream:
         file = pyarrow.parquet.ParquetFile(stream)
-        names = _names(file.schema_arrow.names, request)
-        table = file.read(list(names.values()))
-    return pa.table({role: table[name] for role, name in names.items()})
+        own = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
+        # A folder's day is no rival of the file's own time.
+        roles = [role for role in request.roles if any(fits(name, role) for name in own)]
+        keys = {
+            key: pa.repeat(pa.scalar(value, pa.large_string()), file.metadata.num_rows)
+            for key, value in source.partition.items()
+            if key not in own and not any(fits(key, role) for role in roles)
+        }
+        header = request.locate([*own, *keys])
+        table = file.read([name for name in header.taken.values() if name in own])
+    columns = {
+        role: keys[name] if name in keys else table[name] for role, name in header.taken.items()
+    }
+    return Cells(pa.table(columns), header, is_typed=True)
 
 
-def read_json(source: Source, request: Request) -> pa.Table:
+def read_json(source: Source, request: Request) -> Cells:
     """Read the requested keys of JSON lines, or of a JSON array of objects."""
-    table = _read_uniform_json(source, request) if request.encoding == "utf-8" else None
-    if table is not None:
-        return table
+    if request.encoding == "utf-8" and (cells := _read_uniform_json(source, request)):
+        return cells
     with source.text(request.encoding) as stream:
         records = list(_records(stream))
-    if not records:
-        raise ValueError("the file is empty.")
-    names = _names(list(dict.fromkeys(chain.from_iterable(records))), request)
-    return pa.table(
-        {role: [as_text(record.get(name)) for record in records] for role, name in names.items()}
-    )
+    header = request.locate(list(dict.fromkeys(chain.from_iterable(records))))
+    columns = {
+        role: [record.get(name) for record in records] for role, name in header.taken.items()
+    }
+    return Cells(_to_table(columns, request), header, is_typed=True)
 
 
-def _read_uniform_json(source: Source, request: Request) -> pa.Table | None:
+def _to_table(columns: dict[str, list[Any]], request: Request) -> pa.Table:
+    """Spell loose cells as text. Lists stay lists, and a feature's numbers stay numbers."""
+    arrays = {}
+    for name, cells in columns.items():
+        types = set(map(type, cells))
+        if types & {list, dict}:
+            arrays[name] = pa.array(
+                [cell if isinstance(cell, list | dict | None) else [cell] for cell in cells]
+            )
+        elif name not in request.roles and all(
+            isinstance(cell, int | float) or not cell for cell in cells
+        ):
+            arrays[name] = pa.array([None if cell in {None, ""} else float(cell) for cell in cells])
+        else:
+            spell = as_number_text if name in NUMBER_ROLES and name in request.roles else as_text
+            arrays[name] = pa.array(map(spell, cells), pa.large_string())
+    return pa.table(arrays)
+
+
+def _read_uniform_json(source: Source, request: Request) -> Cells | None:
     """Read with Arrow, or return None if a key's type varies or Arrow would change an id."""
     try:
         with source.open() as stream:
@@ -51,21 +75,20 @@ def _read_uniform_json(source: Source, request: Request) -> pa.Table | None:
         table.validate(full=True)
     except pa.ArrowInvalid:
         return None
-    table = pa.table(
-        {role: table[name] for role, name in _names(table.column_names, request).items()}
-    )
+    header = request.locate(table.column_names)
+    table = pa.table({role: table[name] for role, name in header.taken.items()})
     # Arrow takes a very long integer for a float, and text like a date for a time.
     id_types = {field.type for field in table.schema if field.name in ID_ROLES}
-    return table if id_types <= {pa.int64(), pa.string()} else None
+    return Cells(table, header, is_typed=True) if id_types <= {pa.int64(), pa.string()} else None
 
 
 def _records(stream: IO[str]) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(stream, 1):
         try:
             if line.lstrip().startswith("["):
-                records = json.loads(line + stream.read())
+                records = json.loads(line + stream.read(), strict=False)
             else:
-                records = [json.loads(line)] if line.strip() else []
+                records = [json.loads(line, strict=False)] if line.strip() else []
         except json.JSONDecodeError as error:
             raise ValueError(
                 f"line {number + error.lineno - 1} is not valid JSON ({error.msg}). "
@@ -76,7 +99,7 @@ def _records(stream: IO[str]) -> Iterator[dict[str, Any]]:
         yield from records
 
 
-def read_spreadsheet(source: Source, request: Request) -> pa.Table:
+def read_spreadsheet(source: Source, request: Request) -> Cells:
     """Read the requested columns from the one sheet of a workbook that has them."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -108,11 +131,16 @@ def read_spreadsheet(source: Source, request: Request) -> pa.Table:
     return tables.popitem()[1]
 
 
-def _read_sheet(cells: list[list[Any]], request: Request) -> pa.Table:
-    rows = [list(map(as_text, row)) for row in cells]
+def _read_sheet(rows: list[list[Any]], request: Request) -> Cells:
+    head = [list(map(as_text, row)) for row in rows[:HEADER_ROWS]]
+    header: Header
     if order := request.order:
-        if not rows or len(rows[0]) != len(order):
+        if not head or len(head[0]) != len(order):
             raise MissingColumnError(f"no sheet has the {len(order)} columns that were listed.")
-        return tabulate(rows[request.is_header(rows[0]) :], request.locate(order))
-    header, positions = request.find_header(rows[:HEADER_ROWS])
-    return tabulate(rows[header + 1 :], positions)
+        start, header = request.listed(head, order)
+    elif (index := request.find_header(head)) is None:
+        raise request.complaint(head)
+    else:
+        start, header = index + 1, request.locate(head[index])
+    columns = {name: [row[i] for row in rows[start:]] for name, i in header.positions.items()}
+    return Cells(_to_table(columns, request), header, is_typed=False)

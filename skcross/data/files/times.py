@@ -1,101 +1,180 @@
 """Cells into instants: microseconds in UTC, with no time zone attached."""
 
+import re
+from contextlib import suppress
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skcross.data.files.values import check, present_text, refuse, to_numbers
+from skcross.data.files.values import check, present_text, refuse
 
 _INSTANT = pa.timestamp("us")
-_HOW_TO_FORMAT = "Give its format with time_format= or --time-format, such as '%d/%m/%Y'."
+_GIVE = "time_format= or --time-format"
 
-# 31/01/2024, 1-31-24 or 31.01.2024, and whatever follows.
-_YEAR_LAST = r"^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b,?(.*)$"
-# Without this, the parser would fill in today's date for "12:30" or "now".
-_HAS_YEAR = r"\d{4}|^\d{1,2}[- ][A-Za-z]{3}[- ]\d{2}\b"
+# A date, then perhaps a time of day, an offset, and the year that ctime puts last.
+_PARTS = (
+    r"(?i)^(?P<date>.*?)(?:(?:[T ,:_]+|,? at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?\pZ?(?P<half>[ap]m)?"
+    r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>\d\d)?)?"
+    r"(?: UTC| \(.*\))?(?P<year> \d{4})?)?$"
+)
+_COMPACT = r"^([12]\d{3}|9999)(0[1-9]|1[0-2])([0-3]\d)"
+# 20240131120000 and its shorter forms get colons.
+_RESPELLINGS = {
+    r"^(\d{8})[T _]?(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
+    r"^(\d{8})[T _]?(\d\d)(\d\d)": r"\1 \2:\3",
+    r"^(\d{8})[T _]?(\d\d)$": r"\1 \2:00",
+    r"\s+": " ",
+}
+_WEEKDAY_OR_MARK = r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)|[-/.,\s年月日]"
+_PLAIN_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%Y %m")
+# Each cell that is written in digits alone must follow the same one of these.
+_ORDERS = ("%d %m %Y", "%m %d %Y", "%y %m %d")
 
-# Spreadsheets count days from the end of 1899. These are their days of 1970 and 2100.
-_SERIAL_1970, _SERIAL_2100 = 25_569, 73_051
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+# The end of 9999, a common stand-in for "never", is the last time in each unit.
+_UNIT_ENDS = 253_402_300_800 * 1000.0 ** np.arange(3)
+_YEAR_2200 = 7_258_118_400
+# Spreadsheets count days from the end of 1899. These are their days of 1970, 2100 and the last.
+_SERIAL_1970, _SERIAL_2100, _SERIAL_LAST = 25_569, 73_051, 2_958_465
 
 
 def to_times(column: pa.ChunkedArray, time_format: str | None = None) -> pa.ChunkedArray:
     """Read dates in any common spelling, or Unix times, as instants."""
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return column.cast(_INSTANT, safe=False)
-    if not time_format and (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-        return _from_numbers(column)
-    text = present_text(column)
-    if not time_format:
-        if pc.all(pc.match_substring_regex(text, r"^-?\d+$"), min_count=0).as_py():
-            return _from_numbers(text.cast(pa.int64()))
-        if pc.all(pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$")).as_py():
-            return _from_numbers(to_numbers(pc.replace_substring(text, ",", "."), "time"))
-    return _from_text(text, time_format)
+    unit = time_format if time_format in {*_MICROSECONDS, "unix"} else None
+    sample = present_text(column.take(np.arange(0, len(column), len(column) // 100 + 1)))
+    is_compact = pc.match_substring_regex(sample, _COMPACT + r"(\d\d){0,3}$")
+    are_dates = (pc.mean(is_compact).as_py() or 0) > 0.5 or re.fullmatch(
+        r"(%\w)+", time_format or ""
+    )
+    if unit or not are_dates:
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            return _from_numbers(column, unit)
+        digits = pc.replace_substring(present_text(column), ",", ".")
+        for number_type in (pa.int64(), pa.float64()):
+            with suppress(pa.ArrowInvalid):
+                return _from_numbers(digits.cast(number_type), unit)
+    return _from_text(present_text(column), None if unit else time_format)
 
 
-def _from_numbers(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Tell the unit from the size of the numbers. Under every unit, their order is kept."""
-    if pa.types.is_floating(numbers.type):
-        numbers = to_numbers(pc.if_else(pc.is_nan(numbers), None, numbers), "time")
-    low, high = (bound.as_py() or 0 for bound in pc.min_max(numbers).values())
-    if low >= 1900_01_01 and high <= 2100_12_31:
-        days = pc.strptime(numbers.cast(pa.string()), "%Y%m%d", "us", error_is_null=True)
-        if days.null_count == numbers.null_count:
-            return days
-    if low >= _SERIAL_1970 and high <= _SERIAL_2100:
-        seconds = pc.round(pc.multiply(pc.subtract(numbers, _SERIAL_1970), 86_400))
-        return pc.multiply(seconds.cast(pa.int64()), 1_000_000).cast(_INSTANT)
-
-    size = max(-low, high)
-    if size >= 1e17:
-        return pc.divide(numbers, 1000).cast(pa.int64(), safe=False).cast(_INSTANT)
-    scale = 1_000_000 if size < 1e11 else 1000 if size < 1e14 else 1
-    microseconds = pc.multiply(numbers, scale)
-    if pa.types.is_floating(numbers.type):
-        microseconds = pc.round(microseconds)
-    return microseconds.cast(pa.int64()).cast(_INSTANT)
+def _from_numbers(column: pa.ChunkedArray, unit: str | None) -> pa.ChunkedArray:
+    numbers = column.to_numpy()
+    size = np.abs(numbers)
+    size = size[size > 1]  # 0 and -1 stand for "unknown" in any unit.
+    low, high = (size.min(), size.max()) if len(size) else (0, 0)
+    check(column, pa.array(np.isinf(numbers)), "time", "but it must be finite.")
+    scales = np.array(list(_MICROSECONDS.values()))
+    if unit == "unix":
+        scale = scales[np.searchsorted(_UNIT_ENDS, np.abs(numbers))]
+    elif unit:
+        scale = _MICROSECONDS[unit]
+    elif low >= _SERIAL_1970 and ((size <= _SERIAL_2100) | (size // 1 == _SERIAL_LAST)).all():
+        numbers, scale = np.round((numbers - _SERIAL_1970) * 86_400.0), 1e6
+    else:
+        power = np.searchsorted(_UNIT_ENDS, high)
+        scale = scales[power]
+        if power != np.searchsorted(_UNIT_ENDS, low) or low * scale > _YEAR_2200 * 1e6:
+            reason = (
+                f"and the largest is {high:.0f}, so their unit is unclear. Give it with {_GIVE} "
+                "unix, which reads each by its own size, or s, ms, us or ns."
+            )
+            refuse(column, pa.array(np.abs(numbers) == low), "time", reason)
+    instants = np.round(numbers * scale)
+    check(column, pa.array(np.abs(instants) > 1e18), "time", "which lies after the year 9999.")
+    return pa.chunked_array([pa.array(instants, from_pandas=True).cast("int64").cast(_INSTANT)])
 
 
 def _from_text(text: pa.ChunkedArray, time_format: str | None) -> pa.ChunkedArray:
-    unique = text.unique().drop_null()
-    places = pc.index_in(text, unique)
-    spellings = pd.Series(unique.to_pylist(), dtype=object)
+    spellings = text.unique().drop_null()
+    places = pc.index_in(text, spellings)
+    instants = np.full(len(spellings), "NaT", "datetime64[us]")
     if time_format:
-        readings = [pd.to_datetime(spellings, format=time_format, utc=True, errors="coerce")]
-    else:
-        readings = [
-            pd.to_datetime(dates, format="mixed", utc=True, errors="coerce")
-            for dates in _year_first(spellings)
-        ]
+        given = pd.to_datetime(
+            spellings.to_numpy(False), format=time_format, utc=True, errors="coerce"
+        )
+        instants[:] = given.tz_localize(None).as_unit("us")
+    rest = np.isnat(instants) & ~pc.match_substring_regex(spellings, "^0[-0: ]*$").to_numpy(False)
 
-    def rows(marks: pd.Series) -> pa.ChunkedArray:
-        return pc.take(pa.array(marks), places)
+    spaced = spellings.filter(rest)
+    for pattern, spelling in _RESPELLINGS.items():
+        spaced = pc.replace_substring_regex(spaced, pattern, spelling)
+    parts = pc.extract_regex(spaced, _PARTS)
+    dates = pc.utf8_trim_whitespace(
+        pc.binary_join_element_wise(
+            parts.field("date"), parts.field("year"), pa.scalar("", text.type)
+        )
+    ).dictionary_encode()
+    try:
+        days = _read_dates(dates.dictionary.to_pylist(), time_format)
+    except _DateError as error:
+        faulty = np.zeros(len(spellings), bool)
+        faulty[rest] = dates.indices.to_numpy() == error.position
+        refuse(text, pc.take(faulty, places), "time", error.reason)
+    instants[rest] = days[dates.indices.to_numpy()] + _time_of_day(parts)
+    return pc.take(instants, places)
 
-    complete = [reading for reading in readings if reading.notna().all()]
-    if not complete:
-        fewest = min((reading.isna() for reading in readings), key=np.count_nonzero)
-        refuse(text, rows(fewest), "time", f"which is not a date like the others. {_HOW_TO_FORMAT}")
-    reason = f"and no date in the file shows whether days or months come first. {_HOW_TO_FORMAT}"
-    check(text, rows(complete[0] != complete[-1]), "time", reason)
-    return rows(complete[0]).cast(_INSTANT, safe=False)
+
+def _time_of_day(parts: pa.StructArray) -> np.ndarray:
+    """Return how long after midnight UTC of its date each time is."""
+
+    def number(name: str) -> np.ndarray:
+        return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.int64()).to_numpy()
+
+    half, sign = (pc.utf8_lower(parts.field(name)).to_numpy(False) for name in ("half", "sign"))
+    hour = np.where(half == "", number("hour"), number("hour") % 12 + 12 * (half == "pm"))
+    offset = np.where(sign == "-", -1, 1) * (60 * number("hours") + number("minutes"))
+    seconds = 60 * (60 * hour + number("minute") - offset) + number("second")
+    fraction = pc.utf8_rpad(parts.field("fraction"), 6, "0").cast(pa.int64()).to_numpy()
+    return (1_000_000 * seconds + fraction).astype("timedelta64[us]")
 
 
-def _year_first(spellings: pd.Series) -> list[pd.Series]:
-    """Rewrite dates that end in the year: once for each order of day and month that may hold."""
-    parts = spellings.str.extract(_YEAR_LAST).dropna()
-    others = spellings.where(spellings.str.contains(_HAS_YEAR))
-    if parts.empty:
-        return [others]
-    first, mark, second, year, rest = (parts[group] for group in parts)
-    century = np.where(year.astype(int) < 69, "20", "19")
-    year = year.where(year.str.len() == 4, century + year)
+class _DateError(ValueError):
+    def __init__(self, position: int, reason: str) -> None:
+        self.position, self.reason = position, reason
+
+
+def _read_dates(dates: list[str], time_format: str | None) -> np.ndarray:
+    """Read distinct dates under the one order of day, month and year that fits them all."""
+    readings, longest = {}, 0
+    for order in [time_format] if time_format else _ORDERS:
+        days = []
+        for date in dates:
+            if not (day := _read_date(date, order)):
+                break
+            days.append(day)
+        else:
+            readings[order] = np.array(days, "datetime64[us]")
+        longest = max(longest, len(days))
+    if not readings:
+        reason = (
+            "which is not a date like the others. Correct it, give its strptime format with "
+            f"{_GIVE}, or leave the times out with columns={{'time': None}} or --columns time=."
+        )
+        raise _DateError(longest, reason)
+    first, *others = readings.values()
+    for position in np.flatnonzero(np.any([first != other for other in others], axis=0)):
+        year = "%Y" if re.search(r"\d{4}", dates[position]) else "%y"
+        formats = " or ".join(order.replace("%Y", year).replace(" ", "/") for order in readings)
+        reason = f"and no date shows whether days or months come first. Give {_GIVE} {formats}."
+        raise _DateError(position, reason)
+    return first
+
+
+def _read_date(date: str, order: str) -> datetime | None:
+    def words(text: str) -> str:
+        return " ".join(re.sub(_WEEKDAY_OR_MARK, " ", text).split())
+
     # Nobody who writes dates with points puts the month first.
-    orders = [(second, first)] if (mark == ".").all() else [(second, first), (first, second)]
-    rewritten = []
-    for month, day in orders:
-        dates = others.copy()
-        iso = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + rest
-        dates[parts.index] = iso.where(month.astype(int) <= 12)
-        rewritten.append(dates)
-    return rewritten
+    orders = [] if order == _ORDERS[1] and "." in date else [order, order.replace("%Y", "%y")]
+    # Months keep three letters, and 20240131 gets spaces.
+    date = re.sub(r"([A-Za-z]{3})[A-Za-z]*", r" \1 ", words(date))
+    date = words(re.sub(_COMPACT + "$", r"\1 \2 \3", date))
+    for date_format in (*map(words, orders), *_PLAIN_FORMATS):
+        with suppress(ValueError):
+            return datetime.strptime(date, date_format)
+    return None

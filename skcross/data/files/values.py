@@ -8,12 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skcross.data.files.cells import as_text, lowest_byte, may_hold
+from skcross.data.files.header import MISSING_IDS
 
-ID_ROLES = frozenset({"user", "item", "domain", "friend", "tag", "title", "source", "target"})
+ID_ROLES = frozenset(
+    {"user", "item", "domain", "event", "friend", "tag", "title", "source", "target"}
+)
 NUMBER_ROLES = frozenset({"rating", "weight"})
-# How people and programs write "no value". This holds for numbers and times, never for ids.
-MISSING = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N"]
+# How people and programs write "no value". "NA" and "-" may be ids, but are no numbers or times.
+MISSING = ["", "-", "NA", "NaT", *MISSING_IDS]
 
+# The start of a cell that a spreadsheet would run, also behind apostrophes that guard it.
+FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 # What exports add to a whole number, and the look of the result.
 _NUMBER_FORMATS = {".0": r"^(0|-?[1-9]\d{0,14})\.0$", ",": r"^(0|[1-9]\d{0,2}(,\d{3})*)$"}
 _SPACES = " \t\r\n\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
@@ -42,6 +47,13 @@ def to_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Spell each cell as it would stand in a CSV file."""
     if is_text(column) or pa.types.is_integer(column.type) or pa.types.is_binary(column.type):
         return column.cast(pa.large_string())
+    if pa.types.is_nested(column.type):
+        raise ValueError(f"each cell must hold one value, but some hold {column.type}.")
+    if pa.types.is_floating(column.type):
+        column = column.cast(pa.float64())
+        distinct = column.unique()
+        spelled = pa.array(map(as_text, distinct.to_pylist()), pa.large_string())
+        return pc.take(spelled, pc.index_in(column, distinct))
     return pa.chunked_array([list(map(as_text, column.to_pylist()))], pa.large_string())
 
 
@@ -65,15 +77,18 @@ def present_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text)
 
 
-def check_ids(ids: pa.ChunkedArray, role: str) -> None:
-    """Refuse ids that were rounded on their way here, which would merge people or items."""
-    if may_hold(ids, "+"):
-        check(
-            ids,
-            pc.match_substring_regex(ids, r"^\d[.,]\d+[Ee]\+\d\d$"),
-            role,
-            "a long number that has lost digits. Export the ids again, as text.",
-        )
+def to_ids(column: pa.ChunkedArray, role: str, is_typed: bool) -> pa.ChunkedArray:
+    """Spell ids as text, and refuse any that were rounded, which would merge people or items."""
+    ids = trim(to_text(column))
+    reason = "a long number that has lost digits. Export the ids again, as text."
+    if column.type == pa.float32():
+        check(ids, pc.greater(pc.abs(column), 2**24), role, reason)
+    if may_hold(ids, "+") or may_hold(ids, "."):
+        rounded = r"^-?(\d([.,]\d+)?[Ee]\+\d\d|\d{16,}\.0)$"
+        check(ids, pc.match_substring_regex(ids, rounded), role, reason)
+    if not is_typed and may_hold(ids, "'"):  # `writing.guard_formulas` put it there.
+        ids = pc.replace_substring_regex(ids, rf"^'({FORMULA})", r"\1")
+    return ids
 
 
 def without_number_format(ids: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -117,6 +132,13 @@ def _parse(text: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
     return pc.replace_substring(digits, ",", ".").cast(pa.float64())
 
 
+def is_numbers(column: pa.ChunkedArray) -> bool:
+    """Tell whether text is numbers throughout. A code like 007 is none."""
+    text = present_text(pa.chunked_array([column.unique()]))
+    is_code = pc.any(pc.match_substring_regex(text, r"^0\d")).as_py()
+    return not is_code and any(_all_match(text, _number_pattern(mark)) for mark in ".,")
+
+
 def to_numbers(
     column: pa.ChunkedArray, role: str, decimal: str | None = None, doubt_points: bool = False
 ) -> pa.ChunkedArray:
@@ -127,6 +149,7 @@ def to_numbers(
     """
     if not (is_text(column) or pa.types.is_nested(column.type)):
         numbers = column.cast(pa.float64(), safe=False)
+        numbers = pc.if_else(pc.is_nan(numbers), None, numbers)
     else:
         # Ratings and counts repeat, so each spelling is parsed once.
         column = to_text(column)
@@ -140,10 +163,16 @@ def to_numbers(
         readings = [_parse(text, mark) for mark, bad in misfits.items() if not pc.any(bad).as_py()]
         if not readings:
             fewest = min(misfits.values(), key=lambda bad: pc.sum(bad).as_py())
-            reason = "which is not a number like the others. Correct the cell, or leave it empty."
+            reason = (
+                "which is not a number like the others. Correct the cell, or leave the column out "
+                f"with columns={{{role!r}: None}} or --columns {role}=."
+            )
             refuse(column, fewest.take(places), role, reason)
         if doubt_points or pc.any(pc.match_substring(text, ",")).as_py():
-            reason = "which can be read in two ways. Give the decimal mark: decimal= or --decimal."
+            reason = (
+                "which can be read in two ways. Give the decimal mark with decimal= or as "
+                "--decimal , or --decimal ."
+            )
             check(column, pc.not_equal(readings[0], readings[-1]).take(places), role, reason)
         numbers = readings[0].take(places)
     check(column, pc.is_inf(numbers), role, "but it must be finite.")

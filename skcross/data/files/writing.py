@@ -1,18 +1,20 @@
 """Write a table as CSV, Parquet or JSON lines."""
 
+import csv
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+
+from skcross.data.files.values import FORMULA
 
 _FORMATS = {
     **dict.fromkeys(["", ".csv", ".txt"], "csv"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
 }
-_FORMULA = r"\s*[=+\-@]|[\t\r]"
 _JSON_BATCH_ROWS = 100_000
 
 
@@ -34,7 +36,7 @@ def guard_formulas(table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     guarded, count = {}, 0
     for name, column in table.select_dtypes(exclude="number").items():
         text = column.astype(str)
-        if (risky := text.str.match(_FORMULA)).any():
+        if (risky := text.str.match(FORMULA)).any():
             guarded[name] = text.mask(risky, "'" + text)
             count += int(risky.sum())
     return table.assign(**guarded), count
@@ -45,7 +47,13 @@ def write_table(table: pd.DataFrame, stream: IO[bytes], form: str) -> None:
     if form == "parquet":
         stream.write(table.to_parquet(index=False))  # Arrow would want to seek in a pipe.
     elif form == "csv":
-        table.to_csv(stream, index=False, lineterminator="\n", mode="wb")
+        # Python quotes a carriage return only where lines end in one.
+        texts = table.select_dtypes(exclude="number").items()
+        has_return = any(
+            text.astype(str).str.contains("\r", regex=False).any() for _, text in texts
+        )
+        quoting: Any = csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL
+        table.to_csv(stream, index=False, lineterminator="\n", quoting=quoting, mode="wb")
     else:
         for start in range(0, len(table), _JSON_BATCH_ROWS):
             lines = table.iloc[start : start + _JSON_BATCH_ROWS].to_json(
