@@ -4,12 +4,14 @@ A constructor declares ``n_factors: Count = 64`` or ``loss: Literal["bpr", "hing
 :func:`check_parameters` enforces it. Other annotations are not checked.
 """
 
+import inspect
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral, Real
-from types import NoneType, UnionType
+from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -87,10 +89,15 @@ def check_parameters(owner: Any) -> None:
 
 @cache
 def _annotations(cls: Any) -> dict[str, Any]:
-    return get_type_hints(cls.__init__, include_extras=True)
+    """Resolve each annotation alone, as another author's may name what only type checkers see."""
+    constructor, hints = inspect.unwrap(cls.__init__), {}
+    for name, parameter in inspect.signature(constructor).parameters.items():
+        one = SimpleNamespace(__annotations__={name: parameter.annotation})
+        with suppress(Exception):
+            hints |= get_type_hints(one, constructor.__globals__, include_extras=True)
+    return hints
 
 
-@cache
 def _rule(annotation: Any) -> Rule | None:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if annotation is NoneType:
@@ -98,7 +105,7 @@ def _rule(annotation: Any) -> Rule | None:
     if annotation is bool:
         return Rule("True or False", lambda x: isinstance(x, bool | np.bool_ | Integral))
     if origin is Annotated:
-        return arguments[1]
+        return next((note for note in arguments if isinstance(note, Rule)), None)
     if origin is Literal:
         return Rule(" or ".join(map(repr, arguments)), lambda x: np.isscalar(x) and x in arguments)
     if origin in (Union, UnionType):

@@ -67,7 +67,10 @@ class MinInteractions(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Table) -> pd.DataFrame:
-        """Return `X` with weight 0 in the rows of the users and items that `fit` found rare."""
+        """Return `X` with weight 0 in the rows of the users and items that `fit` found rare.
+
+        The column ``unfiltered_weight`` keeps the given weights, which ``score`` judges by.
+        """
         check_is_fitted(self)
         table = as_table(X, allow_empty=True)
         return mute(table, self._is_rare(table), reversibly=True)
@@ -126,7 +129,10 @@ class MinRating(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Table) -> pd.DataFrame:
-        """Return `X` with weight 0 in the low-rated rows."""
+        """Return `X` with weight 0 in the low-rated rows.
+
+        The column ``unfiltered_weight`` keeps the given weights, which ``score`` judges by.
+        """
         check_is_fitted(self)
         table = as_table(X, allow_empty=True)
         return mute(table, self._is_low(table), reversibly=True)
