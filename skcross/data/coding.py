@@ -20,6 +20,7 @@ from skcross.data.rows import (
 )
 from skcross.data.rows import rank_by_recency as rank_by_recency
 from skcross.data.side import SideTables
+from skcross.data.side_coding import add_side_data, warn_of_unmatched
 from skcross.data.tables import ONLY_DOMAIN, read_times, read_weights, rows_by_code, rows_by_domain
 
 
@@ -72,7 +73,9 @@ def encode(
     muted = None
     if len(rows) < len(X):
         muted = find_muted(X[~teaches], users.grown(X["user"][~teaches])[0], catalogue)
-    return side.added_to(replace(data, muted=muted, event_weights=side.event_weights))
+    data = add_side_data(replace(data, muted=muted, event_weights=side.event_weights), side)
+    warn_of_unmatched(data, side)
+    return data
 
 
 def _in_median_units(data: Interactions, row_weight: float) -> Interactions:

@@ -24,6 +24,7 @@ from skcross.data.rows import (
     ranges,
 )
 from skcross.data.side import SideTables
+from skcross.data.side_coding import add_side_data
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ def extend(
     """Do the work of :meth:`Interactions.extended`."""
     X = _with_domain(X, data)
     placed = X
-    if any(table is not None for table in (side.user_tags, side.item_tags)):
+    if side.tables().keys() - {"friends", "user_features"}:
         known = data.catalogue.decode(np.arange(data.n_items))
         placed = pd.concat([known, X[["item", "domain"]]]) if len(X) else known
     side = replace(side, event_weights=None).checked(placed, target)
@@ -134,7 +135,7 @@ def extend(
         item_features={k: v.take(growth.previous_items) for k, v in data.item_features.items()},
         taggings={k: take_rows(v, old_rows) for k, v in data.taggings.items()},
     )
-    return side.added_to(grown), growth
+    return add_side_data(grown, side), growth
 
 
 def _with_domain(X: pd.DataFrame | None, data: Interactions) -> pd.DataFrame:

@@ -31,6 +31,7 @@ from skcross.data.tables import read_weights, rows_by_domain
 if TYPE_CHECKING:
     from skcross.data.growth import Growth
     from skcross.data.side import SideTables
+    from skcross.features import FeatureEncoder
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,8 @@ class Interactions(CachesProperties):
         Users by users, as given: directed, with loops kept. Repeated weights add up.
     user_features, item_features : dict of Features
         Named blocks of features. Tags are the block ``"tags"``.
+    encoders : dict of FeatureEncoder
+        For ``"user"`` or ``"item"``, what read their table of features.
     taggings : dict of scipy.sparse.csr_array
         For ``"user"`` or ``"item"``, if their tags were given by pair: the tags of each row.
     events : Events or None
@@ -102,6 +105,7 @@ class Interactions(CachesProperties):
     friends: sparse.csr_array | None = None
     user_features: dict[str, Features] = field(default_factory=dict)
     item_features: dict[str, Features] = field(default_factory=dict)
+    encoders: "dict[str, FeatureEncoder]" = field(default_factory=dict)
     taggings: dict[str, sparse.csr_array] = field(default_factory=dict)
     events: Events | None = None
     weight_unit: float = 1.0
@@ -114,12 +118,6 @@ class Interactions(CachesProperties):
     def __post_init__(self, item_tags: Features | None) -> None:
         if item_tags is not None and TAGS not in self.item_features:
             object.__setattr__(self, "item_features", self.item_features | {TAGS: item_tags})
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for owner in "user", "item":
-            tags = state.pop(f"{owner}_tags", None)
-            state.setdefault(f"{owner}_features", {} if tags is None else {TAGS: tags})
-        vars(self).update({"taggings": {}} | state)
 
     def __len__(self) -> int:
         return len(self.user)

@@ -6,15 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from skcross._typing import IntArray, Table
-from skcross.data.features import TAGS, Features, sum_by_owner
-from skcross.data.ids import Ids
-from skcross.data.interactions import Interactions
+from skcross._typing import Table
 from skcross.data.tables import ONLY_DOMAIN, as_table, read_weights, reject_rows, rows_by_domain
 from skcross.exceptions import ParameterError, warn
 from skcross.parameters import NonNegative, check_value
+
+_TAG_COLUMNS = ["user", "item", "domain", "tag", "weight"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,10 @@ class SideTables:
     item_tags : table or None
         ``item, tag[, weight][, domain]``. Either kind of tags may be ``user, item, tag`` rows, of
         which only those of the training pairs are used.
+    user_features, item_features : table or None
+        ``user``, or ``item[, domain]``, and any other columns.
+    text_encoder : transformer, str or None
+        What reads their columns of text.
     event_weights : mapping or None
         What to multiply the weight of a row by, for each value of its ``event`` column.
     """
@@ -37,6 +39,9 @@ class SideTables:
     friends: Table = None
     user_tags: Table = None
     item_tags: Table = None
+    user_features: Table = None
+    item_features: Table = None
+    text_encoder: Any = None
     event_weights: Mapping[Hashable, float] | None = None
 
     @classmethod
@@ -50,6 +55,8 @@ class SideTables:
             "friends": _check(self.friends, "friends", "user", "friend"),
             "user_tags": _check_tags(self.user_tags, "user", bool(len(X))),
             "item_tags": _check_tags(self.item_tags, "item", bool(len(X))),
+            "user_features": _check_features(self.user_features, "user"),
+            "item_features": _check_features(self.item_features, "item"),
         }
         for name, table in tables.items():
             if table is not None and "item" in table.columns:
@@ -59,87 +66,27 @@ class SideTables:
     def user_columns(self) -> list[pd.Series]:
         """Return every column that can name new users."""
         columns = [] if self.friends is None else [self.friends["user"], self.friends["friend"]]
-        return columns + [table["user"] for table in _describing(self.user_tags)]
+        return columns + [
+            table["user"] for table in _describing(self.user_tags, self.user_features)
+        ]
 
     def item_tables(self) -> list[pd.DataFrame]:
         """Return every table that can name new items."""
-        return _describing(self.item_tags)
+        return _describing(self.item_tags, self.item_features)
 
-    def added_to(self, data: Interactions) -> Interactions:
-        """Return `data` with these checked tables, whose users and items it must know."""
-        if self.friends is not None:
-            data = replace(data, friends=_add_friends(data, self.friends))
-        for owner, table in ("user", self.user_tags), ("item", self.item_tags):
-            if table is not None:
-                data = _add_tags(data, owner, table)
-        return data
+    def tables(self) -> dict[str, Table]:
+        """Return the tables that are given, by name."""
+        names = "friends", "user_tags", "item_tags", "user_features", "item_features"
+        return {name: table for name in names if (table := getattr(self, name)) is not None}
 
 
 def _describing(*tables: pd.DataFrame | None) -> list[pd.DataFrame]:
-    return [table for table in tables if table is not None and not _names_pairs(table)]
+    return [table for table in tables if table is not None and not names_pairs(table)]
 
 
-def _names_pairs(table: pd.DataFrame) -> bool:
+def names_pairs(table: pd.DataFrame) -> bool:
+    """Tell whether each row of a table of tags belongs to a (user, item) pair."""
     return "user" in table.columns and "item" in table.columns
-
-
-def _add_friends(data: Interactions, friends: pd.DataFrame) -> sparse.csr_array:
-    pairs = data.users.encode(friends["user"]), data.users.encode(friends["friend"])
-    matrix = _weight_matrix(friends, *pairs, shape=(data.n_users, data.n_users))
-    if "weight" not in friends.columns:
-        matrix.data[:] = 1  # listing a friend twice makes no closer friend
-    return _overwrite(data.friends, matrix)
-
-
-def _add_tags(data: Interactions, owner: str, table: pd.DataFrame) -> Interactions:
-    blocks, taggings = getattr(data, f"{owner}_features"), data.taggings
-    n_owners, old = data.n_users if owner == "user" else data.n_items, blocks.get(TAGS)
-    if is_by_pair := _names_pairs(table):
-        rows = data.find_rows(table)
-        table, rows = table[rows >= 0], rows[rows >= 0]
-        if not len(table):
-            warn(f"No row of {owner}_tags has the user and item of a row of X, so none is used.")
-    else:
-        rows = (
-            data.users.encode(table["user"]) if owner == "user" else data.catalogue.encode(table)[0]
-        )
-    names, codes = Ids.factorize("tag", table["tag"])
-    if old is not None:
-        names = Ids("tag", old.names.extended(names.values))
-        codes = names.encode(table["tag"])
-    matrix = _weight_matrix(table, rows, codes, (len(data) if is_by_pair else n_owners, len(names)))
-    before = None if old is None else _widen(old.matrix, len(names))
-    by_pair = _widen(taggings[owner], len(names)) if owner in taggings else None
-    if is_by_pair:
-        new_by_pair = _overwrite(by_pair, matrix)
-        change = new_by_pair if by_pair is None else new_by_pair - by_pair
-        matrix = sum_by_owner(change, getattr(data, owner), n_owners)
-        matrix, by_pair = matrix if before is None else before + matrix, new_by_pair
-    else:
-        matrix = _overwrite(before, matrix)
-    changes: dict[str, Any] = {f"{owner}_features": blocks | {TAGS: Features(matrix, names)}}
-    return replace(
-        data, taggings=taggings | ({} if by_pair is None else {owner: by_pair}), **changes
-    )
-
-
-def _weight_matrix(
-    table: pd.DataFrame, rows: IntArray, columns: IntArray, shape: tuple[int, int]
-) -> sparse.csr_array:
-    pairs = rows.astype(np.int32), columns.astype(np.int32)
-    matrix = sparse.csr_array((read_weights(table), pairs), shape=shape)
-    matrix.eliminate_zeros()
-    return matrix
-
-
-def _widen(matrix: sparse.csr_array, n_columns: int) -> sparse.csr_array:
-    parts = matrix.data, matrix.indices, matrix.indptr
-    return sparse.csr_array(parts, shape=(matrix.shape[0], n_columns))
-
-
-def _overwrite(old: sparse.csr_array | None, new: sparse.csr_array) -> sparse.csr_array:
-    """Join two matrices; an entry that is given again takes its new weight."""
-    return new if old is None else old - old.multiply(new.astype(bool)) + new
 
 
 def _check(table: Table, name: str, *columns: str) -> pd.DataFrame | None:
@@ -159,12 +106,29 @@ def _check_tags(table: Table, owner: str, has_pairs: bool) -> pd.DataFrame | Non
         is_list = frame["tag"].map(type).isin([list, set, np.ndarray]).to_numpy()
         if is_list.any():
             frame = frame.explode("tag", ignore_index=True).dropna(subset="tag")
-    if _names_pairs(frame):
+    if names_pairs(frame):
         other = "item" if owner == "user" else "user"
         frame = as_table(frame, [other], name=name) if has_pairs else frame.drop(columns=other)
+    elif extra := frame.columns.difference(_TAG_COLUMNS, sort=False).tolist():
+        warn(f"The columns {extra} of {name} are not used. Give them as {owner}_features.")
     codes, tags = pd.factorize(frame["tag"])
     is_blank = np.array([isinstance(tag, str) and not tag.strip() for tag in tags], dtype=bool)
     reject_rows(is_blank[codes], f"{name} has an empty tag", "Drop those rows.")
+    return frame
+
+
+def _check_features(table: Table, owner: str) -> pd.DataFrame | None:
+    if table is None:
+        return None
+    name, other = f"{owner}_features", "item" if owner == "user" else "user"
+    frame = as_table(table, [owner], name=name)
+    if not frame.columns.is_unique:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"{name} has more than one column named {twice!r}; keep one.")
+    if other in frame.columns:
+        raise ValueError(
+            f"{name} describes each {owner} alone: drop or rename its {other!r} column."
+        )
     return frame
 
 
@@ -202,7 +166,7 @@ def _with_domain(
     holders, n_holders = names[holds.any(axis=1)], holds.sum(axis=0)
     if len(holders) > 1 and n_holders.max() == 1:
         # The table spans domains that share no id, so only a row can tell where an item belongs.
-        if (n_lost := table["item"][n_holders == 0].nunique()) and not _names_pairs(table):
+        if (n_lost := table["item"][n_holders == 0].nunique()) and not names_pairs(table):
             warn(f"{name} has no 'domain' column, so {n_lost} items with no row are ignored.")
         return table.assign(domain=names.take(holds.argmax(axis=0)))[n_holders == 1]
     if len(holders) != 1:

@@ -75,8 +75,9 @@ def as_table(
 def _to_pandas(table: Table, required: Sequence[str], name: str) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
-    if hasattr(table, "collect_schema") and hasattr(table, "collect"):
-        table = table.collect()
+    if hasattr(table, "collect_schema"):
+        # Polars' own stream holds lists of text in a form that Arrow cannot give to pandas.
+        table = table.lazy().collect().to_arrow()
     if hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype"):
         # Whole numbers stay whole beside a null, which floats would round.
         return pa.table(table).to_pandas(integer_object_nulls=True)

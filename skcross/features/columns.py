@@ -169,7 +169,9 @@ class Vectors:
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(examples.T, bias=True)))
         variances, axes = variances[: -_MAX_WIDTH - 1 : -1], axes[:, : -_MAX_WIDTH - 1 : -1]
         # The mean variance keeps the weakest directions, which are noise, from being blown up.
-        reader = cls(mean, (axes / np.sqrt(variances + variances.mean() + 1e-30)).astype(np.float32))
+        reader = cls(
+            mean, (axes / np.sqrt(variances + variances.mean() + 1e-30)).astype(np.float32)
+        )
         return reader, reader.transform(vectors)
 
     @property
@@ -237,7 +239,9 @@ class EncodedTexts:
         else:
             encoded = self.whitening.transform(np.asarray(encoded))
         rows = np.flatnonzero(codes >= 0)
-        return _matrix(np.ones(len(rows)), rows, codes[rows], (len(codes), encoded.shape[0])) @ encoded
+        return (
+            _matrix(np.ones(len(rows)), rows, codes[rows], (len(codes), encoded.shape[0])) @ encoded
+        )
 
 
 def _distinct_texts(cells: pd.Series) -> tuple[IntArray, list[str]]:
@@ -246,7 +250,7 @@ def _distinct_texts(cells: pd.Series) -> tuple[IntArray, list[str]]:
 
 
 def _stack(cells: Any, width: int = 0) -> FloatArray:
-    """Return a table of numbers, or a column of lists, as an array with NaN where one is missing."""
+    """Return a table of numbers, or a column of lists, as an array with NaN for missing ones."""
     if isinstance(cells, pd.DataFrame):
         return cells.to_numpy(dtype=np.float32, na_value=np.nan)
     if isinstance(cells, np.ndarray):
@@ -261,7 +265,11 @@ def _stack(cells: Any, width: int = 0) -> FloatArray:
 
 
 def _matrix(
-    values: FloatArray, rows: IntArray, columns: IntArray, shape: tuple[int, int], unit: bool = False
+    values: FloatArray,
+    rows: IntArray,
+    columns: IntArray,
+    shape: tuple[int, int],
+    unit: bool = False,
 ) -> sparse.csr_array:
     pairs = rows.astype(np.int32), columns.astype(np.int32)
     matrix = sparse.csr_array((values.astype(np.float32), pairs), shape=shape)

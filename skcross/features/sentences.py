@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from skcross._typing import FloatArray
-from skcross.parallel import n_threads
+from skcross.parallel import thread_count
 
 _MAX_TOKENS = 256
 _TEXTS_PER_BATCH = 32
@@ -52,7 +52,7 @@ def _load(model: str) -> tuple[Any, Any]:
     try:
         tokenizer = Tokenizer.from_file(find("tokenizer.json"))
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = n_threads(None)
+        options.intra_op_num_threads = thread_count(None)
         session = onnxruntime.InferenceSession(find("onnx/model.onnx"), options)
     except Exception as error:  # Each of the three libraries has errors of its own.
         raise OSError(

@@ -2,7 +2,15 @@
 
 from skcross.persistence.conversions import Conversions, Tags
 
-TAGS: Tags = {}
+TAGS: Tags = {
+    "FeatureEncoder": "skcross.features.encoder.FeatureEncoder",
+    "CategoriesColumn": "skcross.features.columns.Categories",
+    "DatesColumn": "skcross.features.columns.Dates",
+    "EncodedTextsColumn": "skcross.features.columns.EncodedTexts",
+    "NumbersColumn": "skcross.features.columns.Numbers",
+    "VectorsColumn": "skcross.features.columns.Vectors",
+    "WordsColumn": "skcross.features.columns.Words",
+}
 
 
 CONVERSIONS: Conversions = {
