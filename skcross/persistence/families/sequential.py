@@ -2,7 +2,11 @@
 
 from skcross.persistence.conversions import Conversions, Tags
 
-TAGS: Tags = {}
+TAGS: Tags = {
+    "BuyAgain": "skcross.sequential.buy_again.BuyAgain",
+    "NextItem": "skcross.sequential.next_item.NextItem",
+    "Trending": "skcross.sequential.trending.Trending",
+}
 
 
 CONVERSIONS: Conversions = {

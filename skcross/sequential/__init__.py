@@ -1,0 +1,1 @@
+"""Models that know the order and the time of the rows."""

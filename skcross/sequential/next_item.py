@@ -1,0 +1,131 @@
+"""NextItem: a sparse table of what follows what, applied to a user's latest items."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skcross._typing import BoolArray
+from skcross.data import Interactions
+from skcross.parameters import Count, Fraction, Jobs, NonNegative, Positive
+from skcross.ranking import Scorer
+from skcross.sequential.scorer import SparseScorer
+from skcross.sequential.transitions import find_time_scale, history_weights, transition_table
+from skcross.sequential.trending import TrendFallback, faded_popularity
+
+
+@dataclass(eq=False, repr=False)
+class NextItem(TrendFallback):
+    """Predict a user's next item from their latest ones, in all domains, in closed form.
+
+    The first model to try where order matters. The scores are x B, where x weighs the user's latest
+    items and B is a sparse table::
+
+        B_ij = C_ij / ((n_i + regularization) · n_j^damping)
+
+    C_ij counts how often j came within `window` steps after i, and n_i how often i came at all. A
+    pair counts less the more steps and time lie between the two. A pair in the wrong order counts
+    too, nearly in full if the times are equal. With no damping, this is the ridge regression from
+    earlier items to later ones, with the off-diagonal of its Gram matrix left out.
+
+    Rows are ordered by ``time``, and then by their place in the table. A run of rows on one item is
+    one step, which counts log₂(1 + its weight). Fitting takes time linear in the rows, and a list
+    costs `history_length` rows of the table.
+
+    Parameters
+    ----------
+    window : int, default=15
+        The most steps between two items that are counted together.
+    n_neighbors : int, default=100
+        The entries of B that an item keeps for each domain.
+    regularization : float, default=50
+        A larger one gives rare items of a history less say.
+    damping : float, default=0.1
+        A larger one favours less popular items.
+    history_length : int, default=10
+        How many of a user's latest distinct items are used.
+    history_decay : float, default=0.6
+        The k-th latest of them weighs k to the minus this power.
+    time_weight : float, default=0.8
+        The share of that weight that fades with the time t from the item to the user's last one,
+        as 1 / (1 + t / time_scale).
+    time_scale : float, optional
+        In the unit of the ``time`` column, which is seconds for dates. By default twice the median
+        time between steps, so that the unit plays no part. A step with no time takes half of it.
+    event_weights : dict, optional
+        What a row's weight is multiplied by for each value of its ``event`` column, such as
+        ``{"view": 1, "buy": 5}``; by default 1.
+    n_jobs : int, optional
+        The number of threads; by default all.
+
+    Attributes
+    ----------
+    transitions_ : scipy.sparse.csr_array of shape (n_items, n_items)
+        B, in single precision. `similar_items` lists a row of it: what tends to come next.
+    time_scale_ : float
+        The time scale that was used.
+    trend_ : ndarray of shape (n_items,)
+        The scores of `Trending`, which unknown users get.
+
+    References
+    ----------
+    Park, Yoon, Choi and Lee, "Temporal Linear Item-Item Model for Sequential Recommendation", WSDM
+    2025, solves the full, dense regression.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"user": [1, 1, 1, 2], "item": ["tent", "stove", "gas", "stove"]})
+    >>> NextItem().fit(X).recommend(2)["item"].tolist()
+    ['gas', 'tent']
+    """
+
+    window: Count = 15
+    _: KW_ONLY
+    n_neighbors: Count = 100
+    regularization: Positive = 50.0
+    damping: Fraction = 0.1
+    history_length: Count = 10
+    history_decay: NonNegative = 0.6
+    time_weight: Fraction = 0.8
+    time_scale: Positive | None = None
+    event_weights: Mapping[Hashable, float] | None = None
+    n_jobs: Jobs = None
+
+    def _fit(self, data: Interactions) -> None:
+        self.trend_, _ = faded_popularity(data)
+        self.time_scale_ = float(self.time_scale or find_time_scale(data.events))
+        settings = self.window, self.n_neighbors, self.regularization, self.damping
+        self.transitions_ = transition_table(data, self.time_scale_, *settings, self.n_jobs)
+
+    def _user_state(self, rows: Interactions, domain: int) -> sparse.csr_array:
+        def weigh() -> sparse.csr_array:
+            settings = self.history_length, self.history_decay, self.time_weight
+            return history_weights(rows, self.time_scale_, *settings)
+
+        return self._remember("histories", weigh) if rows is self.data_ else weigh()
+
+    def _user_scorer(self, state: sparse.csr_array, domain: int) -> Scorer:
+        order = self._remember(("tie order", domain), lambda: np.argsort(self._tie_rank(domain)))
+        return SparseScorer(state, self.transitions_, self.data_.span(domain), order, self.n_jobs)
+
+    def _serves(self, rows: Interactions, state: sparse.csr_array, domain: int) -> BoolArray:
+        def count_links() -> np.ndarray:
+            return self.transitions_ @ np.float32(self.data_.catalogue.item_domain == domain)
+
+        return state @ self._remember(("links", domain), count_links) > 0
+
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        def each_item() -> sparse.csr_array:
+            span, n_items = self.data_.span(source), self.data_.n_items
+            return sparse.eye_array(
+                span.stop - span.start, n_items, k=span.start, dtype="f"
+            ).tocsr()
+
+        return self._user_scorer(self._remember(("each item", source), each_item), domain)
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        history = self._trained_state(int(self.data_.catalogue.item_domain[item]))[[user]]
+        weights = self.transitions_[history.indices, np.full(history.nnz, item)]
+        return self._item_contributions(history.indices, history.data * weights)

@@ -1,0 +1,184 @@
+"""Count what follows what, and weigh a user's latest items."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from skcross._typing import FloatArray, IntArray
+from skcross.data import Events, Interactions
+from skcross.data.catalogue import Catalogue
+from skcross.linalg import scaling
+from skcross.linalg.pruning import keep_largest
+from skcross.parallel import for_each_block, kernel
+
+_STEPS_PER_BLOCK = 2**16
+_GAPS_SAMPLED = 1_000_000
+_USUAL_GAP = 0.5  # in units of the time scale
+
+
+class Steps(NamedTuple):
+    """The users' sequences, in which a run of events on one item is one step.
+
+    Attributes
+    ----------
+    starts : ndarray of shape (n_users + 1,)
+        User ``u`` has the steps ``starts[u]:starts[u + 1]``.
+    item : ndarray
+        The catalogue code of each step.
+    weight : ndarray
+        log₂(1 + the weight of its events).
+    gap : ndarray
+        The time since the step before, in units of the time scale. It is the usual gap where a
+        time is missing, and infinite at a user's first step.
+    """
+
+    starts: IntArray
+    item: IntArray
+    weight: FloatArray
+    gap: FloatArray
+
+    @classmethod
+    def of(cls, events: Events, time_scale: float = 1.0) -> Self:
+        """Merge the runs of `events`."""
+        time = np.empty(0) if events.time is None else events.time
+        columns = events.starts, events.item, events.weight, time
+        starts, item, weight, gap = _merge_runs(*columns, float(time_scale))
+        return cls(starts, item, np.log1p(weight) / np.float32(np.log(2)), gap)
+
+
+def find_time_scale(events: Events) -> float:
+    """Return twice the median time from one item to the next, of those that are not 0."""
+    if events.time is None:
+        return 1.0
+    at = np.arange(1, len(events), 1 + len(events) // _GAPS_SAMPLED)
+    at = at[(events.user[at] == events.user[at - 1]) & (events.item[at] != events.item[at - 1])]
+    gaps = events.time[at] - events.time[at - 1]
+    return float(np.median(gaps[gaps > 0])) / _USUAL_GAP if (gaps > 0).any() else 1.0
+
+
+def transition_table(
+    data: Interactions,
+    time_scale: float,
+    window: int = 15,
+    n_neighbors: int = 100,
+    regularization: float = 50.0,
+    damping: float = 0.1,
+    n_jobs: int | None = None,
+) -> sparse.csr_array:
+    """Return the items-by-items weights of `NextItem`, which describes the parameters."""
+    steps, n_items = Steps.of(data.events, time_scale), data.n_items
+    places = np.arange(len(steps.item) + 1, dtype=np.int32)
+    by_item = sparse.csr_array((steps.weight, steps.item, places), (places[-1], n_items)).tocsc()
+    totals = by_item.sum(axis=0, dtype=np.float64)
+    column_scales = scaling.damping(totals, damping)
+    nearness = np.arange(1, min(window, np.diff(steps.starts).max()) + 1, dtype=np.float32) ** -0.3
+    # Blocks of equally many steps bound the memory of the counts before they are pruned.
+    bounds = np.searchsorted(by_item.indptr, np.arange(1, places[-1], _STEPS_PER_BLOCK)[1:])
+    bounds = np.unique(np.r_[0, bounds, n_items])
+
+    def count(block: slice) -> sparse.csr_array:
+        first, stop = bounds[block.start], bounds[block.stop]
+        starts = by_item.indptr[first : stop + 1]
+        room = np.minimum(2 * len(nearness) * np.diff(starts).astype(np.int64), n_items).sum()
+        entries = _count(steps, starts, by_item.indices, nearness, n_items, room)
+        counts = sparse.csr_array(entries, (stop - first, n_items))
+        weights = scaling.scaled(counts, 1 / (totals[first:stop] + regularization), column_scales)
+        return _keep_in_each_domain(weights, n_neighbors, data.catalogue)
+
+    return sparse.vstack(for_each_block(count, len(bounds) - 1, 1, n_jobs), format="csr")
+
+
+def _keep_in_each_domain(table: sparse.csr_array, k: int, catalogue: Catalogue) -> sparse.csr_array:
+    """Keep the `k` largest entries of each row and domain, so that no domain crowds out another."""
+    if len(catalogue.domains) == 1:
+        return keep_largest(table, k)
+    # Going by way of columns sorts each row in linear time, which brings its domains together.
+    table = table.tocsc().tocsr()
+    is_first = np.diff(catalogue.item_domain[table.indices], prepend=-1, append=-1) != 0
+    is_first[table.indptr] = True
+    parts = np.flatnonzero(is_first).astype(table.indptr.dtype)
+    shape = len(parts) - 1, table.shape[1]
+    kept = keep_largest(sparse.csr_array((table.data, table.indices, parts), shape), k)
+    starts = kept.indptr[np.searchsorted(parts, table.indptr)]
+    return sparse.csr_array((kept.data, kept.indices, starts), table.shape)
+
+
+def history_weights(
+    rows: Interactions,
+    time_scale: float,
+    length: int = 10,
+    decay: float = 0.6,
+    time_weight: float = 0.8,
+) -> sparse.csr_array:
+    """Return the weights of each user's latest items, as users by items: see `NextItem`."""
+    steps = Steps.of(rows.events, time_scale)
+    entries = _weigh_latest(steps, min(int(length), rows.n_items), float(decay), float(time_weight))
+    return sparse.csr_array(entries, (rows.n_users, rows.n_items))
+
+
+@kernel()
+def _merge_runs(starts, item, weight, time, time_scale):  # type: ignore[no-untyped-def]
+    firsts, items = np.zeros(len(starts), np.int64), np.zeros(len(item), np.int32)
+    weights, gaps = np.zeros(len(item), np.float32), np.zeros(len(item), np.float32)
+    n = 0
+    for user in range(len(starts) - 1):
+        for event in range(starts[user], starts[user + 1]):
+            if event == starts[user]:
+                items[n], gaps[n], n = item[event], np.inf, n + 1
+            elif item[event] != item[event - 1]:
+                gap = abs(time[event] - time[event - 1]) / time_scale if len(time) else np.nan
+                items[n], gaps[n], n = item[event], _USUAL_GAP if np.isnan(gap) else gap, n + 1
+            weights[n - 1] += weight[event]
+        firsts[user + 1] = n
+    return firsts, items[:n], weights[:n], gaps[:n]
+
+
+@kernel(error_model="numpy")
+def _count(steps, starts, places, nearness, n_items, room):  # type: ignore[no-untyped-def]
+    """Return the entries of C for the items whose steps are ``places[starts[i]:starts[i + 1]]``."""
+    _, item, weight, gap = steps
+    values, columns = np.zeros(room, np.float32), np.zeros(room, np.int32)
+    counts, offsets, n = np.zeros(n_items, np.float64), np.zeros(len(starts), np.int32), 0
+    for row in range(len(starts) - 1):
+        for place in places[starts[row] : starts[row + 1]]:
+            # An earlier item counts for little, unless it is so close that the order may be chance.
+            for direction, apart, together in ((1, 0.7, 1.0), (-1, 0.1, 0.7)):
+                other, elapsed = np.int64(place), 0.0
+                for near in nearness:
+                    crossed, other = other + (direction > 0), other + direction
+                    if crossed == len(gap) or gap[crossed] == np.inf:
+                        break
+                    elapsed += gap[crossed]
+                    timing = apart + (together - apart) / (1 + 20 * elapsed)
+                    value, target = near * timing * weight[place] * weight[other], item[other]
+                    if counts[target] == 0 and value > 0:
+                        columns[n], n = target, n + 1
+                    counts[target] += value
+        for entry in range(offsets[row], n):
+            values[entry], counts[columns[entry]] = counts[columns[entry]], 0
+        offsets[row + 1] = n
+    return values[:n], columns[:n], offsets
+
+
+@kernel()
+def _weigh_latest(steps, length, decay, time_weight):  # type: ignore[no-untyped-def]
+    starts, item, weight, gap = steps
+    room = min(len(item), length * len(starts))
+    values, columns = np.zeros(room, np.float32), np.zeros(room, np.int32)
+    offsets, n = np.zeros(len(starts), np.int32), 0
+    for user in range(len(starts) - 1):
+        first, elapsed = n, 0.0
+        for step in range(starts[user + 1] - 1, starts[user] - 1, -1):
+            if n - first == length:
+                break
+            for entry in range(first, n):
+                if columns[entry] == item[step]:
+                    break
+            else:
+                timing = 1 - time_weight + time_weight / (1 + elapsed)
+                values[n], columns[n] = weight[step] * timing / (1 + n - first) ** decay, item[step]
+                n += 1
+            elapsed += gap[step]
+        offsets[user + 1] = n
+    return values[:n], columns[:n], offsets
