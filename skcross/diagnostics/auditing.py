@@ -12,7 +12,7 @@ from skcross._typing import BoolArray, IntArray, Table
 from skcross.data import Interactions, as_table, encode
 from skcross.data.interactions import pair_matrix
 from skcross.data.tables import read_times
-from skcross.diagnostics.twins import find_twins
+from skcross.model_selection.twins import encode_every_row, find_twins, twin_matrix
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +37,7 @@ class Audit:
     overlap : pandas.DataFrame
         The number of users that each two domains have in common.
     twins : pandas.DataFrame
-        ``item, domain, twin, twin_domain, users``: pairs of ids that seem to be one product.
+        ``item, domain, twin, twin_domain, users``: pairs of items that seem to be one product.
     leaks : pandas.Series of bool
         Whether each test row leaks, in the order and with the index of the test rows.
     """
@@ -93,12 +93,9 @@ def audit(X: Table, test: Table = None, *, cv: Any = None) -> Audit:
     30
     """
     train, test = _split(as_table(X), test, cv)
-    table = pd.concat([train, test], ignore_index=True).drop(columns="weight", errors="ignore")
-    if "rating" in table.columns:  # only their equality matters, so they may be words
-        table["rating"] = table.groupby("rating", sort=False, observed=True).ngroup()
-    data = encode(table, details=("rating",))
-    user, (item, domain) = data.users.encode(table["user"]), data.catalogue.encode(table)
-    twins = find_twins(data)
+    table = pd.concat([train, test], ignore_index=True)
+    data, user, item = encode_every_row(table)
+    domain, twins = data.catalogue.item_domain[item], find_twins(data)
     is_test = np.arange(len(table)) >= len(train)
 
     of_all = _check_rows(data, user, item, twins)
@@ -182,13 +179,12 @@ def _check_split(
 ) -> dict[str, BoolArray]:
     """Tell for each check which of the test rows it finds."""
     seen = pair_matrix(user[~is_test], item[~is_test], (data.n_users, data.n_items))
-    links = pair_matrix(twins["first"].to_numpy(), twins["second"].to_numpy(), (data.n_items,) * 2)
     tested, domain = (user[is_test], item[is_test]), data.catalogue.item_domain[item]
     visits = pair_matrix(user[~is_test], domain[~is_test], (data.n_users, data.n_domains))
     is_known = visits.sum(axis=1)[tested[0]] > 0
     found = {
         "test pair in training": seen[tested],
-        "test item's twin in training": (seen @ (links + links.T))[tested],
+        "test item's twin in training": (seen @ twin_matrix(twins, data.n_items))[tested],
         "test user not in training": ~is_known,
         "test user only in other domains": is_known & ~visits[tested[0], domain[is_test]],
         "test item not in training": seen.sum(axis=0)[tested[1]] == 0,
@@ -202,6 +198,11 @@ def _check_split(
         time, latest = read_times(table), np.full(data.n_users, -np.inf)
         np.fmax.at(latest, user[~is_test], time[~is_test])
         found["user has later training rows"] = time[is_test] < latest[tested[0]]
+        # Buying again later is behaviour to predict, not a copy of the answer.
+        trained = pd.Series(np.where(is_test, np.nan, time)).groupby([user, item]).transform("max")
+        is_repeat = (time > trained.to_numpy())[is_test]
+        found["test pair repeats an earlier row"] = is_repeat
+        found["test pair in training"] &= ~is_repeat
     return found
 
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,11 +10,15 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from scipy import stats
 from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
 
-from skcross._typing import BoolArray, IntArray, Table
+from skcross._typing import BoolArray, Table
 from skcross.data import as_table, encode
-from skcross.metrics.names import VARIETY, parse_metrics
-from skcross.model_selection import WarmSplit, compare
+from skcross.data.dislikes import RatingThreshold, rating_thresholds
+from skcross.metrics.names import VARIETY, Metric, parse_metrics
+from skcross.model_selection.folds import Fold, Protocol
+from skcross.model_selection.splitters import TemporalSplit, WarmSplit, has_times
+from skcross.model_selection.trial import Trial
 from skcross.parameters import ProperFraction, Seed, check_value
 from skcross.transfer.cmf import CMF
 
@@ -75,15 +79,16 @@ def transfer_matrix(
     sources: Iterable[Hashable] | None = None,
     targets: Iterable[Hashable] | None = None,
     metric: str = "ndcg@10",
+    min_rating: RatingThreshold = "auto",
     confidence: float = 0.95,
     n_jobs: int | None = None,
     random_state: Seed = 0,
 ) -> TransferMatrix:
     """Tell whether each domain helps each other one, by how much, and how surely.
 
-    For each target, :func:`~skcross.model_selection.compare` fits the estimator on the target's
-    rows alone and then with each source's, and judges all on the same held-out rows. That is
-    ``n_splits * n_domains²`` fits.
+    For each target, the estimator is fitted on the target's rows alone and then with each source's,
+    and all are judged on the same held-out rows, without those that have a twin in training. That
+    is ``n_splits * n_domains²`` fits.
 
     Parameters
     ----------
@@ -92,12 +97,14 @@ def transfer_matrix(
     estimator : estimator, optional
         A model, pipeline or search; by default `CMF`. Its `target`, if any, is set to each in turn.
     cv : splitter, optional
-        A skcross splitter, whose `target` is set likewise. By default `WarmSplit`, thrice; a
-        `ColdUserSplit` asks about users who are new to the target.
+        A skcross splitter, whose `target` is set likewise. By default a `TemporalSplit` if `X` has
+        times, else three of `WarmSplit`. A `ColdUserSplit` asks about users new to the target.
     sources, targets : domain or list of domains, optional
         The rows and the columns to measure; by default all.
     metric : str, default="ndcg@10"
         A measure of the accuracy of a ranking.
+    min_rating : "auto", float or None, default="auto"
+        The lowest rating of a hit, as in :func:`~skcross.model_selection.compare`.
     confidence : float, default=0.95
         The chance that all the intervals hold at once.
     n_jobs : int, optional
@@ -125,11 +132,17 @@ def transfer_matrix(
             f"metric must measure a ranking's accuracy, as ndcg@10 does, not {metric}."
         )
     estimator = CMF(random_state=random_state) if estimator is None else estimator
-    cv = copy.copy(WarmSplit(n_splits=3, random_state=random_state) if cv is None else cv)
+    table = as_table(X)
+    if cv is None:
+        cv = (
+            TemporalSplit()
+            if has_times(table)
+            else WarmSplit(n_splits=3, random_state=random_state)
+        )
+    cv = copy.copy(cv)
     if not hasattr(cv, "target"):
         raise ValueError("cv must be a splitter that has a target, such as WarmSplit().")
 
-    table = as_table(X)
     data = encode(table)
     names, domain = data.catalogue.domains.values.tolist(), data.catalogue.encode(table)[1]
     from_, into = (
@@ -140,17 +153,18 @@ def transfer_matrix(
     if not (n_pairs := sum(map(len, pairs.values()))):
         raise ValueError(f"A transfer matrix needs two different domains; X has {names}.")
 
+    protocol = Protocol(table, rating_thresholds(table, min_rating), exclude_seen=True)
     shared, cells = data.activity.sign().T @ data.activity.sign(), {}
     for target in filter(pairs.get, pairs):
         cv.target = names[target]
-        trial = _Trial(_aimed(estimator, cv.target), table, parsed.name, n_jobs)
-        splits, alone = None, None
+        trials = _Trials(_aimed(estimator, cv.target), table, parsed, n_jobs)
+        folds, alone = None, None
         for source in pairs[target]:
             cell = {"shared_users": shared[source, target], "error": None}
             try:
-                splits = splits or list(cv.split(table))
-                alone = trial.run(splits, domain == target) if alone is None else alone
-                together = trial.run(splits, np.isin(domain, [source, target]))
+                folds = folds or protocol.folds(cv.split(table))
+                alone = trials.run(folds, domain == target) if alone is None else alone
+                together = trials.run(folds, np.isin(domain, [source, target]))
                 cell |= _gain(alone, together, (1 - confidence) / n_pairs)
             except ValueError as error:
                 cell |= {"verdict": "failed", "error": str(error)}
@@ -165,25 +179,26 @@ def transfer_matrix(
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Trials:
     estimator: Any
     table: pd.DataFrame
-    metric: str
+    metric: Metric
     n_jobs: int | None
 
-    def run(self, splits: list[tuple[IntArray, IntArray]], allowed: BoolArray) -> pd.Series:
-        """Return the metric by user, once per split, after learning from the `allowed` rows."""
-        report = compare(
-            {"model": self.estimator},
-            self.table,
-            cv=[(train[allowed[train]], test) for train, test in splits],
-            metrics=self.metric,
-            n_jobs=self.n_jobs,
-        )
-        if "model" in report.errors:
-            raise ValueError(report.errors["model"])
-        own = report.per_user[report.per_user["model"] == "model"]
-        return own[self.metric].set_axis(pd.factorize(own["user"])[0])
+    def run(self, folds: list[Fold], allowed: BoolArray) -> pd.Series:
+        """Return the metric by user, once per fold, after learning from the `allowed` rows."""
+        trials = []
+        for fold in folds:
+            views = {"all": fold.views.get("without_twins", fold.views["all"])}
+            if not len(views["all"].relevant):
+                raise ValueError("Every held-out row is a dislike, a repeat or has a twin.")
+            fold = replace(fold, train=fold.train[allowed[fold.train]], views=views)
+            trials.append(Trial(self.table, fold, [self.metric]))
+        outcomes = Parallel(self.n_jobs)(delayed(trial.run)(self.estimator) for trial in trials)
+        if errors := [outcome.error for outcome in outcomes if outcome.error]:
+            raise ValueError(errors[0])
+        values = pd.concat(outcome.tallies["all"].per_user([self.metric]) for outcome in outcomes)
+        return values[self.metric.name].set_axis(pd.factorize(values.index)[0])
 
 
 def _listed(given: Any, default: list[Hashable]) -> Iterable[Hashable]:

@@ -1,17 +1,18 @@
 """Judge anyone's lists."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from skcross._typing import Table
 from skcross.data import as_table, encode
+from skcross.data.dislikes import RatingThreshold
 from skcross.data.tables import ONLY_DOMAIN, rows_by_domain
-from skcross.metrics.names import parse_metrics
+from skcross.metrics.names import Metric, parse_metrics
 from skcross.metrics.tally import Tally
-from skcross.metrics.truth import truths_by_domain
-from skcross.metrics.variety import Shelf
+from skcross.metrics.truth import truths_by_domain, without_dislikes
+from skcross.metrics.variety import ItemShares
 
 
 def evaluate(
@@ -21,6 +22,7 @@ def evaluate(
     *,
     per_user: bool = False,
     train: Table = None,
+    min_rating: RatingThreshold = "auto",
 ) -> pd.Series | pd.DataFrame:
     """Measure ranked lists against held-out interactions.
 
@@ -42,6 +44,9 @@ def evaluate(
         Whether to return each user's values.
     train : table, optional
         The training rows, which coverage and novelty need.
+    min_rating : "auto", float or None, default="auto"
+        A row of `truth` that is rated below this is no hit. "auto" is the middle of each domain's
+        rating scale, if it has one and `truth` has no ``relevance``. None counts every row.
 
     Returns
     -------
@@ -77,17 +82,24 @@ def evaluate(
         rows_of = tables["train"]
         trained = encode(rows_of if "domain" in rows_of else rows_of.assign(domain=default))
 
-    parts = []
-    for domain, held_out in truths_by_domain(tables["truth"], default):
-        rows = lists_in.get(domain, np.arange(0))
-        lists = tables["recommendations"]
-        lists = lists if len(rows) == len(lists) else lists.iloc[rows]
-        shelf = None if trained is None else Shelf.of(trained, domain)
-        sums = held_out.judge_lists(lists, of_lists, shelf) if of_lists else {}
-        if of_ratings:
-            sums |= held_out.judge_ratings(held_out.look_up_scores(lists), of_ratings)
-        parts.append(Tally.of(held_out.users, domain, sums))
-    tally = Tally.concat(parts)
+    def judge(truth: pd.DataFrame, metrics: list[Metric]) -> Iterator[Tally]:
+        for domain, held_out in truths_by_domain(truth, default):
+            rows = lists_in.get(domain, np.arange(0))
+            lists = tables["recommendations"]
+            lists = lists if len(rows) == len(lists) else lists.iloc[rows]
+            if metrics[0].is_error:
+                sums = held_out.judge_ratings(held_out.look_up_scores(lists), metrics)
+            else:
+                shares = None
+                if trained is not None:
+                    shares = ItemShares.of(trained, trained.catalogue.find_domain(domain))
+                sums = held_out.judge_lists(lists, metrics, shares)
+            yield Tally.of(held_out.users, domain, sums)
+
+    parts = [Tally.concat(judge(tables["truth"], of_ratings))] if of_ratings else []
+    if of_lists:
+        parts.append(Tally.concat(judge(without_dislikes(tables["truth"], min_rating), of_lists)))
+    tally = Tally.join(parts)
     if lists_in and lists_in.keys().isdisjoint(held := tally.cases["domain"].unique().tolist()):
         raise ValueError(f"The lists are for the domains {list(lists_in)}, the truth for {held}.")
     return tally.per_user(parsed) if per_user else tally.means(parsed)

@@ -1,7 +1,8 @@
 """Metric names, such as ``"ndcg@10"``."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from skcross._typing import FloatArray
 
@@ -21,28 +22,47 @@ class Metric:
     name : str
         As the caller wrote it.
     kind : str
-        The part before the ``@``.
+        The part before the ``@``, or ``"custom"``.
     k : int
         The cut-off, or 0 for a metric that has none.
+    scorer : callable or None
+        The function of a custom metric.
     """
 
     name: str
     kind: str
     k: int
+    scorer: Callable[..., Any] | None = None
 
     @property
     def is_error(self) -> bool:
         """Whether it is an error of predicted ratings, so that lower is better."""
         return self.kind in ERROR
 
+    def is_of_lists(self, n_negatives: int | None) -> bool:
+        """Tell whether it is measured on the lists of ``recommend``."""
+        return self.kind in VARIETY or (self.kind in ACCURACY and not n_negatives)
+
     def finish(self, mean: FloatArray) -> FloatArray:
         """Turn the mean over users or rows into the metric."""
         return mean**0.5 if self.kind == "rmse" else mean
 
 
-def parse_metrics(names: str | Iterable[str]) -> list[Metric]:
-    """Parse one name or several."""
-    metrics = [_parse(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
+def parse_metrics(given: Any, *, allow_custom: bool = False) -> list[Metric]:
+    """Parse one name or several. With `allow_custom`, also functions, or a dict of either."""
+
+    def parse(one: Any) -> Metric:
+        if allow_custom and callable(one):
+            return Metric(getattr(one, "__name__", type(one).__name__), "custom", 0, one)
+        return _parse(one)
+
+    if allow_custom and isinstance(given, Mapping):
+        metrics = [replace(parse(one), name=name) for name, one in given.items()]
+    else:
+        is_one = isinstance(given, str) or not isinstance(given, Iterable)
+        metrics = list(map(parse, dict.fromkeys([given] if is_one else given)))
+    if len({metric.name for metric in metrics}) < len(metrics):
+        raise ValueError("Two metrics have one name. Pass a dict of them, by names of your own.")
     if not metrics:
         raise ValueError("Name at least one metric, such as 'ndcg@10'.")
     return metrics

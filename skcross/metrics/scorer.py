@@ -1,21 +1,21 @@
 """Judge a fitted model on held-out rows."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skcross._typing import Table
+from skcross._typing import BoolArray, Table
 from skcross.data import as_table
-from skcross.data.tables import ONLY_DOMAIN
-from skcross.exceptions import expecting_unknown_users
-from skcross.metrics.names import ACCURACY, VARIETY, Metric, parse_metrics
-from skcross.metrics.tally import Tally
-from skcross.metrics.truth import Sums, truths_by_domain
+from skcross.data.dislikes import RatingThreshold
+from skcross.data.tables import rows_by_domain
+from skcross.metrics.measuring import find_domain, is_fitted_recommender, measure_rankings
+from skcross.metrics.names import VARIETY, Metric, parse_metrics
+from skcross.metrics.truth import without_dislikes
 from skcross.nesting import unwrap
-from skcross.parameters import Count, Seed, check_value, draw_seed
+from skcross.parameters import Count, Seed, check_value
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,20 @@ class RankingScorer:
     metrics: str | tuple[str, ...]
     n_negatives: int | None = None
     random_state: Seed = 0
+    exclude_seen: bool = True
+    min_rating: RatingThreshold = "auto"
 
     def __call__(self, estimator: Any, X: Table, y: Any = None) -> Any:
         """Return the metric on the held-out rows `X`, or a dict if there are several."""
-        metrics = parse_metrics(self.metrics)
-        tally = measure(estimator, as_table(X), metrics, self.n_negatives, self.random_state)
+        metrics, model = parse_metrics(self.metrics), unwrap(estimator)[1]
+        test = without_dislikes(as_table(X), self.min_rating)
+        # On the training rows, which a search may ask about, the honest score is that of no hit.
+        if self.exclude_seen and (is_repeat := _find_repeats(model, test)).any():
+            test = test if is_repeat.all() else test[~is_repeat]
+        options = {} if self.exclude_seen else {"exclude_seen": False}
+        tally, _ = measure_rankings(
+            model, test, metrics, self.n_negatives, self.random_state, **options
+        )
         means = tally.means(metrics).to_dict()
         return means[self.metrics] if isinstance(self.metrics, str) else means
 
@@ -37,18 +46,26 @@ class RankingScorer:
 def ranking_scorer(
     metrics: str | Iterable[str] = "ndcg@10",
     *,
+    exclude_seen: bool = True,
+    min_rating: RatingThreshold = "auto",
     n_negatives: int | None = None,
     random_state: Seed = 0,
 ) -> RankingScorer:
     """Make a scorer for ``GridSearchCV``, ``cross_validate`` and the like.
 
-    It ranks every item of each held-out row's domain that the user has not seen in training.
+    It ranks the whole catalogue of each held-out row's domain.
 
     Parameters
     ----------
     metrics : str or list of str, default="ndcg@10"
         ``auc``, or any ranking metric of :func:`evaluate`. Given a list, the scorer ranks once and
         returns a dict; name the metric to select by with the search's ``refit``.
+    exclude_seen : bool, default=True
+        Whether lists leave out a user's training items. Held-out rows that repeat those then do
+        not count. With False, they are hits like any other.
+    min_rating : "auto", float or None, default="auto"
+        A held-out row that is rated below this is no hit. "auto" is the middle of each domain's
+        rating scale, if the held-out rows show one. None counts every row, as most papers do.
     n_negatives : int, optional
         Rank each held-out row among only this many random unseen items, and average over rows.
         This inflates results and can reorder models, so use it only to match a paper.
@@ -76,7 +93,9 @@ def ranking_scorer(
             "scoring='neg_root_mean_squared_error' or 'neg_mean_absolute_error'."
         )
     check_sampling(parsed, n_negatives)
-    return RankingScorer(names, n_negatives, random_state)
+    check_value("exclude_seen", exclude_seen, bool)
+    check_value("min_rating", min_rating, RatingThreshold)
+    return RankingScorer(names, n_negatives, random_state, exclude_seen, min_rating)
 
 
 def check_sampling(metrics: Sequence[Metric], n_negatives: int | None) -> None:
@@ -86,47 +105,15 @@ def check_sampling(metrics: Sequence[Metric], n_negatives: int | None) -> None:
         raise ValueError("Coverage and novelty need real lists: leave n_negatives out.")
 
 
-def measure(
-    estimator: Any,
-    test: pd.DataFrame,
-    metrics: Sequence[Metric],
-    n_negatives: int | None = None,
-    random_state: Seed = 0,
-) -> Tally:
-    """Ask `estimator` once per domain for each kind of answer that `metrics` need, and judge it."""
-    model = unwrap(estimator)[1]
-    listed = VARIETY if n_negatives else ACCURACY + VARIETY
-    of_lists = [metric for metric in metrics if metric.kind in listed]
-    of_ratings = [metric for metric in metrics if metric.is_error]
-    of_rivals = [metric for metric in metrics if metric not in of_lists + of_ratings]
-    needs_shelf = any(metric.kind in VARIETY for metric in metrics)
-    rng = np.random.default_rng(draw_seed(random_state))
-
-    parts = []
-    # The fallback for new users is part of what is being measured.
-    with expecting_unknown_users():
-        for domain, truth in truths_by_domain(test, default=None):
-            _check_trained_on(model, domain)
-            sums: Sums = {}
-            if of_lists:
-                k = max(metric.k for metric in of_lists)
-                lists = model.recommend(truth.users.values, k, domain=domain)
-                shelf = model._shelf(domain) if needs_shelf else None
-                sums |= truth.judge_lists(lists, of_lists, shelf)
-            if of_rivals:
-                pairs = truth.pairs() if domain is None else truth.pairs().assign(domain=domain)
-                sums |= truth.judge_rivals(model.count_rivals(pairs), of_rivals, n_negatives, rng)
-            if of_ratings:
-                sums |= truth.judge_ratings(model.predict(truth.rows), of_ratings)
-            parts.append(Tally.of(truth.users, ONLY_DOMAIN if domain is None else domain, sums))
-    return Tally.concat(parts)
-
-
-def _check_trained_on(model: Any, domain: Hashable | None) -> None:
-    if domain is not None and hasattr(model, "data_"):
-        known = model.data_.catalogue.domains.values.tolist()
-        if domain not in known:
-            raise ValueError(
-                f"Unknown domain {domain!r} in the held-out rows; the model was fitted on {known}. "
-                "In a search, set cv to WarmSplit or ColdUserSplit: KFold can cut a domain off."
-            )
+def _find_repeats(model: Any, test: pd.DataFrame) -> BoolArray:
+    """Tell which rows have a pair that `model` was trained on."""
+    is_repeat = np.zeros(len(test), dtype=bool)
+    if not is_fitted_recommender(model):
+        return is_repeat
+    data = model.data_
+    user = data.everyone.find(test["user"])
+    for domain, rows in rows_by_domain(test, default=None):
+        item = data.catalogue.encode_in(find_domain(model, domain), test["item"].iloc[rows])
+        if (is_known := (item >= 0) & (user[rows] >= 0)).any():
+            is_repeat[rows[is_known]] = data.seen[user[rows[is_known]], item[is_known]]
+    return is_repeat

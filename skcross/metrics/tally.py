@@ -45,10 +45,35 @@ class Tally:
         )
 
     @classmethod
+    def empty(cls, cases: pd.DataFrame) -> Self:
+        """Return a tally of no metric."""
+        return cls(cases, cases[[]], cases[[]])
+
+    @classmethod
     def concat(cls, parts: Iterable[Self]) -> Self:
-        """Stack tallies."""
+        """Stack tallies. A metric that a part lacks counts for nothing there."""
         tables = zip(*((part.cases, part.totals, part.counts) for part in parts), strict=True)
-        return cls(*(pd.concat(table, ignore_index=True) for table in tables))
+        cases, totals, counts = (pd.concat(table, ignore_index=True) for table in tables)
+        return cls(cases, totals.mask(counts.isna(), 0.0), counts.fillna(0.0))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Put tallies of different metrics side by side."""
+        if len(parts) == 1:
+            return parts[0]
+        cases = all_cases(parts)
+        parts = [part.aligned(cases) for part in parts]
+        totals = pd.concat([part.totals for part in parts], axis=1)
+        return cls(cases, totals, pd.concat([part.counts for part in parts], axis=1))
+
+    def aligned(self, cases: pd.DataFrame) -> Self:
+        """Lay the tally out on `cases`, which include its own. The others count for nothing."""
+        both = pd.concat([cases, self.cases]).groupby(["user", "domain"], sort=False, observed=True)
+        places, every = both.ngroup().to_numpy()[len(cases) :], range(len(cases))
+        totals = self.totals.set_axis(places).reindex(every, fill_value=0.0)
+        return type(self)(
+            cases, totals, self.counts.set_axis(places).reindex(every, fill_value=0.0)
+        )
 
     def means(self, metrics: Sequence[Metric]) -> pd.Series:
         """Return each metric over all cases."""
@@ -64,6 +89,11 @@ class Tally:
         if self.cases["domain"].nunique() > 1:
             return table.set_index(pd.MultiIndex.from_frame(self.cases))
         return table.set_index(pd.Index(self.cases["user"], tupleize_cols=False))
+
+
+def all_cases(tallies: Iterable[Tally]) -> pd.DataFrame:
+    """Return the cases that any of the `tallies` has."""
+    return pd.concat([tally.cases for tally in tallies]).drop_duplicates(ignore_index=True)
 
 
 def per_list(values: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data import Ids
+from skcross.data.dislikes import RatingThreshold, find_dislikes
 from skcross.data.ids import as_column
 from skcross.data.tables import (
     read_numbers,
@@ -20,7 +21,7 @@ from skcross.data.tables import (
 from skcross.metrics.accuracy import Hits, accuracy
 from skcross.metrics.names import ACCURACY, Metric
 from skcross.metrics.tally import per_list, per_row
-from skcross.metrics.variety import Shelf, variety
+from skcross.metrics.variety import ItemShares, variety
 
 Sums = dict[str, tuple[FloatArray, FloatArray]]
 
@@ -63,20 +64,22 @@ class Truth:
         return pd.DataFrame({"user": as_column(users), "item": as_column(items)})
 
     def judge_lists(
-        self, lists: pd.DataFrame, metrics: Sequence[Metric], shelf: Shelf | None
+        self, lists: pd.DataFrame, metrics: Sequence[Metric], shares: ItemShares | None
     ) -> Sums:
-        """Measure ``user, item, rank`` lists; coverage and novelty need the `shelf`."""
+        """Measure ``user, item, rank`` lists; coverage and novelty need the `shares`."""
         owner, rank = self.users.match(lists["user"]), _read_ranks(lists)
         hits, ideal = self._hits(owner, self.items.match(lists["item"]), rank), self._ideal()
         sums = {}
         for metric in metrics:
             if metric.kind in ACCURACY:
                 sums[metric.name] = per_list(accuracy(metric, hits, ideal, self._n_relevant))
-            elif shelf is None:
+            elif shares is None:
                 raise ValueError(f"{metric.name} needs the domain's training rows: pass train=.")
             else:
                 shown = (owner >= 0) & (rank <= metric.k)
-                values = variety(metric, owner[shown], lists["item"][shown], len(self.users), shelf)
+                values = variety(
+                    metric, owner[shown], lists["item"][shown], len(self.users), shares
+                )
                 sums[metric.name] = per_list(values)
         return sums
 
@@ -148,6 +151,14 @@ class Truth:
         return Hits(self._owner, rank, gain)
 
 
+def without_dislikes(table: pd.DataFrame, min_rating: RatingThreshold) -> pd.DataFrame:
+    """Drop the rows that are no hits. By default, a ``relevance`` column has the last word."""
+    if min_rating == "auto" and "relevance" in table.columns:
+        return table
+    is_dislike = find_dislikes(table, min_rating)
+    return table[~is_dislike] if is_dislike.any() else table
+
+
 def truths_by_domain(table: pd.DataFrame, default: Hashable) -> Iterator[tuple[Hashable, Truth]]:
     """Yield the truth of each domain, without the rows of weight or relevance 0."""
     is_relevant = read_weights(table, "the held-out table") > 0
@@ -156,7 +167,10 @@ def truths_by_domain(table: pd.DataFrame, default: Hashable) -> Iterator[tuple[H
         reject_rows(~np.isfinite(grade), "The 'relevance' column is NaN or infinite", "Fill it.")
         is_relevant &= grade > 0
     if not is_relevant.any():
-        raise ValueError("No held-out row is relevant: each has a weight or relevance of 0.")
+        raise ValueError(
+            "No held-out row is relevant: each is a dislike (see min_rating), or has a weight or "
+            "relevance of 0."
+        )
     relevant = table if is_relevant.all() else table[is_relevant]
     for domain, rows in rows_by_domain(relevant, default):
         yield domain, Truth(relevant if len(rows) == len(relevant) else relevant.iloc[rows])

@@ -1,6 +1,5 @@
 """Coverage and novelty: how far lists reach beyond the popular items."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,8 +12,8 @@ from skcross.metrics.names import Metric
 
 
 @dataclass(frozen=True)
-class Shelf:
-    """What one domain had to offer in training.
+class ItemShares:
+    """How popular each item of one domain was in training.
 
     Attributes
     ----------
@@ -31,9 +30,8 @@ class Shelf:
     size: int
 
     @classmethod
-    def of(cls, train: Interactions, domain: Hashable | None) -> Self:
+    def of(cls, train: Interactions, code: int) -> Self:
         """Describe a domain of the training rows."""
-        code = train.catalogue.find_domain(domain)
         items = train.catalogue.items[code]
         degree = np.append(train.item_degree[train.span(code)], 1).clip(1)
         n_users = max(np.count_nonzero(train.activity.indices == code), 1)
@@ -42,13 +40,16 @@ class Shelf:
 
 
 def variety(
-    metric: Metric, owner: IntArray, shown: pd.Series, n_lists: int, shelf: Shelf
+    metric: Metric, owner: IntArray, shown: pd.Series, n_lists: int, shares: ItemShares
 ) -> FloatArray:
     """Return `metric` for each list, from the items `shown` and the list that holds each."""
-    item = shelf.items.match(shown)
+    item = shares.items.match(shown)
     if metric.kind == "novelty":
-        surprise = np.bincount(owner, -np.log2(shelf.share[item]), n_lists)
+        surprise = np.bincount(owner, -np.log2(shares.share[item]), n_lists)
         return surprise / np.bincount(owner, minlength=n_lists).clip(1)
     # Each covered item's credit is shared among the lists that hold it, so the mean is coverage.
     owner, item = owner[item >= 0], item[item >= 0]
-    return np.bincount(owner, 1 / np.bincount(item)[item], n_lists) * (n_lists / shelf.size)
+    return np.bincount(owner, 1 / np.bincount(item)[item], n_lists) * (n_lists / shares.size)
+
+
+Shelf = ItemShares

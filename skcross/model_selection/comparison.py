@@ -1,34 +1,33 @@
 """Fit and measure several estimators on the same splits."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Integral
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_regressor
 from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from skcross._typing import IntArray, Table
-from skcross.collaborative.popularity import Popularity
-from skcross.data import as_table, encode
-from skcross.data.tables import read_ratings, read_weights, with_ratings
+from skcross._typing import Table
+from skcross.data import as_table
+from skcross.data.dislikes import RatingThreshold, rating_thresholds
+from skcross.data.tables import read_ratings, with_ratings
 from skcross.metrics.names import Metric, parse_metrics
-from skcross.metrics.scorer import check_sampling, measure
-from skcross.metrics.tally import Tally
+from skcross.metrics.scorer import check_sampling
+from skcross.metrics.tally import Tally, all_cases
+from skcross.model_selection import notes as sentences
+from skcross.model_selection.entries import find_item_data, name_estimators, with_baselines
+from skcross.model_selection.folds import Fold, Protocol, without_views
+from skcross.model_selection.lists import Showcase
 from skcross.model_selection.report import Report
-from skcross.model_selection.splitters import WarmSplit
-from skcross.nesting import innermost
+from skcross.model_selection.results import Settings
+from skcross.model_selection.splitters import TemporalSplit, WarmSplit, has_times
+from skcross.model_selection.trial import Outcome, Trial, judges_rankings, predicts_ratings
 from skcross.parameters import ProperFraction, Seed, check_value, draw_seed
-from skcross.rating.bias import Bias
 
-_HISTORY_EDGES = (1, 6, 21, 101)
-_HISTORY_SIZES = ("1-5", "6-20", "21-100", "101+")
-_HISTORY_LABELS = ("none", *(f"{size} elsewhere" for size in _HISTORY_SIZES), *_HISTORY_SIZES)
+_Outcomes = dict[str, list[Outcome]]
 
 
 def compare(
@@ -37,7 +36,11 @@ def compare(
     y: Any = None,
     *,
     cv: Any = None,
-    metrics: str | Iterable[str] | None = None,
+    metrics: Any = None,
+    exclude_seen: bool = True,
+    min_rating: RatingThreshold = "auto",
+    item_features: Table = None,
+    notes: str | Iterable[str] = (),
     n_negatives: int | None = None,
     confidence: float = 0.95,
     n_jobs: int | None = None,
@@ -46,22 +49,38 @@ def compare(
 ) -> Report:
     """Compare estimators on the same splits, with intervals and paired differences.
 
-    `Popularity` joins every comparison of rankings, and `Bias` every comparison of ratings. An
-    estimator that fails is reported with its cause; the others' results are kept.
+    Baselines join every comparison: `Popularity` for rankings and `Bias` for ratings, `Trending`
+    if there are times, `BuyAgain` if repeats count, and TF-IDF for new items. An estimator that
+    fails is reported with its cause; the others' results are kept.
 
     Parameters
     ----------
     estimators : dict or list
         Models, pipelines or search objects, by name. A search is tuned inside each training set.
+        A model may also be anything with ``fit(X)`` and ``recommend(users, k)``, or a scikit-learn
+        regressor.
     X : table
         The interactions.
     y : array-like, optional
         The ratings, in place of the ``rating`` column.
     cv : splitter, int or iterable of (train, test), optional
-        By default one `WarmSplit` of all domains; a number gives that many.
-    metrics : str or list of str, optional
+        By default a `TemporalSplit` if `X` has times, else one `WarmSplit`. A number gives that
+        many of `WarmSplit`.
+    metrics : str, callable, list or dict, optional
         Names as in :func:`~skcross.metrics.evaluate`, or ``auc``; the first orders the table. By
-        default RMSE and MAE if all models predict ratings, else NDCG@10 and recall@10.
+        default RMSE and MAE if all models predict ratings, else NDCG@10 and recall@10. A function
+        ``metric(model, held_out)`` returns a number, or a Series by user, which gets an interval.
+        Higher is better.
+    exclude_seen : bool, default=True
+        Whether lists leave out a user's training items. Held-out rows that repeat those then do
+        not count. With False, they are hits like any other.
+    min_rating : "auto", float or None, default="auto"
+        A held-out row that is rated below this is no hit. "auto" is the middle of each domain's
+        rating scale, if it has one. None counts every row, as most papers do.
+    item_features : table, optional
+        For the TF-IDF baseline and the titles on the page; by default those of a model.
+    notes : str or list of str, optional
+        Sentences to open the report with, such as where the data came from.
     n_negatives : int, optional
         Rank each held-out row among only this many sampled items, to match a paper.
     confidence : float, default=0.95
@@ -85,155 +104,125 @@ def compare(
     >>> from skcross.model_selection import ColdUserSplit
     >>> X = make_cross_domain(random_state=0).interactions
     >>> cv = ColdUserSplit("music", n_splits=2, random_state=0)
-    >>> compare({"als": ALS(random_state=0)}, X, cv=cv).table.index.tolist()
-    ['als', 'popularity']
+    >>> compare({"als": ALS(random_state=0)}, X, cv=cv).best()
+    ['als']
     """
-    table, named = with_ratings(as_table(X), y), _name(estimators)
+    table, named = with_ratings(as_table(X), y), name_estimators(estimators)
     if metrics is None:
-        is_rating = bool(named) and all(map(_predicts_ratings, named.values()))
+        is_rating = bool(named) and all(map(predicts_ratings, named.values()))
         metrics = ["rmse", "mae"] if is_rating else ["ndcg@10", "recall@10"]
-    parsed = parse_metrics(metrics)
+    parsed = parse_metrics(metrics, allow_custom=True)
     check_sampling(parsed, n_negatives)
     check_value("confidence", confidence, ProperFraction)
-    read_weights(table)
+    check_value("exclude_seen", exclude_seen, bool)
     if any(metric.is_error for metric in parsed):
         read_ratings(table)
-    named = _with_baselines(named, parsed)
-
-    seed = draw_seed(random_state)
-    if cv is None or isinstance(cv, Integral):
-        cv = WarmSplit(n_splits=1 if cv is None else int(cv), random_state=seed)
-    splits = list(check_cv(cv).split(table))
-    if not splits or not all(len(test) for _, test in splits):
-        raise ValueError("cv leaves no test user: every split needs held-out rows.")
-
-    jobs = [(name, number) for name in named for number in range(len(splits))]
-    running = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(_run)(named[name], table, splits[number], parsed, n_negatives, seed + number)
-        for name, number in jobs
+    thresholds, item_data = (
+        rating_thresholds(table, min_rating),
+        find_item_data(named, item_features),
     )
-    runs: dict[str, list[_Run]] = {name: [] for name in named}
+
+    seed, is_ranking = draw_seed(random_state), judges_rankings(parsed)
+    if cv is None and has_times(table):
+        cv = TemporalSplit()
+    elif cv is None or isinstance(cv, Integral):
+        cv = WarmSplit(n_splits=1 if cv is None else int(cv), random_state=seed)
+    protocol = Protocol(table, thresholds, exclude_seen)
+    folds = protocol.folds(check_cv(cv).split(table))
+    if not item_data:
+        folds = [without_views(fold, ["new_items", "among_new_items"]) for fold in folds]
+    elif not all(metric.is_of_lists(n_negatives) for metric in parsed):
+        folds = [without_views(fold, ["among_new_items"]) for fold in folds]
+
+    found = pd.concat(fold.found for fold in folds)
+    said = [*sentences.describe_split(cv, table, folds), *sentences.describe_filters(named)]
+    said += sentences.describe_findings(found, has_features=bool(item_data))
+    if is_ranking:
+        rated = thresholds if "rating" in table.columns else None
+        said += sentences.describe_hits(found, rated, exclude_seen=exclude_seen)
+        if not all(len(fold.views["all"].relevant) for fold in folds):
+            raise ValueError(
+                f"A split has no held-out row that counts as a hit. {' '.join(said)} Change cv, "
+                "min_rating or exclude_seen."
+            )
+
+    named = with_baselines(named, table, folds, parsed, item_data, exclude_seen=exclude_seen)
+    showcase = Showcase.of(table, folds[0], seed) if is_ranking else None
+    trials = [
+        Trial(table, fold, parsed, exclude_seen, n_negatives, seed + n, None if n else showcase)
+        for n, fold in enumerate(folds)
+    ]
+    outcomes = _run(named, trials, n_jobs, verbose)
+    settings = _settings(outcomes, parsed, confidence, seed, n_negatives)
+    # A result on only some of the splits would not be paired with the others.
+    outcomes = {name: own for name, own in outcomes.items() if not any(o.error for o in own)}
+    views = {name: _gather(outcomes, name, protocol, folds) for name in folds[0].views}
+    main = views.pop("all")
+    if main is None:
+        raise ValueError("No held-out row is relevant: each has a weight of 0.")
+    report = Report(
+        *main,
+        settings,
+        notes=[*([notes] if isinstance(notes, str) else notes), *said],
+        parts={name: Report(*view, settings) for name, view in views.items() if view},
+    )
+    samples = {name: own[0].sample for name, own in outcomes.items() if own[0].sample}
+    if showcase and samples:
+        ranked = {name: samples[name] for name in report.table.index if name in samples}
+        report.concentration = showcase.concentration(ranked, item_data.get("item_features"))
+        report.examples = showcase.examples(ranked, item_data.get("item_features"))
+    return report
+
+
+def _run(
+    named: dict[str, Any], trials: list[Trial], n_jobs: int | None, verbose: bool | None
+) -> _Outcomes:
+    jobs = [(name, trial) for name in named for trial in trials]
+    running = Parallel(n_jobs=n_jobs, return_as="generator")(
+        delayed(trial.run)(named[name]) for name, trial in jobs
+    )
+    outcomes: _Outcomes = {name: [] for name in named}
     disable = None if verbose is None else not verbose
     with tqdm(total=len(jobs), unit="fit", leave=False, disable=disable) as progress:
         for name, _ in jobs:
             progress.set_description(str(name))
-            runs[name].append(next(running))
+            outcomes[name].append(next(running))
             progress.update()
-    return _report(runs, table, splits, parsed, confidence, seed, n_negatives)
+    return outcomes
 
 
-@dataclass(frozen=True)
-class _Run:
-    """One estimator on one split: its tally and times, or why it failed."""
-
-    tally: Tally | None = None
-    fit_seconds: float = np.nan
-    serve_seconds: float = np.nan
-    error: str | None = None
-
-
-def _run(
-    estimator: Any,
-    table: pd.DataFrame,
-    split: tuple[IntArray, IntArray],
-    metrics: Sequence[Metric],
-    n_negatives: int | None,
-    seed: int,
-) -> _Run:
-    train, test = table.iloc[split[0]], table.iloc[split[1]]
-    try:
-        is_rating = _predicts_ratings(estimator)
-        metrics = [metric for metric in metrics if is_rating or not metric.is_error]
-        if not metrics:
-            raise ValueError("It ranks items and predicts no ratings; ask for a ranking metric.")
-        start = perf_counter()
-        model = clone(estimator).fit(train, train.get("rating") if is_rating else None)
-        fit_seconds = perf_counter() - start
-        # The first call of a process loads compiled code, which is no model's fault.
-        measure(model, test[read_weights(test) > 0].iloc[:1], metrics, n_negatives, seed)
-        start = perf_counter()
-        tally = measure(model, test, metrics, n_negatives, seed)
-        return _Run(tally, fit_seconds, perf_counter() - start)
-    except Exception as error:
-        return _Run(error=f"{type(error).__name__}: {str(error).strip()}")
-
-
-def _report(
-    runs: dict[str, list[_Run]],
-    table: pd.DataFrame,
-    splits: list[tuple[IntArray, IntArray]],
+def _settings(
+    outcomes: _Outcomes,
     metrics: list[Metric],
     confidence: float,
     seed: int,
     n_negatives: int | None,
-) -> Report:
-    # A result on only some of the splits would not be paired with the others.
-    errors = {name: run.error for name, own in runs.items() for run in own if run.error}
-    tallies = {
-        name: [run.tally for run in own if run.tally is not None]
-        for name, own in runs.items()
-        if name not in errors
-    }
-    if not tallies:
+) -> Settings:
+    errors = {name: each.error for name, own in outcomes.items() for each in own if each.error}
+    if len(errors) == len(outcomes):
         causes = "; ".join(f"{name}: {error}" for name, error in errors.items())
         raise ValueError(f"Every estimator failed. {causes}")
-    cases = [
-        tally.cases.assign(split=number, history=_history(tally.cases, table.iloc[train]))
-        for number, (tally, (train, _)) in enumerate(
-            zip(next(iter(tallies.values())), splits, strict=True)
-        )
-    ]
-    facts = {
-        "fit_seconds": [np.mean([run.fit_seconds for run in own]) for own in runs.values()],
-        "serve_seconds": [np.mean([run.serve_seconds for run in own]) for own in runs.values()],
-        "error": pd.Series(errors, index=list(runs), dtype=object),
-    }
-    return Report(
-        pd.concat(cases, ignore_index=True),
-        {name: Tally.concat(parts) for name, parts in tallies.items()},
-        pd.DataFrame(facts, index=pd.Index(list(runs), name="model")),
-        metrics,
-        confidence,
-        seed,
-        n_negatives,
-    )
+    facts = pd.DataFrame(index=pd.Index(list(outcomes), name="model"))
+    for time in ("fit_seconds", "serve_seconds"):
+        facts[time] = [np.mean([getattr(each, time) for each in own]) for own in outcomes.values()]
+    facts["error"] = pd.Series(errors, index=list(outcomes), dtype=object)
+    pooled = {name for own in outcomes.values() for each in own for name in each.pooled}
+    return Settings(metrics, facts, confidence, seed, n_negatives, pooled)
 
 
-def _history(cases: pd.DataFrame, train: pd.DataFrame) -> pd.Categorical:
-    """Label each case by its user's training pairs in its domain or, if none, in the others."""
-    data = encode(train)
-    user = data.users.find(cases["user"])
-    domain = data.catalogue.domains.find(cases["domain"])
-    here = np.where((user < 0) | (domain < 0), 0, data.activity[user, domain])
-    anywhere = np.where(user < 0, 0, data.activity.sum(axis=1)[user])
-    size = np.searchsorted(_HISTORY_EDGES, np.where(here > 0, here, anywhere), side="right")
-    codes = size + len(_HISTORY_SIZES) * (here > 0)
-    return pd.Categorical.from_codes(codes, _HISTORY_LABELS, ordered=True)
-
-
-def _predicts_ratings(estimator: Any) -> bool:
-    model = innermost(estimator)
-    return hasattr(model, "__sklearn_tags__") and is_regressor(model)
-
-
-def _name(estimators: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
-    if isinstance(estimators, Mapping):
-        return dict(estimators)
-    if hasattr(estimators, "fit"):
-        estimators = [estimators]
-    named: dict[str, Any] = {}
-    for estimator in estimators:
-        _add(named, type(innermost(estimator)).__name__.lower(), estimator)
-    return named
-
-
-def _with_baselines(named: dict[str, Any], metrics: Sequence[Metric]) -> dict[str, Any]:
-    for baseline in dict.fromkeys(Bias if metric.is_error else Popularity for metric in metrics):
-        if not any(type(estimator) is baseline for estimator in named.values()):
-            _add(named, baseline.__name__.lower(), baseline())
-    return named
-
-
-def _add(named: dict[str, Any], name: str, estimator: Any) -> None:
-    names = (name, *(f"{name}-{number}" for number in range(2, len(named) + 2)))
-    named[next(free for free in names if free not in named)] = estimator
+def _gather(
+    outcomes: _Outcomes, view: str, protocol: Protocol, folds: Sequence[Fold]
+) -> tuple[pd.DataFrame, dict[str, Tally]] | None:
+    """Return the cases of one view over all folds, and each model's tally of them."""
+    cases, parts = [], {name: [] for name in outcomes}  # type: ignore[var-annotated]
+    for number, fold in enumerate(folds):
+        tallies = {name: own[number].tallies.get(view) for name, own in outcomes.items()}
+        if not any(tallies.values()):
+            continue
+        asked = all_cases(filter(None, tallies.values()))
+        cases.append(asked.assign(split=number, history=protocol.history_sizes(asked, fold.train)))
+        for name, tally in tallies.items():
+            parts[name].append((tally or Tally.empty(asked)).aligned(asked))
+    if not cases:
+        return None
+    return pd.concat(cases, ignore_index=True), {name: Tally.concat(parts[name]) for name in parts}

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from skcross.datasets import make_cross_domain
 from skcross.diagnostics import audit
-from skcross.diagnostics.twins import _alike
 from skcross.exceptions import IdTypeError
 from skcross.model_selection import ColdUserSplit, TemporalSplit, WarmSplit
+from skcross.model_selection.twins import _alike
 
 X = make_cross_domain(random_state=0).interactions.drop(columns="review")
 CV = WarmSplit("music", random_state=0)
@@ -156,3 +156,28 @@ def test_the_plot_marks_the_leaks():
     labels = figure.axes[1].get_yticklabels()
     assert [x.get_text() for x in labels if x.get_color() != "black"] == ["test pair in training"]
     pyplot.close(figure)
+
+
+def test_buying_again_after_the_cut_is_a_repeat_and_no_leak():
+    again = X[X["domain"] == "music"].nsmallest(9, "time").assign(time=X["time"].max())
+    report = audit(pd.concat([X, again]), cv=TemporalSplit())
+    assert count(report, "test pair repeats an earlier row") == 9
+    assert not report.leaks.any()
+
+
+@pytest.mark.parametrize("share", [0.15, 0.4, 1])
+def test_a_purchase_leaks_through_the_cart_under_the_same_id(share):
+    cart = X[X["domain"] == "music"].assign(domain="cart")
+    bought = cart.sample(frac=share, random_state=0).assign(domain="buy")
+    unseen = bought[:30].assign(item=bought["item"][:30] + 1000)
+    rows = pd.concat([cart, bought, unseen], ignore_index=True)
+    report = audit(rows, cv=ColdUserSplit("buy", test_size=0.5, random_state=0))
+    assert report.leaks.equals(rows.loc[report.leaks.index, "item"] < 1000)
+
+
+@pytest.mark.parametrize("topic_of", [lambda item: item % 10, lambda item: item // 20])
+def test_domains_that_number_like_items_alike_have_no_twins(topic_of):
+    rng, items = np.random.default_rng(0), np.arange(200)
+    chance = np.where(topic_of(items) == rng.integers(10, size=(500, 1)), 0.4, 0.01)
+    domain, user, item = (rng.random((2, 500, 200)) < chance).nonzero()
+    assert audit(pd.DataFrame({"user": user, "item": item, "domain": domain})).twins.empty

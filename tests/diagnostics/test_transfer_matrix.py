@@ -81,3 +81,10 @@ def test_a_pair_that_fails_keeps_its_cause_and_spares_the_others():
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         transfer_matrix(**{"X": X} | options)
+
+
+def test_a_copy_of_the_target_is_not_taken_for_help():
+    music = X[X["domain"] == "music"]
+    rows = pd.concat([music, music.assign(domain="cart")])
+    with pytest.raises(ValueError, match="has a twin"):
+        transfer_matrix(rows, MODEL, cv=COLD, targets="music")

@@ -109,7 +109,7 @@ def test_bad_input_names_its_cause(lists, truth, metric, cause):
 def ranked(request, interactions):
     """Return a model, its test rows, and the whole ranking of each test user."""
     split = next(WarmSplit("music", random_state=0).split(interactions))
-    train, test = (interactions.iloc[rows] for rows in split)
+    train, test = (interactions.drop(columns="rating").iloc[rows] for rows in split)
     test = test[test["item"].isin(train.query("domain == 'music'")["item"])]
     model = request.param.fit(train)
     lists = model.recommend(test["user"], 1000, domain="music")
@@ -134,3 +134,26 @@ def test_sampled_hit_rate_equals_really_drawing_negatives(ranked):
     assert np.mean([scorer(model, test) for scorer in sampled]) == pytest.approx(
         np.mean(hits), abs=0.015
     )
+
+
+TRAIN = truth_of("aaabbcd", user=[1, 2, 3, 2, 3, 3, 4])  # Popularity lists a, b, c, d
+
+
+def test_a_dislike_is_no_hit_but_its_rating_is_still_predicted():
+    truth = truth_of("bcb", user=[1, 1, 4], rating=[1, 5, 2])
+    model = Popularity().fit(TRAIN)
+    lists = model.recommend([1, 4])
+    assert model.score(truth) == evaluate(lists, truth, "ndcg@10").item() == 1 / np.log2(3)
+    assert ranking_scorer("mrr@10", min_rating=None)(model, truth) == (1 + 1 / 2) / 2
+    assert evaluate(lists, truth.assign(relevance=1), "mrr@10").item() == (1 + 1 / 2) / 2
+    assert evaluate(lists.assign(score=5), truth, ["mrr@10", "mae"]).tolist() == [1 / 2, 7 / 3]
+
+
+def test_a_repeat_counts_only_where_lists_may_offer_it():
+    model, truth = Popularity().fit(TRAIN), truth_of("ab")
+    assert ranking_scorer("recall@1")(model, truth) == 1
+    assert ranking_scorer(["recall@1", "recall@2"], exclude_seen=False)(model, truth) == {
+        "recall@1": 0.5,
+        "recall@2": 1,
+    }
+    assert model.score(TRAIN) == 0

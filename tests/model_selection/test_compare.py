@@ -83,6 +83,7 @@ def test_a_search_is_tuned_on_training_rows_only(interactions):
     class Spy(Popularity):
         def _fit(self, data):
             sizes.append(len(data))
+            super()._fit(data)
 
     search = GridSearchCV(Spy(), {}, cv=WarmSplit(n_splits=1))
     split = next(CV.split(interactions))

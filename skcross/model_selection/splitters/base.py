@@ -14,6 +14,7 @@ from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.data import Ids, as_table
 from skcross.data.catalogue import check_domain
 from skcross.data.coding import encode_domains, encode_items
+from skcross.data.events import event_order
 from skcross.data.tables import read_times, read_weights
 from skcross.parameters import Seed, check_parameters
 
@@ -58,11 +59,10 @@ class Rows:
     @cached_property
     def place(self) -> IntArray:
         """Each row's place when sorted by user and time. Copies of a row share the first one's."""
-        time = self.time if "time" in self.table.columns else np.zeros(len(self.user))
-        order = np.lexsort((pd.Series(time).groupby(self.user).ffill().fillna(-np.inf), self.user))
-        place = np.empty(len(order), dtype=np.int64)
-        place[order] = np.arange(len(order))
-        if "time" not in self.table.columns or len(self.pairs[1]) == len(place):
+        time = self.time if "time" in self.table.columns else None
+        place = np.empty(len(self.user), dtype=np.int64)
+        place[event_order(self.user, time)] = np.arange(len(place))
+        if time is None or len(self.pairs[1]) == len(place):
             return place
         first = pd.Series(place).groupby([self.pairs[0], time]).transform("min").to_numpy()
         return np.where(np.isnan(time), place, first).astype(np.int64)

@@ -1,5 +1,6 @@
-"""Find one product under two ids, by the audience that both ids have."""
+"""Find twins: one product under two ids, or under one id in two domains."""
 
+from collections.abc import Container
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -7,43 +8,101 @@ import pandas as pd
 from scipy import sparse, special, stats
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.data import Interactions
+from skcross.data import Interactions, encode
+from skcross.data.interactions import pair_matrix
 
 _LIKENESS = 0.8  # the least Jaccard index of twins' audiences
 _NEAR_MISS = 0.6  # from here up to that, two items merely go together
 _SAMENESS, _MANY_USERS = 0.95, 14  # items of the likeness 0.8 keep 14 users in step by 4% chance
 _RISK = 0.05
+_N_IDS_TRIED, _SHARE_OF_IDS, _RISK_OF_IDS = 100, 1 / 3, 1e-3
 _ITEMS_PER_BLOCK = 512
+_NO_PAIRS = np.empty((0, 3), dtype=np.int64)
 
 
-def find_twins(data: Interactions) -> pd.DataFrame:
+def encode_every_row(table: pd.DataFrame) -> tuple[Interactions, IntArray, IntArray]:
+    """Code `table` for `find_twins`, whatever its weights, and give each row's user and item."""
+    table = table[table.columns.intersection(["user", "item", "domain", "rating"])]
+    if "rating" in table.columns:  # only their equality matters, so they may be words
+        table = table.assign(rating=table.groupby("rating", sort=False, observed=True).ngroup())
+    data = encode(table, details=("rating",))
+    return data, data.users.encode(table["user"]), data.catalogue.encode(table)[0]
+
+
+def twin_matrix(twins: pd.DataFrame, n_items: int) -> sparse.csr_array:
+    """Return items by items, true for each two twins."""
+    links = pair_matrix(twins["first"].to_numpy(), twins["second"].to_numpy(), (n_items, n_items))
+    return links + links.T
+
+
+def find_twins(data: Interactions, domains: Container[int] | None = None) -> pd.DataFrame:
     """Return ``first, second, users``: pairs of item codes, and how many users have both.
 
-    Twins have nearly the same audience among the users who are active in both their domains. Rare
-    items can have that by chance, so pairs must also pass the Benjamini-Hochberg procedure. The
-    parts of a series can have it too: `_stand_out` and the ratings tell those apart.
+    With `domains`, only the twins of those domains' items are looked for.
     """
     by_item = data.to_matrix(np.ones(len(data), np.int32)).T.tocsr()
-    activity, found = data.activity.tocsc(), []
+    activity = data.activity.tocsc().astype(np.float64)
+    by_audience, by_id = [_NO_PAIRS], [_NO_PAIRS]
     for here, there in combinations_with_replacement(range(data.n_domains), 2):
-        rows_here, rows_there = activity[:, [here, there]].toarray().T.astype(np.float64)
-        users = np.flatnonzero(rows_here * rows_there)
+        if domains is not None and here not in domains and there not in domains:
+            continue
+        weight = activity[:, [here, there]].toarray().prod(axis=1)
+        users = np.flatnonzero(weight)
         if len(users) < 2:
             continue
-        users = users[np.argsort((rows_here * rows_there)[users], kind="stable")]
+        users = users[np.argsort(weight[users], kind="stable")]
         left, right = (by_item[data.span(domain)][:, users] for domain in (here, there))
-        first, second, common = _alike(left, right, is_same=here == there)
-        chance = _chance(left[first], right, second)
-        n_left, n_right = ((np.diff(side.indptr) > 1).sum() for side in (left, right))
-        n_pairs = n_left * n_right / (1 + (here == there))
-        allowed = _RISK * stats.rankdata(chance, "max") / max(n_pairs, 1)
-        is_real = chance <= chance[chance <= allowed].max(initial=-1)
-        either = np.diff(left.indptr)[first] + np.diff(right.indptr)[second] - common
-        pairs = np.c_[first + data.span(here).start, second + data.span(there).start, common]
-        found.append(pairs[is_real][_stand_out(common[is_real], either[is_real])])
-    pairs = np.vstack([np.empty((0, 3), np.int64), *found])
-    twins = pairs[_are_rated_alike(data, *pairs.T)]
+        starts = [data.span(here).start, data.span(there).start, 0]
+        by_audience.append(_with_one_audience(left, right, is_same=here == there) + starts)
+        if here != there:
+            equal = data.catalogue.items[there].find(data.catalogue.items[here].values)
+            by_id.append(_with_one_id(left, right, equal) + starts)
+    pairs = np.vstack(by_audience)
+    twins = np.unique(np.vstack([pairs[_are_rated_alike(data, *pairs.T)], *by_id]), axis=0)
     return pd.DataFrame(twins, columns=["first", "second", "users"])
+
+
+def _with_one_id(left: sparse.csr_array, right: sparse.csr_array, equal: IntArray) -> IntArray:
+    """Return the rows of two domains that have `equal` ids, if those name the same products.
+
+    Domains often number their own items from 0. An id names one product in both if, for most of
+    the popular ids, no item of the other domain has an audience as like it as its namesake's.
+    """
+    first = np.flatnonzero(equal >= 0)
+    second = equal[first]
+    left_sizes, right_sizes = np.diff(left.indptr), np.diff(right.indptr)
+    size = np.minimum(left_sizes[first], right_sizes[second])
+    tried = np.argsort(-size, kind="stable")[: min(_N_IDS_TRIED, np.count_nonzero(size))]
+    if not len(tried):
+        return _NO_PAIRS
+    common = (left[first[tried]] @ right.T).tocoo()
+    likeness = common.data / np.sqrt(right_sizes[common.col])
+    is_namesake = common.col == second[tried][common.row]
+    own = np.bincount(common.row, likeness * is_namesake, len(tried))
+    n_as_like = np.bincount(common.row, likeness >= own[common.row], len(tried))
+    n_best = np.count_nonzero((own > 0) & (n_as_like == 1))
+    chance = stats.binom.sf(n_best - 1, len(tried), 1 / np.count_nonzero(right_sizes))
+    if n_best < _SHARE_OF_IDS * len(tried) or chance > _RISK_OF_IDS:
+        return _NO_PAIRS
+    pairs = np.c_[first, second, left[first].multiply(right[second]).sum(axis=1)]
+    return pairs[pairs[:, 2] > 0]
+
+
+def _with_one_audience(
+    left: sparse.csr_array, right: sparse.csr_array, *, is_same: bool
+) -> IntArray:
+    """Return the rows of two domains that have nearly the same users, among those of both.
+
+    Rare items can have that by chance, so pairs must also pass the Benjamini-Hochberg procedure.
+    The parts of a series can have it too: `_stand_out` and the ratings tell those apart.
+    """
+    first, second, common = _alike(left, right, is_same=is_same)
+    chance = _chance(left[first], right, second)
+    n_left, n_right = ((np.diff(side.indptr) > 1).sum() for side in (left, right))
+    allowed = _RISK * stats.rankdata(chance, "max") / max(n_left * n_right / (1 + is_same), 1)
+    is_real = chance <= chance[chance <= allowed].max(initial=-1)
+    either = np.diff(left.indptr)[first] + np.diff(right.indptr)[second] - common
+    return np.c_[first, second, common][is_real][_stand_out(common[is_real], either[is_real])]
 
 
 def _stand_out(common: IntArray, either: IntArray) -> BoolArray:

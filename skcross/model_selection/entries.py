@@ -1,0 +1,73 @@
+"""The entries of a comparison: the caller's estimators, and the baselines that join them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from skcross._typing import Table
+from skcross.collaborative.popularity import Popularity
+from skcross.data import as_table
+from skcross.metrics.names import Metric
+from skcross.model_selection.folds import Fold
+from skcross.model_selection.trial import judges_rankings
+from skcross.nesting import innermost
+from skcross.rating.bias import Bias
+
+
+def name_estimators(estimators: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
+    """Name the estimators of a list after their classes."""
+    if isinstance(estimators, Mapping):
+        return dict(estimators)
+    named: dict[str, Any] = {}
+    for estimator in [estimators] if hasattr(estimators, "fit") else estimators:
+        _add(named, type(innermost(estimator)).__name__.lower(), estimator)
+    return named
+
+
+def find_item_data(named: dict[str, Any], item_features: Table) -> dict[str, pd.DataFrame]:
+    """Return the first ``item_features`` and ``item_tags`` that any of the estimators has."""
+    found = {} if item_features is None else {"item_features": item_features}
+    for estimator in named.values():
+        for path, value in getattr(estimator, "get_params", dict)().items():
+            name = path.rpartition("__")[2]
+            if name in ("item_features", "item_tags") and "item" in _columns(value):
+                found.setdefault(name, value)
+    return {name: as_table(table, ("item",), name=name) for name, table in found.items()}
+
+
+def with_baselines(
+    named: dict[str, Any],
+    table: pd.DataFrame,
+    folds: Sequence[Fold],
+    metrics: Sequence[Metric],
+    item_data: dict[str, pd.DataFrame],
+    *,
+    exclude_seen: bool,
+) -> dict[str, Any]:
+    """Add the plain models that the others must beat, unless the caller has entered them."""
+    baselines: dict[str, Any] = {}
+    if judges_rankings(metrics) and all(_trains_on_its_domains(table, fold) for fold in folds):
+        baselines["popularity"] = Popularity()
+    if any(metric.is_error for metric in metrics):
+        baselines["bias"] = Bias()
+    for name, baseline in baselines.items():
+        if not any(type(estimator) is type(baseline) for estimator in named.values()):
+            _add(named, name, baseline)
+    return named
+
+
+def _trains_on_its_domains(table: pd.DataFrame, fold: Fold) -> bool:
+    if "domain" not in table.columns:
+        return True
+    domain = table["domain"]
+    return bool(domain.iloc[fold.found.index].isin(domain.iloc[fold.train].unique()).any())
+
+
+def _columns(table: Any) -> Any:
+    return getattr(table, "column_names", getattr(table, "columns", ()))
+
+
+def _add(named: dict[str, Any], name: str, estimator: Any) -> None:
+    names = (name, *(f"{name}-{number}" for number in range(2, len(named) + 2)))
+    named[next(free for free in names if free not in named)] = estimator
