@@ -40,6 +40,7 @@ from .semantic.esa_vectorizer import ESAVectorizer as ESAVectorizer
 from .semantic.google_distance_matcher import GoogleDistanceMatcher as GoogleDistanceMatcher
 from .semantic.graph_propagation import GraphPropagation as GraphPropagation
 from .semantic.lexical_matcher import LexicalMatcher as LexicalMatcher
+from .sequential.buy_again import BuyAgain as BuyAgain
 from .sequential.trending import Trending as Trending
 from .social.factorization_machine import FactorizationMachine as FactorizationMachine
 from .social.friend_vote import FriendVote as FriendVote
