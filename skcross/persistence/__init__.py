@@ -1,8 +1,9 @@
 """Save a model to a file that is safe to open and that later versions can read.
 
-`archive` is the file, `graph` turns a model into JSON and arrays and back, `codecs` describes the
-values of other libraries, `names` says which classes a file may refer to, and `families` holds
-the stable tags of skcross's classes, with the conversions of what earlier versions saved.
+`archive` is the file, whose `members` are shared through `mapping`. `graph` turns a model into JSON
+and arrays and back, within a `budget`. `codecs` describes the values of other libraries. `names`
+says which classes a file may refer to. `families` holds the stable tags of skcross's classes, with
+the conversions of what earlier versions saved.
 """
 
 from collections.abc import Iterable
@@ -55,17 +56,24 @@ def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | No
         archive.write_manifest(tree, sorted(encoder.names), metadata or {})
 
 
-def load(path: str | PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
+def load(path: str | PathLike[str], *, trusted: Iterable[Any] = (), snapshot: bool = True) -> Any:
     """Read a model that :func:`save` wrote, in this version or any earlier one.
 
     Nothing in the file is run. It can name only classes of skcross, scikit-learn and ``torch.nn``,
     and those in `trusted`. No GPU and no training table are needed.
+
+    The big arrays of a file of 8 MiB or more are mapped into memory, so that all the processes
+    that load it share them. Changing the model never changes the file.
 
     Parameters
     ----------
     path : path
     trusted : list of classes and functions, optional
         Your own estimators, scorers and the like, if the model holds any.
+    snapshot : bool, default=True
+        Whether to map a copy of the file, kept in the temporary folder while it is in use. With
+        False the file itself is mapped, and writing over it, as ``cp`` does, corrupts the model or
+        crashes the process. Replacing it by :func:`save` or ``mv`` is safe either way.
 
     Returns
     -------
@@ -77,7 +85,7 @@ def load(path: str | PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
         If the file is damaged, is no saved model, comes from a newer version, or names something
         that is not trusted.
     """
-    with ArchiveReader(path) as archive:
+    with ArchiveReader(path, snapshot) as archive:
         decoder = Decoder(archive, trusted)
         with archive.blaming_damage():
             return decoder.decode(archive.tree)

@@ -5,6 +5,7 @@ internals. A kind's name and the order of its parts belong to the file format: n
 """
 
 import datetime as dt
+import math
 import sys
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable
@@ -27,15 +28,19 @@ class Codec(NamedTuple):
     """The types that a kind covers, and its two directions.
 
     A type of an optional library is given as ``"module:name"``, so that it need not be imported.
+    For the `budget` of a load, `only_holds` says that `join` copies none of the values in its
+    lists, and `growth` tells from the parts how many more bytes than theirs it will take.
     """
 
     types: Any
     split: Callable[[Any], Iterable[Any]]
     join: Callable[..., Any]
+    only_holds: bool = False
+    growth: Callable[..., int] | None = None
 
 
 def _collection(cls: Any) -> Codec:
-    return Codec(cls, lambda values: [list(values)], cls)
+    return Codec(cls, lambda values: [list(values)], cls, only_holds=True)
 
 
 def _mapping(cls: Any) -> Codec:
@@ -44,7 +49,9 @@ def _mapping(cls: Any) -> Codec:
         mapping.update(dict(zip(keys, values, strict=True)))
         return mapping
 
-    return Codec(cls, lambda mapping: [list(mapping), list(mapping.values())], join)
+    return Codec(
+        cls, lambda mapping: [list(mapping), list(mapping.values())], join, only_holds=True
+    )
 
 
 def _text(types: Any, parse: Callable[[str], Any]) -> Codec:
@@ -78,13 +85,27 @@ def _split_sparse(matrix: Any) -> list[Any]:
     return [matrix.format, isinstance(matrix, sparse.sparray), matrix.shape, *arrays]
 
 
+def _sparse_growth(layout: str, _: bool, shape: tuple[int, ...], *arrays: np.ndarray) -> int:
+    """Count the zeros of whole diagonals, which one layout stores."""
+    if layout != "dia":
+        return 0
+    rows, columns = _join_sparse("coo", True, shape, *arrays).coords
+    return len(np.unique(columns - rows)) * shape[1] * arrays[0].itemsize
+
+
 def _join_sparse(layout: str, is_array: bool, shape: tuple[int, ...], *arrays: np.ndarray) -> Any:
+    if layout not in {"bsr", "coo", "csc", "csr", "dia", "dok", "lil"} or len(arrays) != 3:
+        raise ValueError("a sparse matrix has no known layout")
     if layout == "csc":
         packed = (sparse.csc_array if is_array else sparse.csc_matrix)(arrays, shape=shape)
     else:
         packed = (sparse.csr_array if is_array else sparse.csr_matrix)(arrays, shape=shape)
     packed.check_format(full_check=True)  # Compiled code trusts the indices.
     return packed.asformat(layout)
+
+
+def _distribution_growth(_: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> int:
+    return 8 * math.prod(np.broadcast_shapes(*map(np.shape, [*args, *keywords.values()])))
 
 
 def _join_distribution(name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -109,8 +130,16 @@ def _split_frame(frame: pd.DataFrame) -> list[Any]:
     return [[_values(column) for _, column in frame.items()], frame.index, frame.columns]
 
 
+def _columns_growth(columns: list[Any], *_: Any) -> int:
+    return 2048 * len(columns)  # pandas' objects, however short a column is
+
+
 def _join_frame(columns: list[Any], index: pd.Index, names: pd.Index) -> pd.DataFrame:
-    frame = pd.DataFrame(dict(enumerate(map(_series, columns))), index=range(len(index)))
+    if any(len(column) != len(index) for column in columns):
+        raise ValueError("a table's columns differ in length")
+    frame = pd.DataFrame(
+        dict(enumerate(map(_series, columns))), index=range(len(index)), copy=False
+    )
     return frame.set_axis(index).set_axis(names, axis="columns")
 
 
@@ -130,6 +159,8 @@ def _join_extension(name: str, table: pa.Table, storage: Any) -> Any:
     if name == "arrow":
         dtype = pd.ArrowDtype(table["values"].type)
     elif name in {"string", "str"}:
+        if table["values"].type not in {pa.string(), pa.large_string(), pa.null()}:
+            raise ValueError("a column of text has another type")  # whose cells may share bytes
         dtype = pd.StringDtype(storage, pd.NA if name == "string" else np.nan)
     else:
         dtype = pd.api.types.pandas_dtype(name)
@@ -156,6 +187,14 @@ def _split_tensor(tensor: Any) -> list[Any]:
     entries = tensor.to_sparse_coo().coalesce()
     structure = entries.indices().numpy(), list(tensor.shape), str(tensor.layout)
     return [dtype, entries.values().numpy(), *structure]
+
+
+def _tensor_growth(_dtype: Any, _values: np.ndarray, *structure: Any) -> int:
+    """Count the offsets of the rows or columns of a compressed layout."""
+    if not structure or structure[2] == "torch.sparse_coo":
+        return 0
+    *batch, n_rows, n_columns = map(int, structure[1])
+    return 8 * math.prod(batch) * (n_rows if structure[2] == "torch.sparse_csr" else n_columns)
 
 
 def _join_tensor(dtype: Any, values: np.ndarray, *structure: Any) -> Any:
@@ -196,7 +235,7 @@ CODECS = {
     "bytes": Codec(bytes, lambda data: [data.hex()], bytes.fromhex),
     "complex": _text(complex, complex),
     "decimal": _text(Decimal, Decimal),
-    "fraction": _text(Fraction, Fraction),
+    "fraction": _text(Fraction, lambda text: Fraction(*map(int, text.split("/")))),
     "uuid": _text(UUID, UUID),
     "path": _text(PurePath, Path),
     "na": _constant(pd.NA),
@@ -221,7 +260,10 @@ CODECS = {
     ),
     # Arrays of any other dtype are members of the archive.
     "objects": Codec(
-        np.ndarray, lambda array: [array.ravel().tolist(), array.shape], _join_objects
+        np.ndarray,
+        lambda array: [array.ravel().tolist(), array.shape],
+        _join_objects,
+        only_holds=True,
     ),
     "random_state": Codec(
         np.random.RandomState, lambda state: [state.get_state(legacy=False)], _join_random_state
@@ -231,11 +273,14 @@ CODECS = {
         lambda generator: [generator.bit_generator.state],
         lambda state: np.random.Generator(_bit_generator(state)),
     ),
-    "sparse": Codec((sparse.sparray, sparse.spmatrix), _split_sparse, _join_sparse),
+    "sparse": Codec(
+        (sparse.sparray, sparse.spmatrix), _split_sparse, _join_sparse, growth=_sparse_growth
+    ),
     "distribution": Codec(
         "scipy.stats.distributions:rv_frozen",
         lambda frozen: [frozen.dist.name, frozen.args, frozen.kwds],
         _join_distribution,
+        growth=_distribution_growth,
     ),
     "range_index": Codec(
         pd.RangeIndex,
@@ -246,6 +291,7 @@ CODECS = {
         pd.MultiIndex,
         lambda index: [list(index.levels), list(index.codes), list(index.names)],
         lambda levels, codes, names: pd.MultiIndex(levels, codes, names=names),
+        growth=_columns_growth,
     ),
     "index": Codec(
         pd.Index,
@@ -255,7 +301,7 @@ CODECS = {
     "series": Codec(
         pd.Series, lambda series: [_values(series), series.index, series.name], _series
     ),
-    "frame": Codec(pd.DataFrame, _split_frame, _join_frame),
+    "frame": Codec(pd.DataFrame, _split_frame, _join_frame, growth=_columns_growth),
     "categorical": Codec(
         pd.Categorical,
         lambda values: [values.codes, values.categories, values.ordered],
@@ -278,7 +324,7 @@ CODECS = {
         lambda parameter: [parameter.data, parameter.requires_grad],
         lambda data, trainable: import_module("torch.nn").Parameter(data, trainable),
     ),
-    "tensor": Codec("torch:Tensor", _split_tensor, _join_tensor),
+    "tensor": Codec("torch:Tensor", _split_tensor, _join_tensor, growth=_tensor_growth),
     # Models take WordVectors wherever they take these.
     "gensim": Codec(
         ("gensim.models:KeyedVectors", "gensim.models:Word2Vec"), _split_gensim, lambda same: same

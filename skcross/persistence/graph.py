@@ -16,16 +16,16 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from skcross.persistence.archive import ArchiveReader, ArchiveWriter
-from skcross.persistence.codecs import CODECS, kind_of
+from skcross.persistence.archive import FORMAT_VERSION, ArchiveReader, ArchiveWriter
+from skcross.persistence.budget import SCALARS, Budget
+from skcross.persistence.codecs import CODECS, Codec, kind_of
 from skcross.persistence.conversions import Retired
 from skcross.persistence.instances import is_plain, restore, state_of
 from skcross.persistence.names import resolve_all, saved_name
 from skcross.persistence.tags import convert
-
-_SCALARS = frozenset({type(None), bool, int, float, str})
 
 
 class Encoder:
@@ -39,10 +39,10 @@ class Encoder:
 
     def encode(self, value: Any, where: str) -> Any:
         """Return the JSON for `value`, which an error would call `where`."""
-        if type(value) in _SCALARS:
+        if type(value) in SCALARS:
             return value
         if type(value) is list:
-            if _SCALARS.issuperset(map(type, value)):
+            if SCALARS.issuperset(map(type, value)):
                 return value
             return [self.encode(item, where) for item in value]
         if id(value) in self._seen:
@@ -85,18 +85,24 @@ def _is_named_function(value: Any) -> bool:
     return inspect.isfunction(value) and "<" not in value.__qualname__  # <lambda>, <locals>
 
 
+def _is_hollow(value: Any) -> bool:
+    is_empty_array = isinstance(value, np.ndarray) and not value.size
+    return is_empty_array or isinstance(value, range | pd.RangeIndex | pa.Table)
+
+
 class Decoder:
     """Builds values from their JSON, once every class and function named is found to be safe."""
 
     def __init__(self, archive: ArchiveReader, trusted: Iterable[Any]) -> None:
         self._archive = archive
         self._named = resolve_all(archive.names, trusted, archive.description)
+        self._budget = Budget(archive.size)
         self._shared: dict[int | None, Any] = {}
 
     def decode(self, node: Any) -> Any:
         """Return the value that `node` describes."""
         if isinstance(node, list):
-            return [item if type(item) in _SCALARS else self.decode(item) for item in node]
+            return [item if type(item) in SCALARS else self.decode(item) for item in node]
         if not isinstance(node, dict):
             return node
         if "ref" in node:
@@ -122,13 +128,28 @@ class Decoder:
                 return self._named[name](self.decode(value))
             case {"member": member}:
                 return self._archive.read(member)
-            case {"kind": kind, "parts": parts} if kind in CODECS:
-                return CODECS[kind].join(*self.decode(parts))
+            case {"kind": kind, "parts": list(parts)} if kind in CODECS:
+                return self._join(CODECS[kind], self.decode(parts))
             case {"name": name}:
                 return self._named[name]
         raise ValueError(f"{node!r:.60} describes no known value")
 
+    def _join(self, codec: Codec, parts: list[Any]) -> Any:
+        for part in parts:
+            if not codec.only_holds:
+                self._budget.copy(part)
+            elif isinstance(part, list | tuple):
+                self._budget.hold(part)
+            else:
+                raise ValueError("a collection's values are not listed")
+        if codec.growth is not None:
+            self._budget.spend(codec.growth(*parts))
+        return codec.join(*parts)
+
     def _attributes(self, cls: type, state: dict[str, Any]) -> tuple[dict[str, Any], Any]:
         """Return an object's attributes as of today, and what replaces it if it is retired."""
         decoded = {name: self.decode(value) for name, value in state.items()}
+        if self._archive.version < FORMAT_VERSION:
+            # A conversion may make arrays as long as these, which take no room in the file.
+            self._budget.copy([value for value in decoded.values() if _is_hollow(value)])
         return decoded, convert(cls, decoded, self._archive.version)

@@ -45,6 +45,9 @@ def restore(instance: Any, state: dict[str, Any]) -> None:
     if _is_torch_module(instance):
         sys.modules["torch"].nn.Module.__init__(instance)
         state = vars(instance) | state
+        is_recurrent = isinstance(instance, sys.modules["torch"].nn.RNNBase)
+        if is_recurrent and state["num_layers"] > len(state["_parameters"]):
+            raise ValueError("a recurrent network lacks layers")  # torch would name them all
     if issubclass(cls, BaseEstimator):
         state = _parameter_defaults(cls) | state
     # These only hold other models, so scikit-learn's warning about versions does not apply.

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import subprocess
 import sys
 import zipfile
 
@@ -151,6 +152,22 @@ def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         skcross.save(skcross.Random(), path)
     assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_next_save_clears_a_killed_one_and_spares_a_running_one(path):
+    program = (
+        "import sys; from skcross.data.files.atomic import replacing\n"
+        "with replacing(sys.argv[1]): print(); sys.stdin.read()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", program, path], **pipes) as other:
+        other.stdout.readline()
+        skcross.save(skcross.Random(), path)
+        assert len(list(path.parent.iterdir())) == 2
+        other.terminate()
+        other.wait()
+    skcross.save(skcross.Random(), path)
     assert list(path.parent.iterdir()) == [path]
 
 

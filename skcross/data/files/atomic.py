@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import IO
 
+from skcross.data.files.claims import claim, remove_unclaimed
+
 
 def check_destination(path: str | PathLike[str]) -> Path:
     """Return where `path` leads, or say why no file can be written there."""
@@ -22,20 +24,35 @@ def check_destination(path: str | PathLike[str]) -> Path:
 
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only when the block ends without an error."""
+    """Open a file that takes the place of `path` only when the block ends without an error.
+
+    The drafts that killed processes left in the same folder are deleted.
+    """
     if Path(path).is_char_device() or Path(path).is_fifo():
         with Path(path).open("wb") as stream:  # /dev/stdout is written to, never replaced.
             yield stream
         return
     target = check_destination(path)
-    draft = target.with_name(f".skcross-{uuid.uuid4().hex}.tmp")
+    remove_unclaimed(target.parent.glob(".skcross-*.tmp"))
+    draft, stream = _open_draft(target.parent)
     try:
-        with draft.open("xb") as stream:
+        with stream:
             if target.exists():
                 shutil.copymode(target, draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(target)
+            if os.name == "nt":  # Elsewhere it stays open, and so claimed, until it has its name.
+                stream.close()
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _open_draft(folder: Path) -> tuple[Path, IO[bytes]]:
+    while True:
+        draft = folder / f".skcross-{uuid.uuid4().hex}.tmp"
+        claim(stream := draft.open("xb"))
+        if draft.exists():  # Another process may have cleared it before it was claimed.
+            return draft, stream
+        stream.close()
