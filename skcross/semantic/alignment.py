@@ -17,7 +17,7 @@ from skcross.semantic.tags import Profiles
 
 _CORE_TAGS = 1000  # the most used tags of each side, which decide the alignment
 _N_TOPICS = 10
-_HALF_TRUST_USES = 3  # a tag on this many users or items gets half of its topics
+_SHRINKAGE_USES = 3  # the topics of a tag on this many users or items are halved
 _ROUNDS = 6
 _SINKHORN_STEPS = 5
 _MEANING_SHARPNESS = 0.8
@@ -58,8 +58,8 @@ class Topics:
         loadings = covariance @ (axes * (variances > 1e-9) / np.sqrt(variances.clip(1e-9)))
 
         lengths = np.linalg.norm(loadings, axis=1) + 1e-6
-        trust = uses / (uses + _HALF_TRUST_USES)
-        directions = loadings * (trust / lengths)[:, None]
+        shrinkage = uses / (uses + _SHRINKAGE_USES)
+        directions = loadings * (shrinkage / lengths)[:, None]
         return cls(directions.astype(np.float32), core, lengths[core] / lengths[core].sum())
 
 

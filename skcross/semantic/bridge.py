@@ -9,8 +9,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
 from skcross._typing import FloatArray, IntArray
+from skcross.linalg.pruning import keep_largest
 from skcross.semantic.alignment import Topics, align_topics
-from skcross.semantic.pruning import keep_largest
 from skcross.semantic.tags import Profiles
 
 #: Maps some user tags to their similarities with all item tags.
@@ -19,7 +19,7 @@ Similarity: TypeAlias = Callable[[IntArray], FloatArray]
 _BLOCK_ENTRIES = 2**22
 _AGREEMENT_WEIGHT = 3.0
 _HUB_CORRECTION = 0.9
-_ENOUGH_TO_TRUST = 40
+_RELIABLE_COUNT = 40
 _SHARPENING = 4.0
 
 
@@ -35,9 +35,9 @@ def nearest_edges(
     return sparse.vstack(by_row, format="csr").maximum(by_column.T).astype(np.float64)
 
 
-def trust_in_usage(count: int) -> float:
+def reliability(count: int) -> float:
     """Return how far, from 0 to 1, to believe a pattern among so many tags, users or items."""
-    return min(count / _ENOUGH_TO_TRUST, 1) ** 2
+    return min(count / _RELIABLE_COUNT, 1) ** 2
 
 
 def aligned_edges(
@@ -51,10 +51,10 @@ def aligned_edges(
 
     # Among a few tags or owners, means, topics and weak edges are accidents that must not overrule
     # the plain meaning. There the corrections fade, and each tag's strongest edges are sharpened.
-    trust = trust_in_usage(min(*shape, users.n_tagged, items.n_tagged))
+    strength = reliability(min(*shape, users.n_tagged, items.n_tagged))
 
     # A tag that is like all others says little. With few tags, though, the mean is the signal.
-    core_rows, correction = similarity(left.core), _HUB_CORRECTION * trust
+    core_rows, correction = similarity(left.core), _HUB_CORRECTION * strength
     user_mass, item_mass = (
         (side.mass * correction * len(side.core) / (len(side.core) + 2)).astype(np.float32)
         for side in (left, right)
@@ -70,7 +70,7 @@ def aligned_edges(
     if not spread:
         return nearest_edges(similarity, shape, k)
     related_columns = (core_rows > 0).any(axis=0)
-    mapping = _AGREEMENT_WEIGHT * trust * align_topics(core / spread, left, right)
+    mapping = _AGREEMENT_WEIGHT * strength * align_topics(core / spread, left, right)
     agreement = mapping @ right.directions.T
 
     def corrected(rows: IntArray) -> FloatArray:
@@ -79,6 +79,6 @@ def aligned_edges(
         related = block > 0
         allowed = related | (related.any(axis=1, keepdims=True) & related_columns)
         block = allowed * (centred(block) / spread + left.directions[rows] @ agreement)
-        return block * normalize(block.clip(min=0), "max") ** (_SHARPENING * (1 - trust))
+        return block * normalize(block.clip(min=0), "max") ** (_SHARPENING * (1 - strength))
 
     return nearest_edges(corrected, shape, k)

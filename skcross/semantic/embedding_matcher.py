@@ -1,27 +1,27 @@
 """Match users to items by pretrained vectors of their tags."""
 
-import copy
 import os
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from skcross._typing import FloatArray, Table
-from skcross.parameters import Count, NonNegative
+from skcross._typing import FloatArray
 from skcross.semantic.matcher import Matcher
 from skcross.semantic.tags import Names
 from skcross.text.tokens import tokenize, traditional
-from skcross.text.vectors import WordVectors
+from skcross.text.vectors import SharedWordVectorsMixin, WordVectors
 
 _DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-class EmbeddingMatcher(Matcher):
+@dataclass(eq=False, repr=False)
+class EmbeddingMatcher(SharedWordVectorsMixin, Matcher):
     """Relate tags by the cosine of their word vectors, or of any text encoder's vectors.
 
     Choose it when there is no encyclopedia, or when tags are slang and names that one would miss.
@@ -53,25 +53,11 @@ class EmbeddingMatcher(Matcher):
     """
 
     _source = "The embedding"
+    _shared_parameters = ("word_vectors", "encoder")
 
-    def __init__(
-        self,
-        user_tags: Table = None,
-        item_tags: Table = None,
-        *,
-        word_vectors: Any = None,
-        encoder: Any = None,
-        n_neighbors: Count | None = 100,
-        popularity: NonNegative | None = None,
-        literal: bool = False,
-    ) -> None:
-        self.user_tags = user_tags
-        self.item_tags = item_tags
-        self.word_vectors = word_vectors
-        self.encoder = encoder
-        self.n_neighbors = n_neighbors
-        self.popularity = popularity
-        self.literal = literal
+    _: KW_ONLY
+    word_vectors: Any = None
+    encoder: Any = None
 
     def _vectors(self, tags: Names) -> Any:
         if self.word_vectors is not None and self.encoder is not None:
@@ -86,18 +72,6 @@ class EmbeddingMatcher(Matcher):
                 f"shape {vectors.shape}."
             )
         return normalize(vectors.astype(np.float32))
-
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        tokens = tokenize(data.articles["text"])
-        return {"word_vectors": WordVectors(tokens.words, tokens.counts().T.toarray())}
-
-    def __sklearn_clone__(self) -> Self:
-        bare = copy.copy(self)
-        bare.word_vectors = bare.encoder = None
-        twin = super(EmbeddingMatcher, bare).__sklearn_clone__()
-        twin.word_vectors, twin.encoder = self.word_vectors, self.encoder
-        return twin
 
 
 def _mean_word_vectors(table: WordVectors, tags: Names) -> FloatArray:

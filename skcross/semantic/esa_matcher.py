@@ -1,11 +1,11 @@
 """Match users to items by the encyclopedia articles that their tags call to mind."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from skcross._typing import Table
 from skcross.parameters import Count, NonNegative
 from skcross.semantic.encyclopedia import Encyclopedia
 from skcross.semantic.esa_vectorizer import ESAVectorizer
@@ -13,6 +13,7 @@ from skcross.semantic.matcher import Matcher
 from skcross.semantic.tags import Names
 
 
+@dataclass(eq=False, repr=False)
 class ESAMatcher(Matcher):
     """Relate tags by explicit semantic analysis: the cosine of their weights over articles.
 
@@ -54,26 +55,13 @@ class ESAMatcher(Matcher):
     0  bebop  saxophone    Jazz
     """
 
-    def __init__(
-        self,
-        user_tags: Table = None,
-        item_tags: Table = None,
-        encyclopedia: Encyclopedia | None = None,
-        *,
-        n_concepts: Count | None = 1000,
-        link_weight: NonNegative = 0.1,
-        n_neighbors: Count | None = 100,
-        popularity: NonNegative | None = None,
-        literal: bool = False,
-    ) -> None:
-        self.user_tags = user_tags
-        self.item_tags = item_tags
-        self.encyclopedia = encyclopedia
-        self.n_concepts = n_concepts
-        self.link_weight = link_weight
-        self.n_neighbors = n_neighbors
-        self.popularity = popularity
-        self.literal = literal
+    #: The tag-graph paper's baseline: the cosine of plain ESA vectors.
+    PAPER: ClassVar[dict[str, Any]] = {"literal": True, "link_weight": 0.0}
+
+    encyclopedia: Encyclopedia | None = None
+    _: KW_ONLY
+    n_concepts: Count | None = 1000
+    link_weight: NonNegative = 0.1
 
     def _vectorizer(self) -> ESAVectorizer:
         return ESAVectorizer(
@@ -90,7 +78,3 @@ class ESAMatcher(Matcher):
             strongest = products[shared].argmax(axis=1)
             concepts[shared] = self._vectorizer().get_feature_names_out()[strongest]
         return concepts
-
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"encyclopedia": Encyclopedia.from_frame(data.articles, data.links)}

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 
+from skcross.linalg.pruning import keep_largest
 from skcross.parameters import Count, NonNegative, check_parameters
 from skcross.semantic.encyclopedia import Encyclopedia, check_encyclopedia
-from skcross.semantic.pruning import keep_largest
 
 _BLOCK_ENTRIES = 2**24
 

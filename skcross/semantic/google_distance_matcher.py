@@ -1,13 +1,13 @@
 """Match users to items by how often their tags occur in one article."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from skcross._typing import FloatArray, IntArray, Table
-from skcross.parameters import Count, NonNegative
+from skcross._typing import FloatArray, IntArray
 from skcross.semantic.bridge import Similarity
 from skcross.semantic.encyclopedia import Encyclopedia, check_encyclopedia
 from skcross.semantic.matcher import Matcher
@@ -16,6 +16,7 @@ from skcross.semantic.tags import Names, Profiles
 _BLOCK_TAGS = 256
 
 
+@dataclass(eq=False, repr=False)
 class GoogleDistanceMatcher(Matcher):
     """Relate tags by one minus their normalised Google distance, with articles as the web pages.
 
@@ -46,22 +47,10 @@ class GoogleDistanceMatcher(Matcher):
     array([[1., 0.]], dtype=float32)
     """
 
-    def __init__(
-        self,
-        user_tags: Table = None,
-        item_tags: Table = None,
-        encyclopedia: Encyclopedia | None = None,
-        *,
-        n_neighbors: Count | None = 100,
-        popularity: NonNegative | None = None,
-        literal: bool = False,
-    ) -> None:
-        self.user_tags = user_tags
-        self.item_tags = item_tags
-        self.encyclopedia = encyclopedia
-        self.n_neighbors = n_neighbors
-        self.popularity = popularity
-        self.literal = literal
+    #: The tag-graph paper's baseline.
+    PAPER: ClassVar[dict[str, Any]] = {"literal": True}
+
+    encyclopedia: Encyclopedia | None = None
 
     def _vectors(self, tags: Names) -> sparse.csr_array:
         """Return 1 where an article holds every term of a tag."""
@@ -94,7 +83,3 @@ class GoogleDistanceMatcher(Matcher):
 
     def _lengths(self, profiles: Profiles) -> FloatArray:
         return profiles.weights.sum(axis=1)
-
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"encyclopedia": Encyclopedia.from_frame(data.articles, data.links)}

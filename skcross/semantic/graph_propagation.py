@@ -1,16 +1,27 @@
-"""Propagate from users to items over their tags and a bridge of related tags."""
+"""Propagate from users to items over their tags and a bridge of related tags.
 
-from typing import Any
+A holds the users' tags, B the items' tags, and M the largest similarities between the two
+vocabularies. Over users, user tags, item tags and items, with D the row sums of W::
+
+    W = [0   A    0   0 ]       S = D^-½ W D^-½
+        [Aᵀ  0    γM  0 ]       score(u, i) = [(I - αS)⁻¹]_ui = Σ_n αⁿ [Sⁿ]_ui
+        [0   γMᵀ  0   Bᵀ]
+        [0   0    B   0 ]
+
+Nothing is trained: `TagGraph` solves the system. The paper's equations were not available, so these
+are a reconstruction from its abstract.
+"""
+
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray
-from skcross.data.scaling import scaled
+from skcross.linalg.scaling import scaled
 from skcross.parameters import Positive, ProperFraction, check_parameters
 from skcross.semantic.bridge import aligned_edges, nearest_edges
-from skcross.semantic.crossing import Affinity
-from skcross.semantic.esa_matcher import ESAMatcher
+from skcross.semantic.domain_model import Affinity
 from skcross.semantic.lexical_matcher import LexicalMatcher
 from skcross.semantic.matcher import Matcher
 from skcross.semantic.tag_graph import TagGraph
@@ -37,12 +48,12 @@ class GraphPropagation(TagRecommender):
         Gives the tags, their similarity, `n_neighbors` and `popularity`; it is not fitted. By
         default a `LexicalMatcher`, which takes the tags from the reviews in `X`.
     alpha : float, default=0.6
-        The factor that each step of a path costs, between 0 and 1.
+        α, the factor that each step of a path costs, between 0 and 1.
     bridge_weight : float, default=1.0
-        The weight of the edges between tags, against those from users and items to their tags.
+        γ, the weight of the edges between tags, against those from users and items to their tags.
     literal : bool, default=False
-        Use the published form: the bridge holds the similarities as they are, and there is no
-        prior. A literal `matcher` has the same effect.
+        Use the plain graph, our reconstruction of the paper's: the bridge holds the similarities
+        as they are, and there is no prior. A literal `matcher` has the same effect.
 
     Attributes
     ----------
@@ -67,6 +78,9 @@ class GraphPropagation(TagRecommender):
     >>> model.recommend(users=[0, 1], k=3, domain="music").shape
     (6, 5)
     """
+
+    #: Our reconstruction of the paper's method, given an `ESAMatcher` that follows links.
+    PAPER: ClassVar[dict[str, Any]] = {"literal": True}
 
     def __init__(
         self,
@@ -93,7 +107,7 @@ class GraphPropagation(TagRecommender):
 
     def _affinity(self, users: Profiles, items: Profiles, popularity: FloatArray) -> Affinity:
         matcher = self._matcher()
-        similarity, k = matcher._tag_similarity(users.names, items.names), matcher.n_neighbors
+        similarity, k = matcher._tag_similarity(users, items), matcher.n_neighbors
         user_edges, item_edges = users.weights, items.weights
         if self._is_literal():
             bridge = nearest_edges(similarity, (len(users.names), len(items.names)), k)
@@ -108,11 +122,6 @@ class GraphPropagation(TagRecommender):
         # the drift of a walk towards well-connected items, which the prior then replaces.
         degree = profiles.weights.sum(axis=1)
         return np.sqrt(degree) if self._is_literal() else degree
-
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        parameters = ESAMatcher._test_parameters(data)
-        return {"matcher": ESAMatcher(data.user_tags, data.item_tags, **parameters)}
 
 
 def _balanced(

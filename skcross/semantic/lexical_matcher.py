@@ -1,13 +1,14 @@
 """Match users to items by the tags that they have in common."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from skcross._typing import BoolArray, FloatArray, Table
+from skcross._typing import BoolArray, FloatArray
 from skcross.data.interactions import pair_matrix
-from skcross.parameters import Count, NonNegative
 from skcross.semantic.matcher import Matcher
 from skcross.semantic.tags import Names, Profiles
 
@@ -16,9 +17,9 @@ class LexicalMatcher(Matcher):
     """Score by the cosine of a user's and an item's tags, times a popularity prior.
 
     Choose it when both sides use one vocabulary, as when tags come from histories or reviews. It
-    needs no encyclopedia and its fit is linear in the number of tags. Case, punctuation, accents
-    and simplified or traditional spelling do not matter. With no tag in common it has nothing to
-    say, and users get the most popular items.
+    needs no encyclopedia and its fit is linear in the number of tags. Case, accents, Chinese script
+    and the punctuation between words do not matter. With no tag in common it warns, and users get
+    the most popular items.
 
     Parameters
     ----------
@@ -51,22 +52,10 @@ class LexicalMatcher(Matcher):
     ['Illmatic', 'Aida']
     """
 
-    _usual_popularity = 0.5
+    #: The tag-graph paper's baseline.
+    PAPER: ClassVar[dict[str, Any]] = {"literal": True}
 
-    def __init__(
-        self,
-        user_tags: Table = None,
-        item_tags: Table = None,
-        *,
-        n_neighbors: Count | None = 100,
-        popularity: NonNegative | None = None,
-        literal: bool = False,
-    ) -> None:
-        self.user_tags = user_tags
-        self.item_tags = item_tags
-        self.n_neighbors = n_neighbors
-        self.popularity = popularity
-        self.literal = literal
+    _usual_popularity = 0.5
 
     def _vectors(self, tags: Names) -> FloatArray:
         return np.zeros((len(tags), 1), dtype=np.float32)
@@ -84,9 +73,9 @@ class LexicalMatcher(Matcher):
     def _affinity(
         self, users: Profiles, items: Profiles, popularity: FloatArray
     ) -> sparse.csr_array:
-        return self._nearest_tags(users, items)
+        return self._nearest_tags(users, items, 1)
 
-    def _nearest_tags(self, tags: Profiles, others: Profiles) -> sparse.csr_array:
+    def _nearest_tags(self, tags: Profiles, others: Profiles, k: int) -> sparse.csr_array:
         same = pd.Index(others.keys).get_indexer(tags.keys)
         shape = len(tags.keys), len(others.keys)
         return pair_matrix(np.arange(len(same)), same, shape).astype(np.float64)

@@ -1,25 +1,29 @@
 """Learn from held-out training rows how much popularity should count beside meaning."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skcross.data import Interactions
-from skcross.semantic.crossing import Crossing
-from skcross.semantic.tags import Profiles, user_profiles
+from skcross.linalg.holdout import hold_out
+from skcross.semantic.domain_model import DomainModel
+from skcross.semantic.tags import TAGS_PER_OWNER, Profiles, user_profiles
 
 _POWERS = (0.0, 0.25, 0.5, 1.0, 2.0, 3.0)
 _MOST_USERS, _MOST_ITEMS = 800, 3000
+_WARM_SHARE = 0.6  # of a warm user's rows that are hidden; a cold user loses all
 _CUTOFF = 10
 _STANDARD_ERRORS = 1.5  # by which another power must beat the usual one
 
 
 def choose_power(
-    meaning: Crossing, data: Interactions, domain: int, users: Profiles, usual: float
+    meaning: DomainModel, data: Interactions, domain: int, users: Profiles, usual: float
 ) -> float:
     """Return the power of the prior under which hidden rows of `domain` rank best.
 
     Parameters
     ----------
-    meaning : Crossing
+    meaning : DomainModel
         The model of the domain, with no prior.
     data, users
         The training rows, and the tags of their users.
@@ -38,13 +42,14 @@ def choose_power(
     if not len(tested):
         return usual
     is_tested = np.isin(data.user, tested)
-    # Half of the users lose all their rows, and play the cold; the others lose a fifth or more.
-    lost_share = rng.uniform(0.2, 1.8, data.n_users)
-    hidden = is_tested & (data.domain == domain) & (rng.random(len(data)) < lost_share[data.user])
+    is_cold = rng.random(data.n_users) < 0.5
+    is_lost = is_cold[data.user] | hold_out(data.user, _WARM_SHARE, rng)
+    hidden = is_tested & (data.domain == domain) & is_lost
 
-    kept = data.take(is_tested & ~hidden)
-    tags = user_profiles(kept, users).weights[tested][:, : len(users.names)]
-    scores = (meaning.item_features[items - span.start] @ meaning.user_features(tags).T).T
+    # Tags that were given by pair go with the hidden rows only.
+    kept = replace(data.take(~hidden), taggings={}).take(is_tested[~hidden])
+    tags = user_profiles(kept, TAGS_PER_OWNER, users).weights[tested][:, : len(users.names)]
+    scores = (meaning.item_factors[items - span.start] @ meaning.user_factors(tags).T).T
     wanted = data.take(hidden).matrix[tested][:, items].toarray() > 0
     wanted &= scores.any(axis=1, keepdims=True)  # the others would get the fallback
     scores = np.where(kept.matrix[tested][:, items].toarray(), -1, scores)
@@ -59,7 +64,7 @@ def choose_power(
 
     gains = np.array([recall(power) for power in _POWERS])
     gains -= gains[_POWERS.index(usual)]
-    surest = surest_gain(gains, is_cold=lost_share[tested] >= 1)
+    surest = surest_gain(gains, is_cold[tested])
     return usual if surest is None else _POWERS[surest]
 
 

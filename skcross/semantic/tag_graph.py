@@ -8,7 +8,8 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from skcross._typing import BoolArray, FloatArray
-from skcross.data.scaling import scaled
+from skcross.linalg.scaling import reciprocal, scaled
+from skcross.linalg.solvers import conjugate_gradients
 
 _MOST_TAGS_IN_DOUBLE = 4000
 _MOST_TAGS_IN_DENSE = 12_000
@@ -43,12 +44,12 @@ class TagGraph:
         alpha: float,
     ) -> Self:
         """Normalise the edges from users to their tags, across, and from items to their tags."""
-        left = inverse(np.sqrt(users.sum(axis=0) + bridge.sum(axis=1)))
-        right = inverse(np.sqrt(items.sum(axis=0) + bridge.sum(axis=0)))
+        left = reciprocal(np.sqrt(users.sum(axis=0) + bridge.sum(axis=1)))
+        right = reciprocal(np.sqrt(items.sum(axis=0) + bridge.sum(axis=0)))
         return cls(
-            scaled(users, inverse(np.sqrt(users.sum(axis=1))), alpha * left, np.float64),
+            scaled(users, reciprocal(np.sqrt(users.sum(axis=1))), alpha * left, np.float64),
             scaled(bridge, left, alpha * right, np.float64),
-            scaled(items, inverse(np.sqrt(items.sum(axis=1))), alpha * right, np.float64),
+            scaled(items, reciprocal(np.sqrt(items.sum(axis=1))), alpha * right, np.float64),
             alpha * left,
             alpha * right,
         )
@@ -70,10 +71,10 @@ class TagGraph:
         paths = _solve(_identity_minus_gram(self.users, dtype), bridge.toarray(order="F"))
         paths = np.ascontiguousarray(paths)
         complement = _identity_minus_gram(self.items, dtype)
-        crossing = bridge.T.tocsr()
+        back = bridge.T.tocsr()
         for start in range(0, self.shape[1], _BLOCK_COLUMNS):
             block = slice(start, start + _BLOCK_COLUMNS)
-            complement[:, block] -= (crossing[block] @ paths).T
+            complement[:, block] -= (back[block] @ paths).T
         paths = _solve(complement, paths.T).T
 
         paths *= self.user_tag_scale[:, None]
@@ -83,20 +84,12 @@ class TagGraph:
     def spread(self, tags: sparse.csr_array) -> FloatArray:
         """Return what rows of user tags send to the item tags, by conjugate gradients."""
         n_user_tags = self.shape[0]
-        residual = np.zeros((sum(self.shape), tags.shape[0]))
-        residual[:n_user_tags] = (tags.toarray() * self.user_tag_scale).T
-        solution, direction = np.zeros_like(residual), residual.copy()
-        size = np.square(residual).sum(axis=0)
-        goal = _TOLERANCE**2 * size
-        # Each column stops on its own, so a user's scores do not depend on the batch.
-        while (active := size > goal).any():
-            image = self._times(direction)
-            step = active * size * inverse((direction * image).sum(axis=0))
-            solution += step * direction
-            residual -= step * image
-            previous, size = size, np.square(residual).sum(axis=0)
-            direction = residual + active * size * inverse(previous) * direction
-        return (solution[n_user_tags:].T * self.item_tag_scale).clip(min=0)
+        sources = np.zeros((sum(self.shape), tags.shape[0]))
+        sources[:n_user_tags] = (tags.toarray() * self.user_tag_scale).T
+        lengths = np.linalg.norm(sources, axis=0)
+        steps = conjugate_gradients(self._minus_paths, 1, sources * reciprocal(lengths))
+        solution = next(x for x, errors in steps if not errors.max() > _TOLERANCE**2)
+        return ((solution[n_user_tags:] * lengths).T * self.item_tag_scale).clip(min=0)
 
     def connected(self) -> BoolArray:
         """Tell which user tags have a path to the bridge."""
@@ -104,19 +97,15 @@ class TagGraph:
         component = connected_components(edges, directed=False)[1][: self.shape[0]]
         return np.isin(component, component[self.bridge.sum(axis=1) > 0])
 
-    def _times(self, vectors: FloatArray) -> FloatArray:
+    def _minus_paths(self, vectors: FloatArray) -> FloatArray:
+        """Multiply by ``K - I``."""
         left, right = np.split(vectors, [self.shape[0]])
-        return vectors - np.vstack(
+        return -np.vstack(
             [
                 self.users.T @ (self.users @ left) + self.bridge @ right,
                 self.items.T @ (self.items @ right) + self.bridge.T @ left,
             ]
         )
-
-
-def inverse(values: FloatArray) -> FloatArray:
-    """Return 1 / `values`, and 0 for 0."""
-    return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
 
 
 def _identity_minus_gram(edges: sparse.csr_array, dtype: type) -> FloatArray:

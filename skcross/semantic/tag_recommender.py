@@ -2,30 +2,39 @@
 
 import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
+from sklearn.utils.validation import check_is_fitted
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.data import Interactions, SideTables
-from skcross.ranking import FactorScorer, ItemIndex, Scorer
+from skcross.data.features import TAGS
+from skcross.exceptions import warn
+from skcross.linalg.pruning import keep_largest
+from skcross.linalg.scaling import reciprocal
+from skcross.ranking import Scorer
 from skcross.semantic import tags
-from skcross.semantic.bridge import trust_in_usage
-from skcross.semantic.crossing import Affinity, Crossing, Prior
+from skcross.semantic.bridge import reliability
+from skcross.semantic.domain_model import Affinity, DomainModel
+from skcross.semantic.prior import Prior
 from skcross.semantic.prior_power import choose_power
-from skcross.semantic.pruning import keep_largest
-from skcross.semantic.tag_graph import inverse
+from skcross.semantic.similarity import TagSimilarity
 from skcross.semantic.tags import Profiles
 
-if TYPE_CHECKING:
-    from skcross.semantic.matcher import Matcher
-
-_NEIGHBORS_OF_NEW_TAG = 10
 _PAIRS_WITH_CONCEPTS = 1000
+
+
+class _State(NamedTuple):
+    """Some users' tags, the factor of their scores, and a model that has met all those tags."""
+
+    users: Profiles
+    scale: FloatArray
+    model: DomainModel | None
 
 
 class TagRecommender(Recommender):
@@ -37,17 +46,19 @@ class TagRecommender(Recommender):
         The tags of every user.
     user_scale_ : ndarray of shape (n_users,)
         What each user's scores are multiplied by.
-    crossings_ : list of Crossing
+    max_history_tags_ : int
+        How many tags a user gets from their items.
+    models_ : list of DomainModel
         The model of each domain, or None where no item has a tag.
     """
 
     _details: ClassVar[tuple[str, ...]] = ("review",)
     _fits_without_interactions: ClassVar[bool] = True
 
-    #: How much of the typical item's score every item gets, since its tags tell only part of it.
+    #: The `DomainModel`'s smoothing, where there are many tags.
     _smoothing: ClassVar[float] = 0.0
 
-    def _matcher(self) -> "Matcher":
+    def _matcher(self) -> TagSimilarity:
         """Return what holds the tags and knows their meaning."""
         raise NotImplementedError
 
@@ -81,19 +92,22 @@ class TagRecommender(Recommender):
         -------
         estimator
         """
-        fitted, extended = self._fitted_data(), copy.copy(self)
-        extended.data_ = data = tags.add_tags(fitted, user_tags, item_tags)
-        extended._cache_ = {}
-        extended._fold_in(fitted.users.find(data.users.values))
-        for domain, crossing in enumerate(extended.crossings_):
-            items = tags.item_profiles(data, domain, crossing.items if crossing else None)
-            if crossing is not None:
-                crossing = self._widen(crossing, extended.users_, items)
+        check_is_fitted(self)
+        data, growth = self.data_.extended(None, tags.side_tables(user_tags, item_tags))
+        extended = copy.copy(self)
+        extended.data_, extended._cache_, extended.models_ = data, {}, []
+        extended.users_ = users = tags.user_profiles(data, self.max_history_tags_, self.users_)
+        extended.user_scale_ = reciprocal(self._lengths(users))
+        for domain, previous in enumerate(growth.previous_domains):
+            model = self.models_[previous] if previous >= 0 else None
+            items = tags.item_profiles(data, domain, model.items if model else None)
+            if model is not None:
                 n_users = data.item_degree[data.span(domain)]
-                extended.crossings_[domain] = self._weigh_items(crossing, n_users)
+                model = self._weigh_items(self._with_new_tags(model, users, items), n_users)
             elif items.weights.nnz:
                 name = data.catalogue.domains.values[domain]
                 raise ValueError(f"Domain {name!r} had no tags at the fit; refit with them.")
+            extended.models_.append(model)
         return extended
 
     def _side_tables(self) -> SideTables:
@@ -102,10 +116,13 @@ class TagRecommender(Recommender):
 
     def _fit(self, data: Interactions) -> None:
         if data.item_tags is None:
-            self.data_ = data = replace(self.data_, item_tags=tags.review_tags(data))
+            blocks = data.item_features | {TAGS: tags.review_tags(data)}
+            self.data_ = data = replace(self.data_, item_features=blocks)
         if not data.n_users:
             raise ValueError("No user has a tag: give user_tags, or an X with tagged items.")
-        self._set_users(tags.user_profiles(data))
+        self.max_history_tags_ = tags.TAGS_PER_OWNER
+        self.users_ = tags.user_profiles(data, self.max_history_tags_)
+        self.user_scale_ = reciprocal(self._lengths(self.users_))
         items = [tags.item_profiles(data, domain) for domain in range(data.n_domains)]
         if not any(profiles.weights.nnz for profiles in items):
             raise ValueError("No item has a tag: every weight in item_tags is 0.")
@@ -114,140 +131,144 @@ class TagRecommender(Recommender):
         covered = self._matcher()._coverage(self.users_, [p for p in items if p.weights.nnz])
         self.coverage_ = float(covered.mean())
         self.uncovered_tags_ = covered.index[~covered].to_numpy(dtype=object)
-        self.crossings_ = [self._cross(profiles, domain) for domain, profiles in enumerate(items)]
+        self.models_ = [
+            self._fit_domain(profiles, domain) if profiles.weights.nnz else None
+            for domain, profiles in enumerate(items)
+        ]
 
-    def _set_users(self, users: Profiles) -> None:
-        self.users_ = users
-        self.user_scale_ = inverse(self._lengths(users))
-
-    def _cross(self, items: Profiles, domain: int) -> Crossing | None:
-        if not items.weights.nnz:
-            return None
+    def _fit_domain(self, items: Profiles, domain: int) -> DomainModel:
+        matcher, is_literal = self._matcher(), self._is_literal()
         n_users = self.data_.item_degree[self.data_.span(domain)]
         prior = Prior.of(items, n_users)
         popularity = prior(items, n_users)
-        flattened = items if self._is_literal() else prior.flatten(items)
+        flattened = items if is_literal else prior.flatten(items)
         affinity = self._affinity(self.users_, flattened, popularity)
+        smoothing, unset = self._smoothing * reliability(len(items.names)), np.empty(0)
 
-        def with_power(power: float) -> Crossing:
-            unset = np.empty(0)
-            crossing = Crossing(items, unset, unset, unset, prior, affinity, chosen_power=power)
-            crossing = self._weigh_items(crossing, n_users)
-            scale = crossing.item_scale
-            total = (popularity[scale > 0] ** self._prior_power(crossing)).sum()
-            return replace(crossing, typical_item=scale @ items.weights / total)
+        def with_power(power: float) -> DomainModel:
+            model = DomainModel(items, unset, unset, unset, prior, affinity, power, smoothing)
+            model = self._weigh_items(model, n_users)
+            total = (popularity[model.item_scale > 0] ** power).sum()
+            return replace(model, typical_item=model.item_scale @ items.weights / total)
 
-        power = self._matcher()._usual_popularity
-        if self._is_literal():
-            return with_power(0)
-        if self._matcher().popularity is None and n_users.any():
-            power = choose_power(with_power(0), self.data_, domain, self.users_, power)
-        crossing = with_power(power)
+        model = with_power(0)
+        if not model.linked_tags().any():
+            warn(
+                f"No tag of a user, such as {self.users_.names[:3].tolist()}, is related to one of "
+                f"an item, such as {items.names[:3].tolist()}, so the lists are not personal. Give "
+                "each tag a row of its own, or use an encyclopedia or embedding that links them."
+            )
+        if is_literal:
+            return model
+        power = matcher._usual_popularity if matcher.popularity is None else matcher.popularity
+        if matcher.popularity is None and n_users.any():
+            power = choose_power(model, self.data_, domain, self.users_, power)
+        model = with_power(power)
         typical_user = self.user_scale_ @ self.users_.weights / np.count_nonzero(self.user_scale_)
-        typical_score = crossing.user_features(sparse.csr_array(typical_user[None]))[0, -1]
-        return replace(crossing, unit=float(typical_score) or 1.0)
+        typical_score = model.user_factors(sparse.csr_array(typical_user[None]))[0, -1]
+        return replace(model, unit=float(typical_score) or 1.0)
 
-    def _prior_power(self, crossing: Crossing) -> float:
-        given = 0 if self._is_literal() else self._matcher().popularity
-        return crossing.chosen_power if given is None else given
-
-    def _weigh_items(self, crossing: Crossing, n_users: IntArray) -> Crossing:
+    def _weigh_items(self, model: DomainModel, n_users: IntArray) -> DomainModel:
         """Set the factors of each item's own tags, and of the typical item's."""
-        lengths = self._lengths(crossing.items)
-        prior = crossing.prior(crossing.items, n_users) ** self._prior_power(crossing)
-        smoothing = self._smoothing * trust_in_usage(crossing.affinity.shape[1])
+        lengths, prior = (
+            self._lengths(model.items),
+            model.prior(model.items, n_users) ** model.power,
+        )
         # An untagged item is taken to be typical.
-        share = 0 if self._is_literal() else smoothing + (lengths == 0)
-        return replace(crossing, item_scale=prior * inverse(lengths), typical_share=prior * share)
+        share = 0 if self._is_literal() else model.smoothing + (lengths == 0)
+        return replace(model, item_scale=prior * reciprocal(lengths), typical_share=prior * share)
 
-    def _fold_in(self, users: IntArray) -> None:
-        self._set_users(tags.user_profiles(self.data_, self.users_))
-        self.crossings_ = [c and self._widen(c, self.users_, c.items) for c in self.crossings_]
+    def _with_new_tags(self, model: DomainModel, users: Profiles, items: Profiles) -> DomainModel:
+        """Give an affinity to the tags of `users` and `items` that `model` has not met."""
+        met_users, met_items = model.shape
+        if model.shape == (len(users.names), len(items.names)):
+            return model if items is model.items else replace(model, items=items)
 
-    def _widen(self, crossing: Crossing, users: Profiles, items: Profiles) -> Crossing:
-        """Give an affinity to the tags of `users` and `items` that `crossing` has not met."""
-        met_users, met_items = crossing.shape
-        if crossing.shape == (len(users.names), len(items.names)):
-            return crossing if items is crossing.items else replace(crossing, items=items)
-
-        def edges(new: Profiles, n_met: int, others: Profiles) -> sparse.csr_array:
-            names = new.names[n_met:]
-            similar = sparse.csr_array(self._matcher().similarity(names, others.names))
+        def edges(side: Profiles, n_met: int, others: Profiles) -> sparse.csr_array:
+            new = side.columns(slice(n_met, None))
+            if not len(new.names):
+                return sparse.csr_array((0, len(others.names)))
+            similarity = self._matcher()._tag_similarity(new, others)
+            similar = sparse.csr_array(similarity(np.arange(len(new.names))))
             if self._is_pairwise() or not similar.nnz:
                 return similar
-            nearest = keep_largest(similar, _NEIGHBORS_OF_NEW_TAG)
-            return crossing.typical_peak * normalize(nearest, "max")
+            return model.typical_peak * normalize(keep_largest(similar, model.n_related), "max")
 
-        earlier = crossing.later_affinity
-        earlier = sparse.csr_array(crossing.shape) if earlier is None else earlier
+        earlier = model.later_affinity
+        earlier = sparse.csr_array(model.shape) if earlier is None else earlier
         upper = sparse.hstack([earlier, edges(items, met_items, users)[:, :met_users].T])
         later = sparse.vstack([upper, edges(users, met_users, items)], format="csr")
-        return replace(crossing, items=items, later_affinity=later)
+        return replace(model, items=items, later_affinity=later)
 
-    def _knows(self, domain: int) -> BoolArray:
-        crossing = self.crossings_[domain]
-        if crossing is None:
-            return np.zeros(self.data_.n_users, dtype=bool)
+    def _user_state(self, rows: Interactions, domain: int) -> _State:
+        model = self.models_[domain]
+        if rows is self.data_:
+            return _State(self.users_, self.user_scale_, model)
+        rows = replace(rows, item_features=self.data_.item_features)  # they may be the reviews'
+        users = tags.user_profiles(rows, self.max_history_tags_, self.users_)
+        model = model and self._with_new_tags(model, users, model.items)
+        return _State(users, reciprocal(self._lengths(users)), model)
+
+    def _serves(self, rows: Interactions, state: _State, domain: int) -> BoolArray:
+        if state.model is None:
+            return np.zeros(rows.n_users, dtype=bool)
         if self._is_literal():
-            return self.users_.weights.sum(axis=1) > 0
-        return self.users_.weights @ crossing.leads_somewhere() > 0
+            return state.users.weights.sum(axis=1) > 0
+        return state.users.weights @ state.model.linked_tags() > 0
 
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        crossing = self.crossings_[domain]
-        assert crossing is not None
-        features = crossing.user_features(self.users_.weights[users])
-        features *= self.user_scale_[users, None]
-        return (crossing.item_features @ features.T).T
+    def _user_scorer(self, state: _State, domain: int) -> Scorer:
+        model, fitted = state.model, self.models_[domain]
+        assert model
+        assert fitted  # whose item factors are cached
 
-    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
-        crossing = self.crossings_[domain]
-        if crossing is None:
-            return np.zeros((len(items), len(self.data_.catalogue.items[domain])))
+        def score(users: IntArray) -> FloatArray:
+            factors = model.user_factors(state.users.weights[users])
+            factors *= state.scale[users, None]
+            return (fitted.item_factors @ factors.T).T
+
+        return self._block_scorer(domain, score)
+
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        model, start = self.models_[domain], self.data_.span(source).start
+        if model is None:
+            n_items = len(self.data_.catalogue.items[domain])
+            return self._block_scorer(domain, lambda items: np.zeros((len(items), n_items)))
 
         def compare() -> tuple[sparse.csr_array, ...]:
-            everything = tags.item_profiles(self.data_)
+            everything = tags.item_profiles(self.data_, known=model.items.columns(slice(0)))
+            related = self._matcher()._nearest_tags(everything, model.items, model.n_related)
             # Squared, a loose relation counts for little beside the same tag.
-            related = self._matcher()._nearest_tags(everything, crossing.items).power(2)
-            return everything.tf_idf(), related, crossing.items.tf_idf()
+            return everything.tf_idf(), related.power(2), model.items.tf_idf()
 
-        own, related, others = self._remember(("likeness", domain), compare)
-        return (others @ normalize(own[items] @ related).T.toarray()).T
+        own, related, others = self._remember(("related tags", domain), compare)
+        return self._block_scorer(
+            domain, lambda items: (others @ normalize(own[start + items] @ related).T.toarray()).T
+        )
 
     def _popularity(self, domain: int) -> FloatArray:
-        trained = self.data_.training
-        crossing, n_users = self.crossings_[domain], trained.item_degree[trained.span(domain)]
-        if crossing is None or n_users.any():
-            return n_users.astype(np.float64)
-        return crossing.items.weights.sum(axis=1)
-
-    def _fallback_scorer(self, domain: int) -> Scorer:
-        index = self._remember(
-            ("fallback", domain), lambda: ItemIndex(self._popularity(domain)[:, None])
-        )
-        ones = np.broadcast_to(np.float32(1), (self.data_.n_users + 1, 1))
-        return FactorScorer(ones, index, self._n_jobs)
+        model, n_users = self.models_[domain], super()._popularity(domain)
+        return n_users if model is None or n_users.any() else model.items.weights.sum(axis=1)
 
     def _tie_rank(self, domain: int) -> IntArray:
         # Ties are common here, and catalogues are often sorted by popularity: were the smaller id
         # to win, the literal methods would get a prior by accident.
         popularity = self._popularity(domain)
         shuffled = pd.util.hash_array(1 + np.arange(len(popularity)))
-        keys = [shuffled] if self._is_literal() else [-popularity]
-        return np.argsort(np.lexsort(keys))
+        return np.argsort(np.lexsort([shuffled if self._is_literal() else -popularity]))
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         domain = int(self.data_.catalogue.item_domain[item])
-        crossing = self.crossings_[domain]
-        assert crossing is not None
+        model = self.models_[domain]
+        assert model is not None
         mine = self.users_.weights[[user]]
         each_tag = sparse.diags_array(mine.toarray()[0], format="csr")[mine.indices]
-        its = crossing.item_features[[item - self.data_.span(domain).start]].toarray()[0]
-        parts = self.user_scale_[user] * crossing.user_features(each_tag) * its
+        its = model.item_factors[[item - self.data_.span(domain).start]].toarray()[0]
+        parts = self.user_scale_[user] * model.user_factors(each_tag) * its
 
         rows, columns = np.nonzero(parts[:, :-1])
         order = np.argsort(-parts[rows, columns], kind="stable")
         rows, columns = rows[order], columns[order]
-        user_tags, item_tags = self.users_.names[mine.indices[rows]], crossing.items.names[columns]
+        user_tags, item_tags = self.users_.names[mine.indices[rows]], model.items.names[columns]
         concepts = np.full(len(rows) + 1, None)
         named = slice(min(len(rows), _PAIRS_WITH_CONCEPTS))
         concepts[named] = self._matcher()._shared_concepts(user_tags[named], item_tags[named])
@@ -261,3 +282,13 @@ class TagRecommender(Recommender):
                 "concept": concepts,
             }
         )
+
+    # For AutoCross, until it scores states.
+
+    def _score(self, users: IntArray, domain: int) -> FloatArray:
+        return self._user_scorer(self._trained_state(domain), domain).block(users)
+
+    def _fold_in(self, users: IntArray) -> None:
+        self.users_ = tags.user_profiles(self.data_, self.max_history_tags_, self.users_)
+        self.user_scale_ = reciprocal(self._lengths(self.users_))
+        self.models_ = [m and self._with_new_tags(m, self.users_, m.items) for m in self.models_]

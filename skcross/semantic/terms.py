@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
-import Stemmer
+import snowballstemmer
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -24,7 +24,7 @@ def count_terms(texts: Iterable[str | None]) -> tuple[sparse.csr_array, NDArray[
     A term is the stem of an English word, or a Chinese word or a word inside it.
     """
     tokens = tokenize(texts)
-    stems = Stemmer.Stemmer("english", 0).stemWords(tokens.words)
+    stems = snowballstemmer.stemmer("english").stemWords(tokens.words)
     parts = [subwords(_DECADES.get(stem, stem)) for stem in stems]
     encoded = [part.encode()[: TERM.itemsize] for part in chain.from_iterable(parts)]
     codes, terms = pd.factorize(np.array(encoded, dtype=object))

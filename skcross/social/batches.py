@@ -9,9 +9,9 @@ from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data import Interactions
+from skcross.linalg.scaling import reciprocal
 from skcross.neural.batches import NegativeSampler
 from skcross.social.features import Features
-from skcross.social.ties import reciprocal
 
 # Small data get smaller batches, so that an epoch still takes this many steps.
 _MIN_BATCHES = 8

@@ -1,8 +1,13 @@
-"""The factorisation machine, over ids, tags and friends."""
+"""The factorisation machine, over ids, tags and friends.
 
-from collections.abc import Iterable, Iterator, Sequence
+With x the features of a user and an item together, and a weight w and a vector v for each::
+
+    ŷ = Σ_a w_a x_a + Σ_{a<b} (v_a · v_b) x_a x_b
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
@@ -10,14 +15,14 @@ from torch import Tensor
 
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.data import Interactions
-from skcross.data.scaling import scaled
+from skcross.linalg.scaling import scaled
 from skcross.neural.batches import EachEpoch
 from skcross.neural.loop import Batch
-from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.parameters import Count, Fraction, NonNegative
 from skcross.social.batches import UserBatches
 from skcross.social.features import Features, build_features
 from skcross.social.network import FeatureNetwork, pairwise_products
-from skcross.social.ranker import Loss, SocialRanker, Task
+from skcross.social.ranker import PAPER_TAGS, PAPER_TRAINING, SocialRanker, Task
 from skcross.social.ties import row_shares
 
 
@@ -48,7 +53,7 @@ class FactorizationMachine(SocialRanker):
         ``user, friend[, weight]``, read as in `NSCR`. A user's friends are features whose values
         add up to 1.
     item_tags, user_tags : table, optional
-        Features of value log(1 + weight), scaled to length 0.35 for each user or item.
+        The attributes.
     cold_user_tags : bool
         Use the tags of users who have no interactions. Leave it off when evaluating on held-out
         users whose tags come from their activity, for those would give the answer away.
@@ -56,6 +61,10 @@ class FactorizationMachine(SocialRanker):
         The share of the users whom an epoch shows as if they had no interactions: without their id
         and, unless `cold_user_tags`, their tags. With 0, as in the paper, the model leans on what
         newcomers lack, and can serve them worse than popularity does.
+    tag_values : {"damped", "binary"}
+        A tag's feature is the logarithm of its weight, scaled to length 0.35 for each user or
+        item, or else 1.
+    {tag_parameters}
     {ranking_parameters}
     {training_parameters}
 
@@ -78,26 +87,25 @@ class FactorizationMachine(SocialRanker):
     [3, 4]
     """
 
+    #: The NSCR paper's SFM. Without friends and tags, and with ``item_bias=False``, it is its MF.
+    PAPER: ClassVar[dict[str, Any]] = {
+        **PAPER_TRAINING,
+        **PAPER_TAGS,
+        "item_bias": True,
+        "tag_values": "binary",
+        "newcomer_share": 0.0,
+    }
+
     friends: Table = None
     item_tags: Table = None
     user_tags: Table = None
     _: KW_ONLY
     cold_user_tags: bool = False
     newcomer_share: Fraction = 0.5
-    n_factors: Count = 64
-    loss: Loss = "softmax"
-    n_negatives: Count | None = None
+    tag_values: Literal["damped", "binary"] = "damped"
+    max_tags: Count | None = None
+    new_item_ids: bool = False
     regularization: NonNegative = 0.3
-    item_bias: bool = True
-    max_epochs: Count = 20
-    batch_size: Count = 8192
-    learning_rate: Positive = 0.03
-    validation_fraction: Fraction = 0.0
-    patience: Count | None = 5
-    callbacks: Sequence[Any] | None = None
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed = None
 
     def _ties(self, data: Interactions) -> sparse.csr_array:
         if data.friends is None:
@@ -108,7 +116,8 @@ class FactorizationMachine(SocialRanker):
         return build_features(
             data,
             anchors,
-            tags="damped",
+            tags=self.tag_values,
+            max_tags=self.max_tags,
             friends=row_shares(ties),
             cold_user_tags=self.cold_user_tags,
         )

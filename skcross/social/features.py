@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from skcross._typing import BoolArray
-from skcross.data import Interactions, Tags
-from skcross.data.scaling import scaled
-from skcross.social.ties import reciprocal
+from skcross.data import Interactions
+from skcross.linalg.scaling import scaled
 
 # Against an id's 1. Longer tags pull the best-known items towards their whole category.
 _TAG_LENGTH = 0.35
@@ -33,6 +33,7 @@ def build_features(
     anchors: BoolArray,
     *,
     tags: Literal["binary", "damped"] | None,
+    max_tags: int | None = None,
     friends: sparse.csr_array | None = None,
     cold_user_tags: bool = False,
 ) -> Features:
@@ -45,8 +46,10 @@ def build_features(
     anchors : ndarray of bool
         The users who have rows. Only they have an id.
     tags : {"binary", "damped", None}
-        Tags as 0 or 1; as log(1 + weight), scaled to length 0.35 in each row; or not at all. A
-        tag that users and items share is one feature.
+        Tags as 0 or 1; as log(1 + weight / least weight), scaled to length 0.35 in each row; or
+        not at all. A tag that users and items share is one feature.
+    max_tags : int, optional
+        Keep only so many tags, those of the most users and items.
     friends : scipy.sparse.csr_array, optional
         Further features of the users.
     cold_user_tags : bool
@@ -56,8 +59,10 @@ def build_features(
     trained = np.r_[np.ones(data.n_items, dtype=bool), anchors]
     blocks = [ids]
     if tags is not None and (data.item_tags or data.user_tags):
-        matrix = _joined_tags(data)
-        blocks.append(scaled(_tag_values(matrix, tags), trained | cold_user_tags))
+        matrix = _joined_tags(data, trained | cold_user_tags)
+        if max_tags is not None:
+            matrix = matrix[:, np.argsort(-matrix.count_nonzero(axis=0), kind="stable")[:max_tags]]
+        blocks.append(matrix.sign() if tags == "binary" else _damped(matrix))
     if friends is not None:
         blocks.append(sparse.vstack([sparse.csr_array((data.n_items, data.n_users)), friends]))
     rows = sparse.hstack(blocks, format="csr", dtype=np.float32)
@@ -69,29 +74,23 @@ def build_features(
     return Features(rows[data.n_items :], rows[: data.n_items], columns >= first_social)
 
 
-def _joined_tags(data: Interactions) -> sparse.csr_array:
-    """Stack the items' tags on the users', with one column for each name."""
-    sides: list[tuple[Tags | None, int]] = [
-        (data.item_tags, data.n_items),
-        (data.user_tags, data.n_users),
-    ]
+def _joined_tags(data: Interactions, used: BoolArray) -> sparse.csr_array:
+    """Stack the items' tags on the users', with one column for each name and no unused row."""
+    sides = [(data.item_tags, used[: data.n_items]), (data.user_tags, used[data.n_items :])]
     names = [pd.Series(tags.names.values, dtype=object) for tags, _ in sides if tags]
     vocabulary = pd.Index(pd.concat(names).unique(), dtype=object, tupleize_cols=False)
     blocks = []
-    for tags, n_rows in sides:
-        block = sparse.csr_array((n_rows, len(vocabulary)))
+    for tags, rows in sides:
+        block = sparse.csr_array((len(rows), len(vocabulary)))
         if tags:
             columns = vocabulary.get_indexer(tags.names.values.astype(object))
-            matrix = tags.matrix
-            block = sparse.csr_array(
-                (matrix.data, columns[matrix.indices], matrix.indptr), block.shape
-            )
+            matrix = scaled(tags.matrix, rows, dtype=np.float64)
+            matrix.eliminate_zeros()
+            weights = matrix.data / matrix.data.min(initial=np.inf)
+            block = sparse.csr_array((weights, columns[matrix.indices], matrix.indptr), block.shape)
         blocks.append(block)
     return sparse.vstack(blocks, format="csr")
 
 
-def _tag_values(weights: sparse.csr_array, kind: str) -> sparse.csr_array:
-    if kind == "binary":
-        return weights.sign()
-    damped = weights.log1p()
-    return scaled(damped, _TAG_LENGTH * reciprocal(np.sqrt(damped.power(2).sum(axis=1))))
+def _damped(weights: sparse.csr_array) -> sparse.csr_array:
+    return _TAG_LENGTH * normalize(weights.log1p())

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skcross._typing import BoolArray, FloatArray, IntArray, Table
+from skcross._typing import BoolArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.data import Interactions
 from skcross.parameters import Count, Positive
-from skcross.social.ties import row_of_entries, row_shares, symmetric_ties
+from skcross.ranking import Scorer
+from skcross.social.ties import row_of_entries, row_shares, symmetric_ties, warn_of_unlinked_friends
 
 
 class FriendVote(Recommender):
@@ -52,6 +53,7 @@ class FriendVote(Recommender):
 
     def _fit(self, data: Interactions) -> None:
         self.ties_ = symmetric_ties(data.friends)
+        warn_of_unlinked_friends(data)
 
     def _voters(self, users: IntArray) -> sparse.csr_array:
         """Return the weight of everybody's vote for each of `users`."""
@@ -62,16 +64,16 @@ class FriendVote(Recommender):
         voters.data[users[row_of_entries(voters)] == voters.indices] = 0
         return voters
 
-    def _ballots(self, domain: int) -> sparse.csr_array:
-        data = self.data_
-        return self._remember(("ballots", domain), lambda: data.matrix[:, data.span(domain)].sign())
+    def _user_state(self, rows: Interactions, domain: int) -> sparse.csr_array:
+        if rows is not self.data_:
+            return super()._user_state(rows, domain)  # refuses: a user's own rows play no part
+        return rows.matrix[:, rows.span(domain)].sign()
 
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        return (self._voters(users) @ self._ballots(domain)).toarray()
+    def _user_scorer(self, state: sparse.csr_array, domain: int) -> Scorer:
+        return self._block_scorer(domain, lambda users: (self._voters(users) @ state).toarray())
 
-    def _knows(self, domain: int) -> BoolArray:
-        has_rows = self._ballots(domain).sum(axis=1) > 0
-        reached = self.ties_ @ has_rows > 0
+    def _serves(self, rows: Interactions, state: sparse.csr_array, domain: int) -> BoolArray:
+        reached = self.ties_ @ (state.sum(axis=1) > 0) > 0
         for _ in range(self.n_hops - 1):
             reached |= self.ties_ @ reached > 0
         return reached

@@ -6,11 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from skcross._typing import FloatArray
-from skcross.neural.layers import embedding, mlp
+from skcross.neural.layers import embedding
 from skcross.neural.losses import RANKING_LOSSES
-
-_PAIRS_PER_BLOCK = 4096  # their hidden layers fit in the cache
 
 
 class Targets(NamedTuple):
@@ -28,49 +25,6 @@ class Targets(NamedTuple):
     negatives_per_domain: list[int]
 
 
-class Tower(nn.Module):
-    """Scores the element-wise product of a user and an item, through hidden layers or by its sum.
-
-    Without hidden layers, output weights would only rescale the vectors and so evade their penalty.
-    """
-
-    def __init__(self, n_factors: int, n_layers: int = 0, dropout: float = 0.0) -> None:
-        super().__init__()
-        self.dropout = nn.Dropout(dropout)
-        self.hidden = mlp([n_factors] * (n_layers + 1), dropout)
-        self.output = nn.Linear(n_factors, 1, bias=False) if n_layers else None
-        if self.output is not None:
-            self._start_as_dot_product(self.output)
-
-    @torch.no_grad()
-    def _start_as_dot_product(self, output: nn.Linear) -> None:
-        """Let each pair of units carry the positive and the negative part of two terms' sum.
-
-        From random weights, the penalty shrinks the vectors to zero before any signal gets through.
-        """
-        units = torch.arange(output.in_features)
-        signs = 1 - 2 * (units % 2)
-        first, *later = (layer for layer in self.hidden if isinstance(layer, nn.Linear))
-        first.weight.copy_(signs[:, None] * (units[:, None] // 2 == units // 2))
-        for layer in later:
-            nn.init.eye_(layer.weight)
-        output.weight.copy_(signs)
-
-    def forward(self, users: Tensor, items: Tensor) -> Tensor:
-        """Score each user against a row of items of their own, or against one shared set."""
-        users = self.dropout(users)  # drops the same terms of the product, without forming it
-        if self.output is not None:
-            return self.output(self.hidden(users[:, None] * items))[..., 0]
-        return users @ items.T if items.dim() == 2 else (users[:, None] * items).sum(-1)
-
-    @torch.no_grad()
-    def score_all(self, users: FloatArray, items: FloatArray) -> FloatArray:
-        """Score every user against every item, a few pairs at a time to bound the memory."""
-        step = max(1, _PAIRS_PER_BLOCK // len(users))
-        blocks = torch.tensor(items).split(step)
-        return torch.hstack([self(torch.tensor(users), block) for block in blocks]).numpy()
-
-
 class FeatureNetwork(nn.Module):
     """Matrix factorisation in which a user or an item is the sum of its features' vectors.
 
@@ -84,6 +38,8 @@ class FeatureNetwork(nn.Module):
         The weight of the table's squared norm against the loss summed over an epoch.
     item_bias : Tensor or None
         The biases at the start, for the first features; None for a model without biases.
+    std : float
+        The standard deviation of the vectors at the start.
     """
 
     def __init__(
@@ -93,14 +49,18 @@ class FeatureNetwork(nn.Module):
         objective: str,
         regularization: float,
         item_bias: Tensor | None,
+        std: float,
     ) -> None:
         super().__init__()
         self.objective, self.regularization = objective, regularization
-        self.table = embedding(n_features, n_factors, std=0.03)
+        self.table = embedding(n_features, n_factors, std)
         self.bias = embedding(n_features, 1, std=0).requires_grad_(item_bias is not None)
         if item_bias is not None:
             self.bias.weight.data[: len(item_bias), 0] = item_bias
-        self.head = Tower(n_factors)
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        """Score each user against a row of items of their own, or against one shared set."""
+        return dot_products(users, items)
 
     def pool(self, bags: Tensor, vectors: Tensor, biases: Tensor) -> tuple[Tensor, Tensor]:
         """Return the vector and the bias of each row of `bags`, from those of its features."""
@@ -128,17 +88,22 @@ class FeatureNetwork(nn.Module):
         user, positive, negative = targets.user, targets.positive[:, None], targets.negative
 
         def own_scores(chosen: Tensor) -> Tensor:
-            return self.head(_take(users, user), _take(items, chosen)) + _take(biases, chosen)
+            return self(_take(users, user), _take(items, chosen)) + _take(biases, chosen)
 
         if targets.log_chance is None:
             return RANKING_LOSSES[self.objective](own_scores(torch.hstack([positive, negative])))
         # Dividing each negative by its chance of being drawn estimates the whole softmax's sum.
         offsets = _take(biases, negative) - targets.log_chance
-        shared = self.head(users, _take(items, negative)) + offsets
+        shared = self(users, _take(items, negative)) + offsets
         by_domain = shared.split(targets.negatives_per_domain, dim=1)
         log_sums = torch.cat([scores.logsumexp(1) for scores in by_domain])
         log_sum = _take(log_sums, targets.domain * len(users) + user)
         return softplus(log_sum - own_scores(positive)[:, 0])
+
+
+def dot_products(users: Tensor, items: Tensor) -> Tensor:
+    """Multiply each user by a row of items of their own, or by one shared set."""
+    return users @ items.T if items.dim() == 2 else (users[:, None] * items).sum(-1)
 
 
 def pairwise_products(bags: Tensor, vectors: Tensor, total: Tensor) -> Tensor:

@@ -1,7 +1,19 @@
-"""Neural social collaborative ranking."""
+"""Neural social collaborative ranking.
+
+A user p or an item q pools the vector e of its id with the vectors g of its tags::
+
+    pool = Σ_t e ⊙ g_t + Σ_{t<t'} g_t ⊙ g_t'                                      NSCRNetwork.pool
+    z_0 = p ⊙ q,   z_l = ReLU(W_l z_{l-1} + b_l),   ŷ = w · z_L                   Tower
+    loss = Σ (ŷ(u, i) - ŷ(u, j) - 1)²,   for each row (u, i) and an unseen j      regression_loss
+
+The vectors P⁰ of the anchors, the users who have rows, then spread over the normalised graph of
+friends S, and everybody else is scored with their row of P in place of p::
+
+    P = (1 - α)(I - αS)⁻¹ P⁰                                                      propagate
+"""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal
 
@@ -9,22 +21,67 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy import sparse
-from torch import Tensor
+from torch import Tensor, nn
 
-from skcross._typing import BoolArray, FloatArray, IntArray, Table
-from skcross.base import Recommender
+from skcross._typing import BoolArray, FloatArray, Table
 from skcross.data import Interactions
 from skcross.neural.batches import EachEpoch
-from skcross.neural.layers import infer
+from skcross.neural.layers import infer, mlp
 from skcross.neural.loop import Batch, Update
-from skcross.parameters import Count, Fraction, NonNegative, Positive, ProperFraction, Seed, Whole
+from skcross.parameters import Count, Fraction, NonNegative, Positive, ProperFraction, Whole
 from skcross.ranking import Scorer
 from skcross.social.batches import UserBatches, as_sparse_tensor, compact
 from skcross.social.features import Features, build_features
-from skcross.social.network import FeatureNetwork, Targets, Tower, pairwise_products
+from skcross.social.network import FeatureNetwork, Targets, dot_products, pairwise_products
 from skcross.social.propagation import propagate
-from skcross.social.ranker import Loss, SocialRanker, Task, has_rows
-from skcross.social.ties import Walker, row_shares
+from skcross.social.ranker import PAPER_TAGS, PAPER_TRAINING, SocialRanker, Task
+from skcross.social.ties import Walker, has_rows, row_shares
+
+_PAIRS_PER_BLOCK = 4096  # their hidden layers fit in the cache
+
+
+class Tower(nn.Module):
+    """Scores the element-wise product of a user and an item through hidden layers."""
+
+    def __init__(
+        self, n_factors: int, n_layers: int = 0, dropout: float = 0.0, init: str = "dot"
+    ) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.hidden = mlp([n_factors] * (n_layers + 1), dropout)
+        self.output = nn.Linear(n_factors, 1, bias=False)
+        if init == "random":
+            nn.init.xavier_normal_(self.output.weight)
+        else:
+            self._start_as_dot_product()
+
+    @torch.no_grad()
+    def _start_as_dot_product(self) -> None:
+        """Let each pair of units carry the positive and the negative part of two terms' sum."""
+        if not self.hidden:
+            # Alone, output weights would only rescale the vectors and so evade their penalty.
+            self.output.weight.fill_(1).requires_grad_(False)
+            return
+        units = torch.arange(self.output.in_features)
+        signs = 1 - 2 * (units % 2)
+        first, *later = (layer for layer in self.hidden if isinstance(layer, nn.Linear))
+        first.weight.copy_(signs[:, None] * (units[:, None] // 2 == units // 2))
+        for layer in later:
+            nn.init.eye_(layer.weight)
+        self.output.weight.copy_(signs)
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        """Score each user against a row of items of their own, or against one shared set."""
+        users = self.dropout(users)  # drops the same terms of the product, without forming it
+        if not self.hidden:
+            return dot_products(users * self.output.weight, items)
+        return self.output(self.hidden(users[:, None] * items))[..., 0]
+
+    @torch.no_grad()
+    def score_all(self, users: FloatArray, items: FloatArray) -> FloatArray:
+        """Score every user against every item, a few pairs at a time to bound the memory."""
+        blocks = torch.tensor(items).split(max(1, _PAIRS_PER_BLOCK // len(users)))
+        return torch.hstack([self(torch.tensor(users), block) for block in blocks]).numpy()
 
 
 class NSCRNetwork(FeatureNetwork):
@@ -36,6 +93,10 @@ class NSCRNetwork(FeatureNetwork):
         super().__init__(**shared)
         self.pooling, self.head = pooling, head
         self.register_buffer("offsets", torch.zeros(n_users, self.table.embedding_dim))
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        """Score through the tower."""
+        return self.head(users, items)
 
     def pool(self, bags: Tensor, vectors: Tensor, biases: Tensor) -> tuple[Tensor, Tensor]:
         """Sum the products of all pairs among the id and the tags."""
@@ -70,8 +131,8 @@ class NSCR(SocialRanker):
     the rest of that network. An epoch takes time linear in the rows, and the spreading linear in
     the friendships. Hidden layers make training and serving many times slower.
 
-    The defaults depart from the paper, whose form ranks worse than a vote of friends.
-    ``NSCR(friends, **NSCR.PAPER)`` is that form.
+    The defaults depart from the paper, and rank better. ``NSCR(friends, **NSCR.PAPER)`` is the
+    published form, with two hidden layers.
 
     Parameters
     ----------
@@ -81,10 +142,15 @@ class NSCR(SocialRanker):
     item_tags, user_tags : table, optional
         The attributes; without them this is the paper's NSCR-a. The tags of a user who has no
         interactions are not used.
+    {tag_parameters}
     {ranking_parameters}
     n_layers : int
         Hidden layers on the product of a user's and an item's vectors. With any, a softmax has by
         default 128 negatives, in batches of at most 2,048 rows.
+    layer_init : {"dot", "random"}
+        ``"dot"`` starts the layers as the dot product, and without hidden ones fixes the output
+        weights at 1. From Glorot's ``"random"`` weights, a penalty can shrink the vectors to zero
+        before any signal gets through.
     layer_rate : float
         The hidden layers' share of `learning_rate`. Fast ones grow, so that the vectors can shrink
         and escape their penalty, and the model overfits.
@@ -92,7 +158,7 @@ class NSCR(SocialRanker):
         The share of that product, and of each hidden layer, that training drops.
     pooling : {"residual", "pairwise"}
         ``"pairwise"`` sums the products of all pairs among the id and the tags. ``"residual"``
-        adds the vectors themselves, and scales the tags' log(1 + weight) to length 0.35.
+        adds the vectors themselves, and scales the tags' log weights to length 0.35.
     alpha : float
         How far vectors spread: each hop counts this much. The paper's μ is 1 / alpha - 1.
     rescale : bool
@@ -127,29 +193,28 @@ class NSCR(SocialRanker):
     [3, 4]
     """
 
-    #: The parameters that give the method as published, apart from its depth and dropout.
+    #: The method as published. Where the paper is silent, it follows the authors' code.
     PAPER: ClassVar[dict[str, Any]] = {
-        "loss": "regression",
+        **PAPER_TRAINING,
+        **PAPER_TAGS,
         "pooling": "pairwise",
-        "item_bias": False,
+        "n_layers": 2,
+        "layer_init": "random",
+        "layer_rate": 1.0,
+        "dropout": 0.2,
+        "alpha": 0.5,
         "rescale": False,
         "social_weight": 0.0,
-        "regularization": 0.0,
-        "alpha": 0.5,
-        "batch_size": 1024,
-        "layer_rate": 1.0,
     }
 
     friends: Table = None
     item_tags: Table = None
     user_tags: Table = None
     _: KW_ONLY
-    n_factors: Count = 64
-    loss: Loss = "softmax"
-    n_negatives: Count | None = None
-    regularization: NonNegative = 2.0
-    item_bias: bool = True
+    max_tags: Count | None = None
+    new_item_ids: bool = False
     n_layers: Whole = 0
+    layer_init: Literal["dot", "random"] = "dot"
     layer_rate: Positive = 0.02
     dropout: Fraction = 0.0
     pooling: Literal["residual", "pairwise"] = "residual"
@@ -157,28 +222,22 @@ class NSCR(SocialRanker):
     rescale: bool = True
     social_weight: NonNegative = 1.0
     n_rounds: Count = 1
-    max_epochs: Count = 20
-    batch_size: Count = 8192
-    learning_rate: Positive = 0.03
-    validation_fraction: Fraction = 0.0
-    patience: Count | None = 5
-    callbacks: Sequence[Any] | None = None
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed = None
 
     def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
         return build_features(
-            data, anchors, tags="binary" if self.pooling == "pairwise" else "damped"
+            data,
+            anchors,
+            tags="binary" if self.pooling == "pairwise" else "damped",
+            max_tags=self.max_tags,
         )
 
     def _network(self, task: Task, **shared: Any) -> NSCRNetwork:
         if self.n_rounds > self.max_epochs:
             raise ValueError(f"n_rounds={self.n_rounds} needs max_epochs of at least as many.")
-        head = Tower(self.n_factors, self.n_layers, self.dropout)
+        head = Tower(self.n_factors, self.n_layers, self.dropout, self.layer_init)
         return NSCRNetwork(task.data.n_users, self.pooling, head, **shared)
 
-    def _updates(self, network: FeatureNetwork) -> list[Update]:
+    def _updates(self, network: NSCRNetwork) -> list[Update]:
         layers = Update(network.head.parameters(), self.layer_rate * self.learning_rate, "adagrad")
         return [*super()._updates(network), layers]
 
@@ -226,23 +285,21 @@ class NSCR(SocialRanker):
     def _adopt(self, task: Task, network: NSCRNetwork) -> None:
         super()._adopt(task, network)
         self.tower_ = copy.deepcopy(network.head).cpu().eval() if self.n_layers else None
-
-    def _scorer(self, domain: int) -> Scorer:
-        return super()._scorer(domain) if self.tower_ is None else Recommender._scorer(self, domain)
-
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
         if self.tower_ is None:
-            return super()._score(users, domain)
-        items = self.item_factors_[self.data_.span(domain)]
-        return self.tower_.score_all(self.user_factors_[users, :-1], items[:, :-1]) + items[:, -1]
+            self.item_factors_[:, :-1] *= network.head.output.weight.numpy(force=True)
 
-    def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
-        assert self.tower_ is not None  # without one, the factors are scored directly
-        vectors = self.item_factors_[items]
-        scores = infer(
-            self.tower_, users=self.user_factors_[users, :-1], items=vectors[:, None, :-1]
+    def _user_scorer(self, state: FloatArray, domain: int) -> Scorer:
+        if (tower := self.tower_) is None:
+            return super()._user_scorer(state, domain)
+        span = self.data_.span(domain)
+        people, items, biases = state[:, :-1], self.item_factors_[:, :-1], self.item_factors_[:, -1]
+        return self._block_scorer(
+            domain,
+            lambda users: tower.score_all(people[users], items[span]) + biases[span],
+            lambda users, chosen: (
+                infer(tower, users=people[users], items=items[chosen, None])[:, 0] + biases[chosen]
+            ),
         )
-        return scores[:, 0] + vectors[:, -1]
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         if self.tower_ is not None:

@@ -13,9 +13,9 @@ from scipy.sparse.csgraph import breadth_first_order
 from sklearn.exceptions import ConvergenceWarning
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.data.scaling import scaled
+from skcross.linalg.scaling import reciprocal, scaled
 from skcross.parallel import kernel
-from skcross.social.ties import reciprocal, row_shares
+from skcross.social.ties import row_shares
 
 _MAX_SWEEPS = 10_000
 

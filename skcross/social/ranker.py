@@ -1,6 +1,6 @@
 """The fit that the learned social models share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -10,18 +10,33 @@ import torch
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.base.folding import FoldingRecommender
+from skcross._typing import BoolArray, FloatArray
+from skcross.base import FactorRecommender
 from skcross.data import Interactions
+from skcross.exceptions import warn
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.loop import Batch, Update
 from skcross.neural.validation import MAX_VALIDATION_USERS, validation_ndcg
+from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.social.batches import UserBatches, as_sparse_tensor
 from skcross.social.features import Features
 from skcross.social.network import FeatureNetwork
-from skcross.social.ties import symmetric_ties
+from skcross.social.ties import has_rows, symmetric_ties, warn_of_unlinked_friends
 
 Loss: TypeAlias = Literal["softmax", "regression", "bpr"]
+
+#: The training of the NSCR paper and its authors' code, which its baselines share.
+PAPER_TRAINING: dict[str, Any] = {
+    "loss": "regression",
+    "regularization": 0.0,
+    "item_bias": False,
+    "init_std": 0.1,
+    "max_epochs": 100,
+    "batch_size": 1024,
+    "learning_rate": 0.01,
+}
+#: The paper's attributes are a few broad categories; its pooling cannot bear hundreds of tags.
+PAPER_TAGS: dict[str, Any] = {"max_tags": 19, "new_item_ids": True}
 
 _BIAS_PSEUDO_COUNT = 0.3
 
@@ -36,7 +51,8 @@ class Task:
     features: Features
 
 
-class SocialRanker(NeuralMixin, FoldingRecommender):
+@dataclass(eq=False, repr=False, kw_only=True)
+class SocialRanker(NeuralMixin, FactorRecommender):
     """Base class of models that learn from users with rows and serve their friends too.
 
     A model says what its features are (`_features`), builds its network (`_network`), and extends
@@ -56,18 +72,35 @@ class SocialRanker(NeuralMixin, FoldingRecommender):
     regularization : float
         The weight of the vectors' squared norm against the loss summed over all rows.
     item_bias : bool
-        Whether each item has a bias.""",
+        Whether each item has a bias.
+    init_std : float
+        The standard deviation of the vectors at the start.""",
+        "{tag_parameters}": """max_tags : int, optional
+        Use only so many tags, those that the most users and items have.
+    new_item_ids : bool
+        Whether an item without rows keeps its id's vector. It was only ever a negative, so that
+        vector has learned to undo the item's tags.""",
         "{ranking_attributes}": """user_factors_, item_factors_ : ndarray
         The vectors, and in a last column the item's bias against a 1.
     reached_ : ndarray of bool
         The users who have a vector. The others get the popular items.""",
     }
 
-    n_factors: int
-    loss: Loss
-    n_negatives: int | None
-    regularization: float
-    item_bias: bool
+    n_factors: Count = 64
+    loss: Loss = "softmax"
+    n_negatives: Count | None = None
+    regularization: NonNegative = 2.0
+    item_bias: bool = True
+    init_std: Positive = 0.03
+    max_epochs: Count = 20
+    batch_size: Count = 8192
+    learning_rate: Positive = 0.03
+    validation_fraction: Fraction = 0.0
+    patience: Count | None = 5
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
 
     def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
         raise NotImplementedError
@@ -82,7 +115,7 @@ class SocialRanker(NeuralMixin, FoldingRecommender):
     def _feed(self, task: Task, network: Any, batches: UserBatches) -> Iterable[Batch]:
         return batches
 
-    def _updates(self, network: FeatureNetwork) -> list[Update]:
+    def _updates(self, network: Any) -> list[Update]:
         return [Update([network.table.weight, network.bias.weight], self.learning_rate, "adagrad")]
 
     def _ties(self, data: Interactions) -> sparse.csr_array:
@@ -94,6 +127,7 @@ class SocialRanker(NeuralMixin, FoldingRecommender):
 
     def _fit(self, data: Interactions) -> None:
         ties = self._ties(data)
+        self._report_unused_tables(data)
         with self._training() as rng:
             # Held-out rows of a known user would say nothing about users known only by friends.
             bridges = np.flatnonzero(has_rows(data) & (np.diff(ties.indptr) > 0))
@@ -111,6 +145,13 @@ class SocialRanker(NeuralMixin, FoldingRecommender):
             )
         final = final.drop(columns="valid_score").assign(stage="all users")
         self.history_ = pd.concat([search.assign(stage="validation"), final], ignore_index=True)
+
+    def _report_unused_tables(self, data: Interactions) -> None:
+        if data.friends is not None:
+            warn_of_unlinked_friends(data)
+        is_used = has_rows(data) | getattr(self, "cold_user_tags", False)
+        if data.user_tags and not data.user_tags.matrix[is_used].nnz:
+            warn("user_tags names no user of X, so it is not used. Check that the ids match.")
 
     def _run(
         self,
@@ -133,13 +174,19 @@ class SocialRanker(NeuralMixin, FoldingRecommender):
             n_factors=self.n_factors,
             objective=self.loss,
             regularization=self.regularization,
+            std=self.init_std,
             item_bias=torch.from_numpy(log_counts * is_softmax) if self.item_bias else None,
         )
         batches = UserBatches(data, task.features, weight, *self._batch_shape(), is_softmax, rng)
 
         def validate() -> float:
             self._adopt(task, network)
-            return validation_ndcg(self._score, truth, None, data.catalogue.offsets)
+            return validation_ndcg(
+                lambda users, domain: self._user_scorer(self.user_factors_, domain).block(users),
+                truth,
+                None,
+                data.catalogue.offsets,
+            )
 
         if truth is not None:
             settings["validate"] = validate
@@ -153,28 +200,30 @@ class SocialRanker(NeuralMixin, FoldingRecommender):
         users, self.reached_ = self._extend(task, self._user_vectors(task, network))
         self.user_factors_ = np.c_[users, np.ones(len(users), np.float32)]
         items, biases = pool_rows(network, task.features.items)
-        # An item without rows was only ever a negative, so its id has learned to undo its tags.
-        new = np.flatnonzero(task.data.item_degree == 0)
-        ids = sparse.eye_array(*task.features.items.shape, format="csr")
-        items[new] = pool_rows(network, task.features.items[new] - ids[new])[0]
+        if not getattr(self, "new_item_ids", False):
+            new = np.flatnonzero(task.data.item_degree == 0)
+            ids = sparse.eye_array(*task.features.items.shape, format="csr")
+            items[new] = pool_rows(network, task.features.items[new] - ids[new])[0]
         self.item_factors_ = np.c_[items, biases]
         self._cache_ = {}
 
     def _user_vectors(self, task: Task, network: Any) -> FloatArray:
         return pool_rows(network, task.features.users)[0]
 
-    def _knows(self, domain: int) -> BoolArray:
-        data = self.data_
-        if data.item_tags or data.user_tags:  # tags can link anyone to any domain
-            return self.reached_
-        if data.friends is None:
-            return data.reaches(domain)
-        _, circle = connected_components(self._ties(data), directed=False)
-        return self.reached_ & np.isin(circle, circle[data.reaches(domain)])
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        if rows is self.data_:
+            return self.user_factors_
+        users = self._trained_codes(rows)
+        return self._folding().vectors(np.where(self.reached_[users], users, -1), rows.matrix)
 
-    def _fold_in(self, users: IntArray) -> None:
-        super()._fold_in(np.where(self.reached_[users], users, -1))
-        self.reached_ = np.ones(len(users), dtype=bool)
+    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
+        has_vector = self.reached_ if rows is self.data_ else has_rows(rows)
+        if rows.item_tags or rows.user_tags:  # tags can link anyone to any domain
+            return has_vector
+        if rows.friends is None:
+            return rows.reaches(domain)
+        _, circle = connected_components(self._ties(rows), directed=False)
+        return has_vector & np.isin(circle, circle[rows.reaches(domain)])
 
     def _anchor_shares(self, user: int) -> FloatArray | None:
         """Return each anchor's share in the vector of a user without rows, if it is their mix."""
@@ -197,10 +246,6 @@ class SocialRanker(NeuralMixin, FoldingRecommender):
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-1]
 
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"n_factors": 8, "max_epochs": 1, "learning_rate": 0.2}
-
 
 @torch.no_grad()
 def pool_rows(network: FeatureNetwork, rows: sparse.csr_array) -> tuple[FloatArray, FloatArray]:
@@ -212,13 +257,8 @@ def pool_rows(network: FeatureNetwork, rows: sparse.csr_array) -> tuple[FloatArr
     return vectors.cpu().numpy(), biases.cpu().numpy()
 
 
-def has_rows(data: Interactions) -> BoolArray:
-    """Tell which users are anchors."""
-    return np.diff(data.matrix.indptr) > 0
-
-
 def _balanced_weight(data: Interactions) -> FloatArray:
     """Damp large weights and busy users, since ranking metrics count every user once."""
-    weight = np.log1p(data.weight, dtype=np.float64)
+    weight = np.log1p(data.weight.astype(np.float64) / data.weight.min())
     weight /= np.sqrt(np.bincount(data.user, weight))[data.user]
     return weight / weight.mean()

@@ -1,8 +1,13 @@
-"""Matrix factorisation that keeps friends close."""
+"""Matrix factorisation that keeps friends close.
 
-from collections.abc import Iterable, Iterator, Sequence
+::
+
+    loss = ranking loss of e_u · e_i  +  β/2 Σ_u Σ_{f friend of u} sim(u, f) ‖e_u - e_f‖²
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -10,16 +15,16 @@ from torch import Tensor
 
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.data import Interactions
-from skcross.data.scaling import scaled
+from skcross.linalg.scaling import scaled
 from skcross.neural.batches import EachEpoch
 from skcross.neural.loop import Batch
-from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.parameters import NonNegative, Positive
 from skcross.social.batches import UserBatches
 from skcross.social.features import Features, build_features
 from skcross.social.network import FeatureNetwork, Targets
 from skcross.social.propagation import first_anchors, interpolate
-from skcross.social.ranker import Loss, SocialRanker, Task, has_rows
-from skcross.social.ties import row_of_entries, row_shares
+from skcross.social.ranker import PAPER_TRAINING, SocialRanker, Task
+from skcross.social.ties import has_rows, row_of_entries, row_shares
 
 _TIES_PER_BLOCK = 100_000
 
@@ -51,7 +56,8 @@ class SocialRegularization(SocialRanker):
         A tie between two tagged users counts (1 + Jaccard) / 2 of its weight; without tags this is
         the NSCR paper's SR-a. The tags of a user who has no interactions are not used.
     social_weight : float
-        β, the weight of the penalty against the loss summed over all rows.
+        β, the weight of the penalty against the loss summed over all rows. A tie of
+        average weight counts 1.
     {ranking_parameters}
     {training_parameters}
 
@@ -74,24 +80,14 @@ class SocialRegularization(SocialRanker):
     [3, 4]
     """
 
+    #: The NSCR paper's SR.
+    PAPER: ClassVar[dict[str, Any]] = dict(PAPER_TRAINING)
+
     friends: Table = None
     user_tags: Table = None
     _: KW_ONLY
     social_weight: NonNegative = 0.3
-    n_factors: Count = 64
-    loss: Loss = "softmax"
-    n_negatives: Count | None = None
-    regularization: NonNegative = 2.0
-    item_bias: bool = True
-    max_epochs: Count = 20
-    batch_size: Count = 8192
     learning_rate: Positive = 0.04
-    validation_fraction: Fraction = 0.0
-    patience: Count | None = 5
-    callbacks: Sequence[Any] | None = None
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed = None
 
     def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
         return build_features(data, anchors, tags=None)
@@ -100,7 +96,8 @@ class SocialRegularization(SocialRanker):
         return PulledNetwork(**shared)
 
     def _feed(self, task: Task, network: PulledNetwork, batches: UserBatches) -> Iterable[Batch]:
-        similarity = _similarity(task.data, task.ties)
+        ties = task.ties
+        similarity = _similarity(task.data, ties / ties.data.mean() if ties.nnz else ties)
         pull, shares = self.social_weight * similarity.sum(axis=1), row_shares(similarity)
 
         def epoch(number: int) -> Iterator[Batch]:

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.data.scaling import scaled
+from skcross._typing import BoolArray, IntArray
+from skcross.data import Interactions
+from skcross.exceptions import warn
+from skcross.linalg.scaling import reciprocal, scaled
 
 _HITS_WANTED = 32
 
@@ -19,14 +21,20 @@ def symmetric_ties(friends: sparse.csr_array | None) -> sparse.csr_array:
     return ties
 
 
+def has_rows(data: Interactions) -> BoolArray:
+    """Tell which users are anchors."""
+    return np.diff(data.matrix.indptr) > 0
+
+
+def warn_of_unlinked_friends(data: Interactions) -> None:
+    """Warn if nobody who has interactions has a friend."""
+    if not (has_rows(data) & (np.diff(symmetric_ties(data.friends).indptr) > 0)).any():
+        warn("friends links no user of X to anyone, so it is not used. Check that the ids match.")
+
+
 def row_of_entries(matrix: sparse.csr_array) -> IntArray:
     """Return the row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-
-
-def reciprocal(values: FloatArray) -> FloatArray:
-    """Return 1 / values, with 0 for 0."""
-    return np.divide(1, values, out=np.zeros_like(values), where=values != 0)
 
 
 def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:

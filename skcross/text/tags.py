@@ -44,6 +44,11 @@ def tag_keys(names: Iterable[str]) -> NDArray[np.object_]:
     return np.array(keys, dtype=object)
 
 
+def without_symbols(keys: Iterable[str]) -> NDArray[np.object_]:
+    """Reduce keys to their words."""
+    return np.array([key.partition("\t")[0] for key in keys], dtype=object)
+
+
 def _symbols(text: str) -> list[str]:
     """List the marks that carry meaning, each with the number of letters and digits before it."""
     symbols, n_letters, start = [], 0, 0

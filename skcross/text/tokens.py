@@ -160,8 +160,10 @@ def _split(piece: str) -> list[str]:
 
 @cache
 def _converter(direction: str) -> Callable[[str], str]:
-    import opencc
-
+    try:
+        import opencc
+    except ModuleNotFoundError as error:
+        raise ImportError("Chinese text needs OpenCC: pip install opencc.") from error
     return opencc.OpenCC(direction).convert
 
 

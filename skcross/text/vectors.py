@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -101,11 +101,13 @@ def train_word_vectors(tokens: Tokens, width: int = 100, seed: int = 0) -> WordV
 class SharedWordVectorsMixin:
     """Lets the clones of an estimator share its `word_vectors`, which `clone` would copy."""
 
+    _shared_parameters: ClassVar[tuple[str, ...]] = ("word_vectors",)
+
     word_vectors: Any
 
     def __sklearn_clone__(self) -> Self:
         bare = copy(self)
-        bare.word_vectors = None
+        vars(bare).update(dict.fromkeys(self._shared_parameters))
         twin = super(SharedWordVectorsMixin, bare).__sklearn_clone__()  # type: ignore[misc]
-        twin.word_vectors = self.word_vectors
+        vars(twin).update({name: getattr(self, name) for name in self._shared_parameters})
         return twin

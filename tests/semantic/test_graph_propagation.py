@@ -87,6 +87,7 @@ def test_one_path_has_the_closed_form(tags):
     assert all_scores(GraphPropagation(matcher, alpha=0.5, literal=True)) == pytest.approx(2 / 45)
 
 
+@pytest.mark.filterwarnings("ignore:No tag of a user")
 def test_no_bridge_gives_zero(tags):
     matcher = LexicalMatcher(tags("user", ann="jazz"), tags("item", a="goal", b="oven"))
     assert not all_scores(GraphPropagation(matcher, literal=True)).any()

@@ -15,10 +15,12 @@ from skcross import (
     ESAMatcher,
     ESAVectorizer,
     GoogleDistanceMatcher,
+    GraphPropagation,
     LexicalMatcher,
 )
 from skcross.exceptions import UnknownUserWarning
 from skcross.metrics import evaluate
+from skcross.testing.parameters import quick_parameters
 
 
 def all_scores(model):
@@ -62,6 +64,28 @@ def test_lexical_is_the_cosine_of_normalised_tags(tags):
     assert model.coverage_ == 3 / 6
 
 
+@pytest.mark.parametrize("kind", [LexicalMatcher, ESAMatcher, GoogleDistanceMatcher])
+@pytest.mark.parametrize(
+    "pair", [("price<5", "price>5"), ("lat=-36", "lat=36"), ("kids=3+", "kids=3")], ids=str
+)
+def test_tags_that_differ_by_a_symbol_get_their_own_items(kind, pair):
+    wiki = Encyclopedia.from_frame({"title": [1, 2], "text": ["price 5 lat 36 kids 3", "other"]})
+    users, items = (pd.DataFrame({owner: [0, 1], "tag": pair}) for owner in ("user", "item"))
+    matcher = kind(users, items) if kind is LexicalMatcher else kind(users, items, wiki)
+    for model in matcher, GraphPropagation(matcher):
+        scores = all_scores(model).to_numpy()
+        assert scores[0, 0] > 1.5 * scores[0, 1]
+        assert scores[1, 1] > 1.5 * scores[1, 0]
+
+
+def test_tags_that_link_nothing_are_told(tags):
+    model = LexicalMatcher(tags("user", ann="jazz"), tags("item", a="jazz|folk"))
+    for each in model, GraphPropagation(model):
+        with pytest.warns(UserWarning, match=r"\['jazz'\].*\['jazz\|folk'\].*row of its own"):
+            each.fit()
+
+
+@pytest.mark.filterwarnings("ignore:No tag of a user")
 def test_lexical_has_nothing_to_say_across_vocabularies(planted):
     model = LexicalMatcher(planted.user_tags, planted.item_tags, literal=True)
     assert not all_scores(model).to_numpy().any()
@@ -75,7 +99,7 @@ def test_lexical_has_nothing_to_say_across_vocabularies(planted):
 @pytest.mark.parametrize("literal", [False, True])
 @pytest.mark.parametrize("kind", [ESAMatcher, GoogleDistanceMatcher, EmbeddingMatcher])
 def test_recovers_planted_topics(planted, kind, literal):
-    parameters = kind._test_parameters(planted)
+    parameters = quick_parameters(kind, planted)
     model = kind(planted.user_tags, planted.item_tags, **parameters, literal=literal).fit()
     assert evaluate(model.recommend(), planted.truth, ["precision@10"]).item() > 0.85
 

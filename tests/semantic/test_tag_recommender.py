@@ -1,3 +1,4 @@
+import pickle
 import warnings
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.base import clone
 
 import skcross
@@ -155,7 +157,54 @@ def test_tags_come_from_reviews(make):
         ],
         columns=["user", "item", "domain", "review"],
     )
-    assert best(make().fit(X), [1, 2], domain="film") == ["d", "c"]
+    X = pd.concat([X, X.assign(user=X["user"] + 10)])
+    model = make().fit(X)
+    assert best(model, [1, 2], domain="film") == ["d", "c"]
+    assert best(model, 9, domain="film", history=X.head(1).assign(user=9)) == ["d"]
+
+
+def test_a_saved_model_holds_no_word_that_one_user_wrote(tmp_path):
+    reviews = ["bebop xyzzy", "goal xyzzy plugh", "bebop", "goal"]
+    X = pd.DataFrame({"user": [1, 1, 2, 2], "item": [1, 2, 1, 2], "review": reviews})
+    skcross.save(LexicalMatcher().fit(X), tmp_path / "model")
+    pickled = pickle.dumps(skcross.load(tmp_path / "model"))
+    assert b"bebop" in pickled
+    assert b"xyzzy" not in pickled
+    assert b"plugh" not in pickled
+
+
+def test_texts_of_held_out_pairs_are_not_used():
+    texts = pd.DataFrame({"user": [1, 2, 2], "item": [1, 2, 1], "text": ["bebop", "goal", "oven"]})
+    model = LexicalMatcher(item_tags=texts).fit(texts.head(2))
+    assert set(model.users_.names) == {"bebop", "goal"}
+
+
+@pytest.mark.parametrize(
+    "setting", [{"transform_output": "pandas"}, {"transform_output": "polars"}], ids=str
+)
+def test_scikit_learns_settings_change_nothing(make, users, items, setting):
+    def answers():
+        model = make(users, items).fit()
+        return model.recommend(), model.similar_items("bird"), model.explain("ann", "bird")
+
+    expected = answers()
+    with config_context(**setting, assume_finite=True, enable_metadata_routing=True):
+        for found, wanted in zip(answers(), expected, strict=True):
+            pd.testing.assert_frame_equal(found, wanted)
+
+
+@pytest.mark.parametrize("name", ["esa", "graph"])
+def test_the_unit_of_no_weight_matters(planted, name):
+    tables = planted.interactions, planted.user_tags.query("user % 2 == 0"), planted.item_tags
+
+    def scores(*units):
+        X, users, items = (
+            table.assign(weight=unit * (1 + np.arange(len(table)) % 5))
+            for table, unit in zip(tables, units, strict=True)
+        )
+        return MODELS[name](users, items, planted.wiki).fit(X).predict(X)
+
+    assert_allclose(scores(128, 1 / 64, 1024), scores(1, 1, 1), rtol=1e-3)
 
 
 def test_new_users_and_items_need_no_refit(make, users, items, tags):
@@ -180,7 +229,7 @@ def test_new_tags_keep_what_was_seen(planted):
     pd.testing.assert_frame_equal(extended.recommend(range(200)), model.recommend())
     with pytest.raises(TypeError, match="str"):
         model.with_tags(planted.user_tags.astype(str))
-    with pytest.raises(ValueError, match="Unknown domain"):
+    with pytest.raises(ValueError, match="opera"):
         model.with_tags(item_tags=planted.item_tags.assign(domain="opera"))
 
 
@@ -281,7 +330,7 @@ def test_the_rows_say_how_much_popularity_counts(planted, kind):
         crowd = pd.DataFrame({"user": 1000 + np.arange(9000), "item": np.arange(9000) % 12})
         X = pd.concat([planted.truth.sample(frac=0.2, random_state=0), crowd])
     model = ESAMatcher(planted.user_tags, planted.item_tags, planted.wiki)
-    power = model.fit(X.assign(domain="music")).crossings_[0].chosen_power
+    power = model.fit(X.assign(domain="music")).models_[0].power
     assert power > 1 if kind == "hits" else power < 1
     fixed = clone(model).set_params(popularity=power).fit(X.assign(domain="music"))
     pd.testing.assert_frame_equal(fixed.recommend(0), model.recommend(0))

@@ -55,13 +55,12 @@ def test_friends_help_and_rewired_ones_do_not(model):
 @pytest.mark.parametrize(
     "parameters",
     [
-        NSCR.PAPER,
-        NSCR.PAPER | {"n_layers": 1, "rescale": True, "max_epochs": 12},
+        NSCR.PAPER | QUICK | {"n_layers": 0, "max_epochs": 12},
         {"loss": "bpr", "n_negatives": 4},
         {"n_layers": 3, "dropout": 0.1, "n_negatives": 16, "learning_rate": 0.05, "max_epochs": 20},
         {"n_rounds": 3, "rescale": False},
     ],
-    ids=["paper", "paper with a layer", "bpr", "deep", "rounds"],
+    ids=["paper without layers", "bpr", "deep", "rounds"],
 )
 def test_every_form_of_nscr_learns(world, parameters):
     assert lift(NSCR(world.friends, **QUICK | parameters), world) > 1.15
@@ -111,6 +110,42 @@ def test_a_user_whom_no_anchor_reaches_gets_the_popular_items(world, model):
 def test_missing_friends_are_named(world, model):
     with pytest.raises(ValueError, match="needs friends"):
         model().fit(world.train)
+
+
+@pytest.mark.parametrize("model", [*LEARNED, FriendVote])
+def test_friends_that_link_nobody_are_told(world, model):
+    fitted = model(world.friends + 1000, **({} if model is FriendVote else BRIEF))
+    with pytest.warns(UserWarning, match="friends links no user of X"):
+        fitted.fit(world.train)
+
+
+def test_user_tags_of_nobody_are_told(world):
+    tags = world.user_tags.assign(user=world.user_tags["user"] + 1000)
+    with pytest.warns(UserWarning, match="user_tags names no user of X"):
+        NSCR(world.friends, user_tags=tags, **BRIEF).fit(world.train)
+
+
+@pytest.mark.parametrize("model", LEARNED)
+def test_the_unit_of_no_weight_matters(world, model):
+    def scores(*units):
+        X, friends, tags = (
+            table.assign(weight=unit * (1 + np.arange(len(table)) % 5))
+            for table, unit in zip(
+                (world.train, world.friends, world.user_tags), units, strict=True
+            )
+        )
+        return model(friends, user_tags=tags, **BRIEF).fit(X).predict(world.test)
+
+    np.testing.assert_allclose(scores(128, 1 / 64, 1024), scores(1, 1, 1), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", [NSCR, FactorizationMachine])
+def test_an_item_known_only_by_tags_is_like_those_with_its_tags(model):
+    rows = [(user, user % 2 * 5 + (user // 2 + j) % 5) for user in range(20) for j in range(3)]
+    tags = pd.DataFrame({"item": range(11), "tag": ["jazz"] * 5 + ["punk"] * 6})
+    fitted = model(pd.DataFrame({"user": [0], "friend": [2]}), tags, random_state=0)
+    fitted.fit(pd.DataFrame(rows, columns=["user", "item"]))
+    assert set(fitted.similar_items(10, k=5)["similar_item"]) == set(range(5, 10))
 
 
 def test_hidden_layers_give_one_score_through_predict_and_recommend(world):

@@ -14,11 +14,11 @@ from skcross.neural.loop import as_tensors
 from skcross.social.batches import UserBatches
 from skcross.social.factorization_machine import MachineNetwork
 from skcross.social.features import build_features
-from skcross.social.network import FeatureNetwork, Tower
-from skcross.social.nscr import NSCRNetwork
+from skcross.social.network import FeatureNetwork
+from skcross.social.nscr import NSCRNetwork, Tower
 from skcross.social.ranker import pool_rows
 
-SHARED = {"n_factors": 4, "objective": "softmax", "regularization": 0.0}
+SHARED = {"n_factors": 4, "objective": "softmax", "regularization": 0.0, "std": 0.1}
 
 
 def randomized(network):
@@ -73,6 +73,14 @@ def test_a_tag_of_both_users_and_items_is_one_feature():
     features = build_features(data, np.array([True]), tags="binary")
     assert features.users.shape == (1, 5)
     assert (features.users @ features.items.T).toarray() == 1
+
+
+def test_only_the_commonest_tags_are_kept():
+    X = pd.DataFrame({"user": 1, "item": [1, 2, 3]})
+    tags = pd.DataFrame({"item": [1, 1, 2, 3], "tag": list("abbc"), "weight": [99, 1, 1, 1]})
+    data = encode(X, SideTables(item_tags=tags))
+    features = build_features(data, np.array([True]), tags="binary", max_tags=1)
+    assert features.items.toarray()[:, 4:].tolist() == [[1], [1], [0]]
 
 
 @pytest.fixture(scope="module")

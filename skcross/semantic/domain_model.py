@@ -1,76 +1,25 @@
 """What a tag model has learned about one domain."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross._typing import BoolArray, FloatArray
 from skcross.data.caching import CachesProperties
+from skcross.semantic.prior import Prior
 from skcross.semantic.tag_graph import TagGraph
 from skcross.semantic.tags import Profiles
 
 #: What each user tag (row) gives to each item tag (column).
 Affinity: TypeAlias = FloatArray | sparse.csr_array | TagGraph
 
-_LEAST_TRUST = 0.1
-_ITEMS_FOR_TWOFOLD_PRIOR = 10
-_WIDEST_GUESS = 0.6  # the standard deviation of the log of a popularity that only tags suggest
-_SAMPLED_TAGS = 64
-
-
-@dataclass(frozen=True)
-class Prior:
-    """An item's popularity: its users, plus its tags counted as one user on average.
-
-    Both counts are shrunk to their mean by the share of their variance that chance alone would
-    produce, so items that differ by a tag or two are ranked by meaning. A prior is there to choose
-    among many related items, which a small catalogue lacks, so there `power` flattens it. It also
-    does where there are no users, and very unequal tag counts would decide every list.
-    """
-
-    mean_tags: float
-    tag_trust: float
-    mean_users: float
-    user_trust: float
-    power: float = 1.0
-
-    @classmethod
-    def of(cls, items: Profiles, n_users: IntArray) -> Self:
-        """Estimate the shrinkage from the items' tags and numbers of users."""
-        totals = items.weights.sum(axis=1)
-        totals, one_tag = totals[totals > 0], np.median(items.weights.data)
-        prior = cls(
-            float(totals.mean()), _trust(totals / one_tag), float(n_users.mean()), _trust(n_users)
-        )
-        logs = np.log(prior(items, n_users))
-        widest = np.log1p((len(n_users) / _ITEMS_FOR_TWOFOLD_PRIOR) ** 2)
-        excess = max(np.ptp(logs) / widest, 0 if n_users.any() else logs.std() / _WIDEST_GUESS)
-        return replace(prior, power=float(1 / max(excess, 1)))
-
-    def __call__(self, items: Profiles, n_users: IntArray) -> FloatArray:
-        """Return the popularity of items; 1 is average where there are no interactions."""
-        by_tags = 1 + self.tag_trust * (items.weights.sum(axis=1) / self.mean_tags - 1)
-        by_users = self.mean_users + self.user_trust * (n_users - self.mean_users)
-        return (by_tags + by_users) ** self.power
-
-    def flatten(self, items: Profiles) -> Profiles:
-        """Flatten the items' total weights too, or a popular item's tags would count against it."""
-        totals = items.weights.sum(axis=1)
-        factors = sparse.diags_array(totals**self.power / np.where(totals, totals, 1))
-        return replace(items, weights=factors @ items.weights)
-
-
-def _trust(counts: FloatArray | IntArray) -> float:
-    mean, variance = float(counts.mean()), float(counts.var())
-    return max(1 - mean / variance if variance else 0, _LEAST_TRUST)
-
 
 @dataclass(frozen=True, eq=False)
-class Crossing(CachesProperties):
-    """The way from the tags of users to the items of one domain.
+class DomainModel(CachesProperties):
+    """Scores the items of one domain for rows of user tags.
 
     Attributes
     ----------
@@ -86,12 +35,18 @@ class Crossing(CachesProperties):
         The rule of popularity.
     affinity : ndarray, sparse array or TagGraph
         What each fitted user tag gives to each fitted item tag.
+    power : float
+        The power of the prior.
+    smoothing : float
+        A tagged item's share of the typical item's score: its tags tell only part of it.
     later_affinity : sparse array or None
         The same for pairs with a tag that came after the fit; it spans all tags.
     unit : float
         What all scores are divided by.
-    chosen_power : float
-        The power of the prior, where the parameter `popularity` leaves it open.
+    n_related : int
+        The related tags that a later tag is joined to, and that `similar_items` counts.
+    n_sampled : int
+        The user tags from which `typical_peak` is found.
     """
 
     items: Profiles
@@ -100,9 +55,12 @@ class Crossing(CachesProperties):
     typical_share: FloatArray
     prior: Prior
     affinity: Affinity
+    power: float
+    smoothing: float
     later_affinity: sparse.csr_array | None = None
     unit: float = 1.0
-    chosen_power: float = 1.0
+    n_related: int = 10
+    n_sampled: int = 64
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -110,7 +68,7 @@ class Crossing(CachesProperties):
         return (self.affinity if self.later_affinity is None else self.later_affinity).shape
 
     @cached_property
-    def item_features(self) -> sparse.csr_array:
+    def item_factors(self) -> sparse.csr_array:
         """The items' scaled tags, and a last column for their share of the typical item."""
         own = sparse.diags_array(self.item_scale) @ self.items.weights
         weights = sparse.hstack([own, sparse.csr_array(self.typical_share[:, None])], format="csr")
@@ -120,11 +78,11 @@ class Crossing(CachesProperties):
     def typical_peak(self) -> float:
         """The affinity of a user tag to its best item tag, as the median of a sample."""
         each_tag = sparse.eye_array(self.shape[0], format="csr")[: self.affinity.shape[0]]
-        peaks = self._spread(each_tag[:: 1 + each_tag.shape[0] // _SAMPLED_TAGS]).max(axis=1)
+        peaks = self._spread(each_tag[:: 1 + each_tag.shape[0] // self.n_sampled]).max(axis=1)
         return float(np.median(peaks[peaks > 0])) if peaks.any() else 1.0
 
-    def user_features(self, tags: sparse.csr_array) -> FloatArray:
-        """Return the rows whose products with `item_features` are the scores of rows of tags."""
+    def user_factors(self, tags: sparse.csr_array) -> FloatArray:
+        """Return the rows whose products with `item_factors` are the scores of rows of tags."""
         given = self._spread(tags)
         # Unlike BLAS, this sum rounds the same way in any batch.
         typical = (given[:, : len(self.typical_item)] * self.typical_item).sum(axis=1)
@@ -145,7 +103,7 @@ class Crossing(CachesProperties):
         total[:, :n_item_tags] += given
         return total.astype(given.dtype)
 
-    def leads_somewhere(self) -> BoolArray:
+    def linked_tags(self) -> BoolArray:
         """Tell which user tags give something to some item tag."""
         if isinstance(self.affinity, TagGraph):
             leads = self.affinity.connected()
