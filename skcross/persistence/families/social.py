@@ -7,7 +7,7 @@ TAGS: Tags = {
     "FriendVote": "skcross.social.friend_vote.FriendVote",
     "NSCR": "skcross.social.nscr.NSCR",
     "SocialRegularization": "skcross.social.social_regularization.SocialRegularization",
-    "SocialTower": "skcross.social.network.Tower",
+    "SocialTower": "skcross.social.nscr.Tower",
 }
 
 
