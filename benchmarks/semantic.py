@@ -105,7 +105,7 @@ def solve() -> None:
     model = GraphPropagation(
         ESAMatcher(task.user_tags, task.item_tags, leads()), literal=True
     ).fit()
-    users, items = model.users_, model.crossings_[0].items
+    users, items = model.users_, model.models_[0].items
     similar = model.matcher.similarity(users.names, items.names)
     A, B = users.weights, items.weights
     M = nearest_edges(similar.__getitem__, similar.shape, model.matcher.n_neighbors)
@@ -179,7 +179,7 @@ def scale(n_owners: int = 100_000, n_tags: int = 10_000) -> None:
     model = GraphPropagation(ESAMatcher(*tags, Encyclopedia.from_frame(articles)))
     fit, (lists, serve) = timed(model.fit)[1], timed(model.recommend)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"\n{model.crossings_[0].shape} tags: fit {fit:.0f} s, ", end="")
+    print(f"\n{model.models_[0].shape} tags: fit {fit:.0f} s, ", end="")
     print(f"{len(lists):,} rows in {serve:.0f} s, peak {peak:.2f} GB")
 
 

@@ -10,15 +10,32 @@ import sys
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils import Bunch
 
 from benchmarks.timing import show, timed
+from skcross.datasets import load_lastfm, load_table
 from skcross.social.propagation import propagate
 from skcross.social.ties import symmetric_ties
 
 
+def load(name: str) -> Bunch:
+    if name == "lastfm":
+        return load_lastfm(download=False)
+    tables = ("interactions", "friends", "item_tags", "user_tags")
+    return Bunch(**{table: load_table(f"{name}-{table.replace('_', '-')}") for table in tables})
+
+
+def tags_without(data: Bunch, test: np.ndarray) -> dict:
+    """Return the tags, less those that the held-out users gave: they tag what they listen to."""
+    if "tag_assignments" not in data:
+        return {"item_tags": data.item_tags, "user_tags": data.user_tags}
+    given = data.tag_assignments
+    given = given[~given["user"].isin(data.interactions["user"].iloc[test])]
+    return {"item_tags": given[["item", "tag"]], "user_tags": given[["user", "tag"]]}
+
+
 def accuracy() -> None:
     """Hold out each user who has friends once, over five splits."""
-    from examples.nscr import load, tags_without
     from skcross import NSCR, FriendVote
     from skcross.model_selection import BridgeUserSplit, compare
 

@@ -1,98 +1,87 @@
 """Friends only: NSCR
 ==================
 
-The experiments of Wang et al. (SIGIR 2017), on Last.fm and on Yelp. A fifth of the users who have
-friends lose all their interactions. Name ``lastfm`` or ``yelp`` on the command line to run only
-one. Without their files in SKCROSS_DATA, planted data stand in.
+The experiments of Wang et al. (SIGIR 2017) on Last.fm, with every model in its published form. In
+each of two splits, a fifth of the users who have friends lose all their interactions and tags.
+
+All published forms share a short schedule; ``--full`` gives them the authors' 100 epochs. Without
+Last.fm in SKCROSS_DATA, planted data stand in.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import Bunch
+import pandas as pd
+from scipy import stats
 
 from skcross import NSCR, FactorizationMachine, FriendVote, SocialRegularization
-from skcross.datasets import load_lastfm, load_table, make_cross_domain
+from skcross.datasets import load_lastfm, make_cross_domain
 from skcross.model_selection import BridgeUserSplit, compare
-from skcross.plotting import plot_intervals
 
-METRICS = ["ndcg@10", "auc", "recall@5"]
-PLOTS = Path("build/examples")
-
-
-def load(name: str) -> Bunch:
-    if name == "lastfm":
-        return load_lastfm(download=False)
-    tables = ("interactions", "friends", "item_tags", "user_tags")
-    return Bunch(**{table: load_table(f"{name}-{table.replace('_', '-')}") for table in tables})
-
-
-def tags_without(data: Bunch, test: np.ndarray) -> dict:
-    """Return the tags, less those that the held-out users gave: they tag what they listen to."""
-    if "tag_assignments" not in data:
-        return {"item_tags": data.item_tags, "user_tags": data.user_tags}
-    given = data.tag_assignments
-    given = given[~given["user"].isin(data.interactions["user"].iloc[test])]
-    return {"item_tags": given[["item", "tag"]], "user_tags": given[["user", "tag"]]}
+SHORT = {"max_epochs": 20, "batch_size": 4096, "learning_rate": 0.08}
+GAINS = {
+    "NSCR over SR": ("NSCR-2", "SR"),
+    "NSCR without layers over SR": ("NSCR-0", "SR"),
+    "SR over SFM": ("SR", "SFM"),
+    "SFM over MF": ("SFM", "MF"),
+    "MF over popularity": ("MF", "popularity"),
+    "propagation": ("NSCR-0", "NSCR-0, friends rewired"),
+    "tags in NSCR": ("NSCR-2", "NSCR-2-a"),
+    "tags in SR": ("SR", "SR-a"),
+    "tags in SFM": ("SFM", "SFM-a"),
+    "first layer": ("NSCR-1", "NSCR-0"),
+    "second layer": ("NSCR-2", "NSCR-1"),
+    "two layers, rescaled": ("NSCR-2, rescaled", "NSCR-0"),
+}
 
 
-def experiments(friends, item_tags, user_tags) -> dict[str, dict]:
-    """Return the models of each experiment, by name."""
-    nscr = NSCR(friends, item_tags, user_tags, random_state=0)
-    sr = SocialRegularization(friends, user_tags, random_state=0)
-    sfm = FactorizationMachine(friends, item_tags, user_tags, random_state=0)
-    no_tags = {"item_tags": None, "user_tags": None}
+def models(friends: pd.DataFrame, user_tags: pd.DataFrame, item_tags: pd.DataFrame) -> dict:
+    def published(kind, *tables, **changes):
+        schedule = {} if "--full" in sys.argv else SHORT
+        return kind(*tables, **kind.PAPER | schedule | changes, random_state=0)
 
-    def variant(model=nscr, **parameters):
-        return clone(model).set_params(**parameters)
-
-    # Hidden layers are slow, so all depths are compared at a smaller size.
-    small = {"n_factors": 32, "n_negatives": 128, "batch_size": 2048} | no_tags
+    tags = item_tags, user_tags
+    rewired = friends.assign(friend=np.random.default_rng(0).permutation(friends["friend"]))
+    # With no penalty on friends, SR is MF. One friend in common gives newcomers the mean vector.
+    one_friend = friends[["user"]].assign(friend=-1)
     return {
-        "main": {
-            "friend vote": FriendVote(friends),
-            "friend vote, 2 hops": FriendVote(friends, n_hops=2),
-            "SFM": sfm,
-            "SR": sr,
-            "NSCR": nscr,
-            "published NSCR": variant(**NSCR.PAPER),
-            "published NSCR-a": variant(**NSCR.PAPER | no_tags),
-        },
-        "attributes": {
-            "SFM": sfm,
-            "SFM-a": variant(sfm, **no_tags),
-            "SR": sr,
-            "SR-a": variant(sr, user_tags=None),
-            "NSCR": nscr,
-            "NSCR-a": variant(**no_tags),
-        },
-        "depth": {f"{n} layers": variant(n_layers=n, **small) for n in (0, 1, 2)},
-        "factors": {f"{n} factors": variant(n_factors=n) for n in (8, 32, 128)} | {"NSCR": nscr},
-        "dropout": {"NSCR": nscr} | {f"dropout {p}": variant(dropout=p) for p in (0.2, 0.5)},
+        "MF": published(SocialRegularization, one_friend, social_weight=0),
+        "SFM": published(FactorizationMachine, friends, *tags),
+        "SFM-a": published(FactorizationMachine, friends),
+        "SR": published(SocialRegularization, friends, user_tags),
+        "SR-a": published(SocialRegularization, friends),
+        **{f"NSCR-{n}": published(NSCR, friends, *tags, n_layers=n) for n in (0, 1, 2)},
+        "NSCR-2-a": published(NSCR, friends),
+        "NSCR-2, rescaled": published(NSCR, friends, *tags, rescale=True),
+        "NSCR-0, friends rewired": published(NSCR, rewired, *tags, n_layers=0),
+        "friend vote": FriendVote(friends),
+        "NSCR, our defaults": NSCR(friends, *tags, random_state=0),
     }
 
 
-def run(name: str, data: Bunch) -> None:
-    split = next(BridgeUserSplit(data.friends, random_state=0).split(data.interactions))
-    groups = experiments(data.friends, **tags_without(data, split[1]))
-    models = {label: model for group in groups.values() for label, model in group.items()}
-    report = compare(models, data.interactions, cv=[split], metrics=METRICS)
-    print(f"\n{name}\n{report}")
-
-    PLOTS.mkdir(parents=True, exist_ok=True)
-    for experiment, group in groups.items():
-        figure = plot_intervals(report.table.loc[["popularity", *group]], METRICS)
-        figure.savefig(PLOTS / f"nscr_{name}_{experiment}.png")
+def gains(report, metric: str) -> pd.DataFrame:
+    """Return each mean difference over the held-out users, with its 95% interval."""
+    values = report.per_user.pivot_table(metric, ["split", "user"], "model", observed=True)
+    tests = {name: stats.ttest_rel(values[a], values[b]) for name, (a, b) in GAINS.items()}
+    table = pd.DataFrame({name: test.confidence_interval() for name, test in tests.items()}).T
+    return table.set_axis(["low", "high"], axis=1).assign(gain=table.mean(axis=1))
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["lastfm", "yelp"]:
-        try:
-            data = load(name)
-        except FileNotFoundError as error:
-            print(f"Using planted data in place of {name}: {error}")
-            run("planted", make_cross_domain(domains=["music"], random_state=0))
-            break
-        run(name, data)
+    try:
+        data = load_lastfm(download=False)
+        tags = data.tag_assignments, data.tag_assignments  # a model uses only its training pairs'
+    except FileNotFoundError as error:
+        print(f"Using planted data in place of Last.fm: {error}")
+        data = make_cross_domain(domains=["music"], random_state=0)
+        tags = data.user_tags, data.item_tags
+
+    cv = BridgeUserSplit(data.friends, n_splits=2, random_state=0)
+    metrics = ["ndcg@10", "auc", "recall@5"]
+    report = compare(models(data.friends, *tags), data.interactions, cv=cv, metrics=metrics)
+    print(report)
+    for metric in metrics[:2]:
+        print(f"\nGains in {metric}\n{gains(report, metric).round(3)}")
+    Path("build/examples").mkdir(parents=True, exist_ok=True)
+    report.plot().savefig("build/examples/nscr.png")
