@@ -11,7 +11,7 @@ from skcross._typing import FloatArray, IntArray
 from skcross.data import Interactions
 from skcross.linalg.scaling import reciprocal
 from skcross.neural.batches import NegativeSampler
-from skcross.social.features import Features
+from skcross.social.inputs import Inputs
 
 # Small data get smaller batches, so that an epoch still takes this many steps.
 _MIN_BATCHES = 8
@@ -24,7 +24,7 @@ class UserBatches:
     ----------
     data : Interactions
         The training rows.
-    features : Features
+    features : Inputs
         Those of all users and items.
     weight : ndarray
         The weight of each row in the loss.
@@ -42,7 +42,7 @@ class UserBatches:
     def __init__(
         self,
         data: Interactions,
-        features: Features,
+        features: Inputs,
         weight: FloatArray,
         batch_size: int,
         n_negatives: int,

@@ -20,7 +20,7 @@ from skcross.neural.batches import EachEpoch
 from skcross.neural.loop import Batch
 from skcross.parameters import Count, Fraction, NonNegative
 from skcross.social.batches import UserBatches
-from skcross.social.features import Features, build_features
+from skcross.social.inputs import Inputs, build_inputs
 from skcross.social.network import FeatureNetwork, pairwise_products
 from skcross.social.ranker import PAPER_TAGS, PAPER_TRAINING, SocialRanker, Task
 from skcross.social.ties import row_shares
@@ -41,10 +41,10 @@ class MachineNetwork(FeatureNetwork):
 
 @dataclass(eq=False, repr=False)
 class FactorizationMachine(SocialRanker):
-    """Score a user and an item by all pairs among their ids, tags and friends.
+    """Score a user and an item by all pairs among their ids, attributes and friends.
 
-    With `friends` it is the social factorisation machine, SFM. Choose it to use tags for items with
-    few interactions or none, or as a baseline for `NSCR`, which reaches further than the friends of
+    With `friends` it is the social factorisation machine, SFM. Choose it to use attributes for users
+    and items with few rows or none, or as a baseline for `NSCR`, which reaches further than the friends of
     friends. An epoch takes time linear in the rows and the features of the users and items.
 
     Parameters
@@ -54,6 +54,7 @@ class FactorizationMachine(SocialRanker):
         add up to 1.
     item_tags, user_tags : table, optional
         The attributes.
+    {attribute_parameters}
     cold_user_tags : bool
         Use the tags of users who have no interactions. Leave it off when evaluating on held-out
         users whose tags come from their activity, for those would give the answer away.
@@ -64,7 +65,6 @@ class FactorizationMachine(SocialRanker):
     tag_values : {"damped", "binary"}
         A tag's feature is the logarithm of its weight, scaled to length 0.35 for each user or
         item, or else 1.
-    {tag_parameters}
     {ranking_parameters}
     {training_parameters}
 
@@ -100,6 +100,9 @@ class FactorizationMachine(SocialRanker):
     item_tags: Table = None
     user_tags: Table = None
     _: KW_ONLY
+    item_features: Table = None
+    user_features: Table = None
+    text_encoder: Any = None
     cold_user_tags: bool = False
     newcomer_share: Fraction = 0.5
     tag_values: Literal["damped", "binary"] = "damped"
@@ -112,23 +115,17 @@ class FactorizationMachine(SocialRanker):
             return sparse.csr_array((data.n_users, data.n_users), dtype=np.float32)
         return super()._ties(data)
 
-    def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
-        return build_features(
-            data,
-            anchors,
-            tags=self.tag_values,
-            max_tags=self.max_tags,
-            friends=row_shares(ties),
-            cold_user_tags=self.cold_user_tags,
-        )
+    def _inputs(self, data: Interactions, ties: sparse.csr_array) -> Inputs:
+        friends = row_shares(ties)
+        return build_inputs(data, self.tag_values, self.max_tags, friends, self.cold_user_tags)
 
     def _network(self, task: Task, **shared: Any) -> MachineNetwork:
         return MachineNetwork(**shared)
 
     def _feed(self, task: Task, network: MachineNetwork, batches: UserBatches) -> Iterable[Batch]:
-        features = task.features
-        personal = scaled(features.users, columns=~features.is_social)
-        has_others = features.users.sign() @ features.is_social > 0
+        features = task.inputs
+        personal = scaled(features.users, columns=~features.of_newcomers)
+        has_others = features.users.sign() @ features.of_newcomers > 0
 
         def epoch(number: int) -> Iterator[Batch]:
             hidden = has_others & (batches.rng.random(len(has_others)) < self.newcomer_share)
@@ -138,4 +135,4 @@ class FactorizationMachine(SocialRanker):
         return EachEpoch(epoch)
 
     def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
-        return users, np.diff(task.features.users.indptr) > 0
+        return users, np.diff(task.inputs.users.indptr) > 0

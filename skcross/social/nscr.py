@@ -31,7 +31,7 @@ from skcross.neural.loop import Batch, Update
 from skcross.parameters import Count, Fraction, NonNegative, Positive, ProperFraction, Whole
 from skcross.ranking import Scorer
 from skcross.social.batches import UserBatches, as_sparse_tensor, compact
-from skcross.social.features import Features, build_features
+from skcross.social.inputs import Inputs, build_inputs
 from skcross.social.network import FeatureNetwork, Targets, dot_products, pairwise_products
 from skcross.social.propagation import propagate
 from skcross.social.ranker import PAPER_TAGS, PAPER_TRAINING, SocialRanker, Task
@@ -140,9 +140,9 @@ class NSCR(SocialRanker):
         ``user, friend[, weight]``. A tie is mutual, with the larger weight of its two directions;
         a tie to oneself is ignored.
     item_tags, user_tags : table, optional
-        The attributes; without them this is the paper's NSCR-a. The tags of a user who has no
-        interactions are not used.
-    {tag_parameters}
+        The attributes; without them this is the paper's NSCR-a. No attribute of a user who has no
+        interactions is used.
+    {attribute_parameters}
     {ranking_parameters}
     n_layers : int
         Hidden layers on the product of a user's and an item's vectors. With any, a softmax has by
@@ -158,7 +158,7 @@ class NSCR(SocialRanker):
         The share of that product, and of each hidden layer, that training drops.
     pooling : {"residual", "pairwise"}
         ``"pairwise"`` sums the products of all pairs among the id and the tags. ``"residual"``
-        adds the vectors themselves, and scales the tags' log weights to length 0.35.
+        adds the vectors themselves, and scales the attributes to length 0.35.
     alpha : float
         How far vectors spread: each hop counts this much. The paper's μ is 1 / alpha - 1.
     rescale : bool
@@ -211,6 +211,9 @@ class NSCR(SocialRanker):
     item_tags: Table = None
     user_tags: Table = None
     _: KW_ONLY
+    item_features: Table = None
+    user_features: Table = None
+    text_encoder: Any = None
     max_tags: Count | None = None
     new_item_ids: bool = False
     n_layers: Whole = 0
@@ -223,12 +226,9 @@ class NSCR(SocialRanker):
     social_weight: NonNegative = 1.0
     n_rounds: Count = 1
 
-    def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
-        return build_features(
-            data,
-            anchors,
-            tags="binary" if self.pooling == "pairwise" else "damped",
-            max_tags=self.max_tags,
+    def _inputs(self, data: Interactions, ties: sparse.csr_array) -> Inputs:
+        return build_inputs(
+            data, "binary" if self.pooling == "pairwise" else "damped", self.max_tags
         )
 
     def _network(self, task: Task, **shared: Any) -> NSCRNetwork:

@@ -19,7 +19,7 @@ from skcross.neural.loop import Batch, Update
 from skcross.neural.validation import MAX_VALIDATION_USERS, validation_ndcg
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.social.batches import UserBatches, as_sparse_tensor
-from skcross.social.features import Features
+from skcross.social.inputs import Inputs
 from skcross.social.network import FeatureNetwork
 from skcross.social.ties import has_rows, symmetric_ties, warn_of_unlinked_friends
 
@@ -43,19 +43,19 @@ _BIAS_PSEUDO_COUNT = 0.3
 
 @dataclass(frozen=True)
 class Task:
-    """What one run of training sees: the rows, the ties, who has rows, and all features."""
+    """What one run of training sees: the rows, the ties, who has rows, and the inputs."""
 
     data: Interactions
     ties: sparse.csr_array
     anchors: BoolArray
-    features: Features
+    inputs: Inputs
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SocialRanker(NeuralMixin, FactorRecommender):
     """Base class of models that learn from users with rows and serve their friends too.
 
-    A model says what its features are (`_features`), builds its network (`_network`), and extends
+    A model says what its inputs are (`_inputs`), builds its network (`_network`), and extends
     the trained users' vectors to everybody (`_extend`). It may add to the batches (`_feed`).
     """
 
@@ -75,11 +75,15 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         Whether each item has a bias.
     init_std : float
         The standard deviation of the vectors at the start.""",
-        "{tag_parameters}": """max_tags : int, optional
+        "{attribute_parameters}": """item_features, user_features : table, optional
+        Further attributes: ``item[, domain]`` or ``user``, and columns of any kind.
+    text_encoder : transformer or str, optional
+        What reads their texts; by default their words.
+    max_tags : int, optional
         Use only so many tags, those that the most users and items have.
     new_item_ids : bool
         Whether an item without rows keeps its id's vector. It was only ever a negative, so that
-        vector has learned to undo the item's tags.""",
+        vector has learned to undo the item's attributes.""",
         "{ranking_attributes}": """user_factors_, item_factors_ : ndarray
         The vectors, and in a last column the item's bias against a 1.
     reached_ : ndarray of bool
@@ -102,7 +106,7 @@ class SocialRanker(NeuralMixin, FactorRecommender):
     verbose: int = 0
     random_state: Seed = None
 
-    def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
+    def _inputs(self, data: Interactions, ties: sparse.csr_array) -> Inputs:
         raise NotImplementedError
 
     def _network(self, task: Task, **shared: Any) -> FeatureNetwork:
@@ -162,22 +166,21 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         **settings: Any,
     ) -> pd.DataFrame:
         """Train a new network on `data`, validating on `truth`, and adopt its vectors."""
-        anchors = has_rows(data)
-        task = Task(data, ties, anchors, self._features(data, ties, anchors))
+        task = Task(data, ties, has_rows(data), self._inputs(data, ties))
         is_softmax = self.loss == "softmax"
         weight = _balanced_weight(data) if is_softmax else np.ones(len(data))
         # Under a softmax, log counts are the best biases for a model that knows nothing else.
         log_counts = np.log(np.bincount(data.item, weight, data.n_items) + _BIAS_PSEUDO_COUNT)
         network = self._network(
             task,
-            n_features=task.features.items.shape[1],
+            n_features=task.inputs.items.shape[1],
             n_factors=self.n_factors,
             objective=self.loss,
             regularization=self.regularization,
             std=self.init_std,
             item_bias=torch.from_numpy(log_counts * is_softmax) if self.item_bias else None,
         )
-        batches = UserBatches(data, task.features, weight, *self._batch_shape(), is_softmax, rng)
+        batches = UserBatches(data, task.inputs, weight, *self._batch_shape(), is_softmax, rng)
 
         def validate() -> float:
             self._adopt(task, network)
@@ -199,16 +202,16 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         """Set the fitted attributes from the network as it stands."""
         users, self.reached_ = self._extend(task, self._user_vectors(task, network))
         self.user_factors_ = np.c_[users, np.ones(len(users), np.float32)]
-        items, biases = pool_rows(network, task.features.items)
+        items, biases = pool_rows(network, task.inputs.items)
         if not getattr(self, "new_item_ids", False):
             new = np.flatnonzero(task.data.item_degree == 0)
-            ids = sparse.eye_array(*task.features.items.shape, format="csr")
-            items[new] = pool_rows(network, task.features.items[new] - ids[new])[0]
+            ids = sparse.eye_array(*task.inputs.items.shape, format="csr")
+            items[new] = pool_rows(network, task.inputs.items[new] - ids[new])[0]
         self.item_factors_ = np.c_[items, biases]
         self._cache_ = {}
 
     def _user_vectors(self, task: Task, network: Any) -> FloatArray:
-        return pool_rows(network, task.features.users)[0]
+        return pool_rows(network, task.inputs.users)[0]
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         if rows is self.data_:
@@ -218,7 +221,7 @@ class SocialRanker(NeuralMixin, FactorRecommender):
 
     def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
         has_vector = self.reached_ if rows is self.data_ else has_rows(rows)
-        if rows.item_tags or rows.user_tags:  # tags can link anyone to any domain
+        if rows.item_features or rows.user_features:  # attributes can link anyone to any domain
             return has_vector
         if rows.friends is None:
             return rows.reaches(domain)

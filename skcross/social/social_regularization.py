@@ -20,7 +20,7 @@ from skcross.neural.batches import EachEpoch
 from skcross.neural.loop import Batch
 from skcross.parameters import NonNegative, Positive
 from skcross.social.batches import UserBatches
-from skcross.social.features import Features, build_features
+from skcross.social.inputs import Inputs, build_inputs
 from skcross.social.network import FeatureNetwork, Targets
 from skcross.social.propagation import first_anchors, interpolate
 from skcross.social.ranker import PAPER_TRAINING, SocialRanker, Task
@@ -89,8 +89,8 @@ class SocialRegularization(SocialRanker):
     social_weight: NonNegative = 0.3
     learning_rate: Positive = 0.04
 
-    def _features(self, data: Interactions, ties: sparse.csr_array, anchors: BoolArray) -> Features:
-        return build_features(data, anchors, tags=None)
+    def _inputs(self, data: Interactions, ties: sparse.csr_array) -> Inputs:
+        return build_inputs(data, tags=None)
 
     def _network(self, task: Task, **shared: Any) -> PulledNetwork:
         return PulledNetwork(**shared)

@@ -26,9 +26,11 @@ def ndcg_by_topic(link_weight, slang, propagates=True):
         ]
         return pd.DataFrame(rows, columns=[owner, "tag"])
 
-    # Every article also mentions a word of the other side at random.
+    # Every article also mentions a word of the other side, which for half of them is any word.
     texts = [
-        " ".join([*words(kind, topic) * 3, words(other, rng.choice(topics))[0]])
+        " ".join(
+            [*words(kind, topic) * 3, words(other, topic if topic % 2 else rng.choice(topics))[0]]
+        )
         for kind, other in ("ui", "iu")
         for topic in topics
     ]

@@ -221,3 +221,23 @@ def test_items_without_rows_are_ranked_by_their_tags(world, model):
 
     shuffled = tags.assign(tag=np.random.default_rng(0).permutation(tags["tag"]))
     assert ndcg(tags) > 1.5 * ndcg(shuffled)
+
+
+@pytest.mark.parametrize("model", [NSCR, FactorizationMachine])
+def test_items_without_rows_are_ranked_by_a_table_of_features(world, model):
+    X, topic = world.interactions, world.item_topics["topic"]
+    new = X["item"] % 4 == 0
+
+    def ndcg(topics):
+        table = world.item_topics[["item"]].assign(genre=[f"genre{each}" for each in topics])
+        fitted = model(world.friends, item_features=table, **QUICK).fit(X[~new])
+        lists = fitted.recommend(k=5, candidates=X["item"][new].unique())
+        return evaluate(lists, X[new], ["ndcg@5"]).item()
+
+    assert ndcg(topic) > 1.5 * ndcg(np.random.default_rng(0).permutation(topic))
+
+
+def test_machine_serves_users_by_a_table_of_features(world):
+    vectors = list(np.eye(world.user_topics["topic"].max() + 1)[world.user_topics["topic"]] - 0.1)
+    table = world.user_topics[["user"]].assign(taste=vectors)
+    assert lift(FactorizationMachine(user_features=table, **QUICK), world) > 1.3

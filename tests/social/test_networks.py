@@ -13,7 +13,7 @@ from skcross.datasets import make_cross_domain
 from skcross.neural.loop import as_tensors
 from skcross.social.batches import UserBatches
 from skcross.social.factorization_machine import MachineNetwork
-from skcross.social.features import build_features
+from skcross.social.inputs import build_inputs
 from skcross.social.network import FeatureNetwork
 from skcross.social.nscr import NSCRNetwork, Tower
 from skcross.social.ranker import pool_rows
@@ -70,7 +70,7 @@ def test_a_tag_of_both_users_and_items_is_one_feature():
     user_tags = pd.DataFrame({"user": [1, 1], "tag": ["old", "jazz"]})
     item_tags = pd.DataFrame({"item": [1, 1], "tag": ["jazz", "live"]})
     data = encode(X, SideTables(None, user_tags, item_tags))
-    features = build_features(data, np.array([True]), tags="binary")
+    features = build_inputs(data, tags="binary")
     assert features.users.shape == (1, 5)
     assert (features.users @ features.items.T).toarray() == 1
 
@@ -79,14 +79,14 @@ def test_only_the_commonest_tags_are_kept():
     X = pd.DataFrame({"user": 1, "item": [1, 2, 3]})
     tags = pd.DataFrame({"item": [1, 1, 2, 3], "tag": list("abbc"), "weight": [99, 1, 1, 1]})
     data = encode(X, SideTables(item_tags=tags))
-    features = build_features(data, np.array([True]), tags="binary", max_tags=1)
+    features = build_inputs(data, tags="binary", max_tags=1)
     assert features.items.toarray()[:, 4:].tolist() == [[1], [1], [0]]
 
 
 @pytest.fixture(scope="module")
 def small():
     data = encode(make_cross_domain(40, 30, random_state=0).interactions)
-    return data, build_features(data, np.ones(data.n_users, dtype=bool), tags=None)
+    return data, build_inputs(data, tags=None)
 
 
 def test_an_epochs_losses_add_up_to_the_objective(small):
