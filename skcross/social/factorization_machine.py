@@ -43,9 +43,9 @@ class MachineNetwork(FeatureNetwork):
 class FactorizationMachine(SocialRanker):
     """Score a user and an item by all pairs among their ids, attributes and friends.
 
-    With `friends` it is the social factorisation machine, SFM. Choose it to use attributes for users
-    and items with few rows or none, or as a baseline for `NSCR`, which reaches further than the friends of
-    friends. An epoch takes time linear in the rows and the features of the users and items.
+    With `friends` it is the social factorisation machine, SFM. Choose it to serve users and items
+    that have few rows or none by their attributes, or as a baseline for `NSCR`, which reaches
+    further than the friends of friends. An epoch takes time linear in the rows and the attributes.
 
     Parameters
     ----------

@@ -49,7 +49,7 @@ class Tower(nn.Module):
         super().__init__()
         self.dropout = nn.Dropout(dropout)
         self.hidden = mlp([n_factors] * (n_layers + 1), dropout)
-        self.output = nn.Linear(n_factors, 1, bias=False)
+        self.output = nn.utils.skip_init(nn.Linear, n_factors, 1, bias=False)
         if init == "random":
             nn.init.xavier_normal_(self.output.weight)
         else:

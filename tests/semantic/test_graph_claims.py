@@ -11,7 +11,7 @@ N_TOPICS, N_OWNERS, N_WORDS = 20, 200, 4
 
 
 def ndcg_by_topic(link_weight, slang, propagates=True):
-    """A topic has an article in its users' words, which links to one in its items' words."""
+    """Give each topic an article in its users' words, linked to one in its items' words."""
     rng, topics = np.random.default_rng(0), np.arange(N_TOPICS)
 
     def words(kind, topic):
