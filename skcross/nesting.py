@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -81,9 +83,62 @@ def recommend(estimator: Any, users: Any = None, k: int = 10, **options: Any) ->
     (3, 5)
     """
     steps, model = unwrap(estimator)
-    if options.get("history") is not None:
-        for step in steps:
-            options["history"] = getattr(step, "transform_history", step.transform)(
-                options["history"]
-            )
+    history = options.get("history")
+    if steps and (hasattr(history, "columns") or np.ndim(history) == 2):
+        options["history"] = _through(steps, history)
     return model.recommend(users, k, **options)
+
+
+def partial_fit(estimator: Any, X: Any = None, y: Any = None, **side_data: Any) -> Any:
+    """Update the model inside any nest of pipelines and searches with new rows.
+
+    A pipeline's steps are not fitted again. They transform the new rows as they do a ``history``.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted model, or a fitted ``Pipeline`` or search object that ends in one.
+    X, y, **side_data
+        As in :meth:`skcross.base.Recommender.partial_fit`.
+
+    Returns
+    -------
+    estimator
+        The one that was given.
+
+    Examples
+    --------
+    >>> import skcross
+    >>> from sklearn.pipeline import make_pipeline
+    >>> X = skcross.datasets.make_cross_domain(random_state=0).interactions
+    >>> pipeline = make_pipeline(skcross.preprocessing.MinRating(4), skcross.Popularity())
+    >>> pipeline = skcross.partial_fit(pipeline.fit(X[:-100]), X[-100:])
+    """
+    steps, model = unwrap(estimator)
+    if not hasattr(model, "partial_fit"):
+        raise ValueError(f"{type(model).__name__} has no partial_fit. Refit it on all the rows.")
+    if steps and X is not None:
+        if y is not None:  # The steps may read the ratings.
+            X, y = _to_pandas(X).assign(rating=np.ravel(y)), None
+        X = _through(steps, X)
+    model.partial_fit(X, y, **side_data)
+    return estimator
+
+
+def _through(steps: list[Any], rows: Any) -> Any:
+    """Send fresh rows through a pipeline's steps, which expect a user even of a session."""
+    rows = _to_pandas(rows)
+    if is_session := "user" not in rows.columns:
+        rows = rows.assign(user="\0anonymous")
+    for step in steps:
+        rows = getattr(step, "transform_history", step.transform)(rows)
+    return _to_pandas(rows).drop(columns="user") if is_session else rows
+
+
+def _to_pandas(rows: Any) -> pd.DataFrame:
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if hasattr(rows, "__arrow_c_stream__"):
+        return pa.table(rows).to_pandas()
+    table = pd.DataFrame(rows)
+    return table.set_axis(["user", "item", "domain"][: table.shape[1]], axis=1).infer_objects()

@@ -1,5 +1,7 @@
 """Threads: how many to use, the compiled loops that they run, and BLAS's own inside them."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,11 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import LibController, ThreadpoolController
 
 T = TypeVar("T")
+
+
+@cache
+def _n_cores() -> int:
+    return cpu_count()
 
 
 @cache
@@ -30,7 +37,8 @@ class _BlasLimit:
 
     def usual_threads(self) -> int:
         with self._lock:
-            return max(self._note_usual(), default=0) or cpu_count()
+            # BLAS counts the cores of the host, and joblib those of the container.
+            return min(max(self._note_usual(), default=0) or _n_cores(), _n_cores())
 
     @contextmanager
     def hold(self, n_threads: int) -> Iterator[None]:
@@ -56,6 +64,24 @@ class _BlasLimit:
 
 
 _limit = _BlasLimit()
+_is_forked = False
+
+
+def _after_fork() -> None:
+    """Keep off the parent's locks and OpenMP threads, for which a child would wait for ever."""
+    global _limit, _is_forked
+    _limit, _is_forked = _BlasLimit(), True
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def openmp_thread_count(n_jobs: int | None) -> int:
+    """Do as `thread_count` for a library that uses OpenMP, which has one thread after a fork."""
+    return 1 if _is_forked else thread_count(n_jobs)
 
 
 def blas_threads(n_jobs: int | None) -> AbstractContextManager[None]:
@@ -94,7 +120,7 @@ def thread_count(n_jobs: int | None) -> int:
         return 1  # The other workers are threads too, and share this process's limit.
     if n_jobs is None:
         return _limit.usual_threads()
-    return max(1, (_limit.usual_threads() if in_worker else cpu_count()) + 1 + n_jobs)
+    return max(1, (_limit.usual_threads() if in_worker else _n_cores()) + 1 + n_jobs)
 
 
 def for_each_block(

@@ -1,15 +1,20 @@
 """The base of models whose score is a dot product."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base.folding import Folding
+from skcross.base.history import read_history
 from skcross.base.recommender import Recommender
+from skcross.base.serving import Routes, Users
+from skcross.base.snapshots import on_snapshot
 from skcross.data import Interactions
-from skcross.ranking import Scorer
+from skcross.data.growth import Growth
+from skcross.ranking import FactorScorer, Scorer
 from skcross.ranking.devices import check_device
 
 _LARGEST_FACTOR = 1e15  # beyond it, products overflow single precision
@@ -36,6 +41,70 @@ class FactorRecommender(Recommender):
     user_factors_: FloatArray
     item_factors_: FloatArray
 
+    @on_snapshot
+    def user_vectors(
+        self, users: Any = None, history: Any = None, domain: Hashable | None = None
+    ) -> pd.DataFrame:
+        """Return users' vectors, whose products with `item_vectors` are the scores.
+
+        Parameters
+        ----------
+        users : id or collection of ids, optional
+            By default all who have a vector. It is an error to ask for a user who has none.
+        history : table or list of items, optional
+            Fresh interactions, as in `recommend`.
+        domain : hashable, optional
+            By default the model's `target`, else the only domain.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row of single-precision numbers for each user, indexed by their ids.
+        """
+        data, code = self._fitted_data(), self._find_domain(domain)
+        audience, fresh = read_history(
+            history, users, data, [code], self._details, self._needs_ratings
+        )
+        routes = Routes(self, code, audience.codes, fresh)
+        if routes.unknown.any() and (users is not None or routes.unknown.all()):
+            raise ValueError(
+                f"The user {audience.ids[routes.unknown].tolist()[0]!r} has no vector: nothing "
+                "that the model knows links them to this domain. Give their rows as history=."
+            )
+        vectors = np.empty((len(audience), self.item_factors_.shape[1]), dtype=np.float32)
+        for served, scorer, codes in routes:
+            if not routes.unknown[served[0]]:
+                vectors[served] = self._dot_product(scorer).user_factors[codes]
+        kept = ~routes.unknown
+        return pd.DataFrame(vectors[kept], audience.ids[kept].rename("user"), copy=False)
+
+    @on_snapshot
+    def item_vectors(self, domain: Hashable | None = None) -> pd.DataFrame:
+        """Return the vectors of a domain's items, for an index that ranks by the inner product.
+
+        Parameters
+        ----------
+        domain : hashable, optional
+            By default the model's `target`, else the only domain.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row of single-precision numbers for each item, indexed by their ids.
+        """
+        data, code = self._fitted_data(), self._find_domain(domain)
+        index = self._dot_product(Users(self, code).scorer).index
+        ids = data.catalogue.items[code].values.rename("item")
+        return pd.DataFrame(index.vectors[index.positions], ids, copy=False)
+
+    def _dot_product(self, scorer: Scorer) -> FactorScorer:
+        if not isinstance(scorer, FactorScorer):
+            raise ValueError(
+                f"With these parameters, the score of {type(self).__name__} is not a dot product, "
+                "so it has no vectors to give."
+            )
+        return scorer
+
     def _item_vectors(self) -> FloatArray:
         """Return the vectors whose cosine is the likeness of two items, of any domains."""
         return self.item_factors_
@@ -43,6 +112,13 @@ class FactorRecommender(Recommender):
     def _fit_coded(self, data: Interactions) -> None:
         check_device(self._device)
         super()._fit_coded(data)
+        self._check_factors()
+
+    def _update_coded(self, growth: Growth, before: Interactions) -> None:
+        super()._update_coded(growth, before)
+        self._check_factors()
+
+    def _check_factors(self) -> None:
         for name in ("user_factors_", "item_factors_"):
             factors = np.asarray(getattr(self, name, 0))
             if not max(factors.max(initial=0), -factors.min(initial=0)) < _LARGEST_FACTOR:
@@ -62,6 +138,10 @@ class FactorRecommender(Recommender):
         if not isinstance(state, np.ndarray):
             return super()._user_scorer(state, domain)
         return self._index("item factors", self.item_factors_, domain).scorer(state, self._n_jobs)
+
+    def _serves(self, rows: Interactions, state: Any, domain: int) -> BoolArray:
+        served = super()._serves(rows, state, domain)
+        return served & state.any(axis=1) if isinstance(state, np.ndarray) else served
 
     def _item_scorer(self, source: int, domain: int) -> Scorer:
         if self._fills("_similarity_scorer"):

@@ -1,10 +1,6 @@
 # mypy: ignore-errors
 """The hooks of the models that do not yet score a state."""
 
-import numpy as np
-
-from skcross.ranking import FactorScorer, ItemIndex
-
 
 class FormerHooks:
     """What `Hooks` replaces."""
@@ -24,13 +20,6 @@ class FormerHooks:
 
     def _similarity_scorer(self, domain):
         return self._block_scorer(domain, lambda items: self._similarity(items, domain))
-
-    def _fallback_scorer(self, domain):
-        index = self._remember_for_items(
-            ("popularity", domain), lambda: ItemIndex(self._popularity(domain)[:, None])
-        )
-        ones = np.broadcast_to(np.float32(1), (self.data_.n_users + 1, 1))
-        return FactorScorer(ones, index, self._n_jobs)
 
     def _remember_for_items(self, key, compute):
         shared = self._remember("items", dict)

@@ -7,7 +7,6 @@ take the same path. These hooks run in several threads at once.
 
 import copy
 from collections.abc import Callable, Hashable
-from dataclasses import fields
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -17,12 +16,11 @@ from sklearn.preprocessing import normalize
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base.former import FormerHooks, Shifted
 from skcross.data import Interactions, SideTables
+from skcross.data.growth import Growth
 from skcross.ranking import BlockScorer, ItemIndex, Scorer
 from skcross.ranking.devices import index_on
 
 T = TypeVar("T")
-
-_SIDE_TABLES = [field.name for field in fields(SideTables)]
 
 
 class Hooks(FormerHooks):
@@ -82,9 +80,22 @@ class Hooks(FormerHooks):
         """Return the parts of a score, in any order, as ``kind, name, domain, contribution``."""
         raise NotImplementedError
 
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Learn from the rows of `partial_fit`, which are ``growth.fresh``.
+
+        ``data_`` holds all the rows, under new codes; the other attributes are still those learned
+        from `before`. Replace them, and change none in place: the old model may still be serving.
+        """
+        raise NotImplementedError
+
     def _popularity(self, domain: int) -> np.ndarray:
         """Return the values by which the items of `domain` are ranked for unknown users."""
-        return self.data_.training.item_degree[self.data_.span(domain)]
+        span = self.data_.span(domain)
+        n_users = self.data_.item_degree[span]
+        if (trend := getattr(self, "trend_", None)) is None:
+            return n_users
+        # Plain counts order the items whose rows have all faded.
+        return trend[0][span] + 1e-3 * n_users / max(n_users.max(initial=0), 1)
 
     def _tie_rank(self, domain: int) -> IntArray:
         """Rank the items of `domain` for breaking ties: by default the smaller id wins."""
@@ -92,7 +103,7 @@ class Hooks(FormerHooks):
 
     def _side_tables(self) -> SideTables:
         """Return the side data: by default the parameters of those names."""
-        return SideTables(**{name: getattr(self, name, None) for name in _SIDE_TABLES})
+        return SideTables.of(self)
 
     # The simple way: these two stand in for `_user_state` and `_user_scorer`.
 

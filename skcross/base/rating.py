@@ -1,17 +1,17 @@
 """The base of models that predict ratings."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import RegressorTags, Tags
 
-from skcross._typing import FloatArray, IntArray, Table
+from skcross._typing import FloatArray, IntArray
 from skcross.base.biases import Biases, fit_biases, relative_weight
 from skcross.base.recommender import Recommender
 from skcross.data import Interactions
-from skcross.data.tables import read_ratings, with_ratings
+from skcross.data.growth import Growth
 from skcross.linalg.ridge import ridge_parts
 from skcross.ranking import FactorScorer, ItemIndex, Scorer
 
@@ -26,31 +26,34 @@ class RatingRecommender(Recommender):
     Attributes
     ----------
     biases_ : Biases
-        Domain means and damped user and item biases, fitted before ``_fit`` runs.
+        Domain means and damped user and item biases, fitted before ``_fit`` or ``_update`` runs.
     rating_range_ : ndarray of shape (n_domains, 2)
         The lowest and highest training rating of each domain.
     """
 
     _details: ClassVar[tuple[str, ...]] = ("rating",)
     _fallback_answer: ClassVar[str] = "predictions from its biases"
+    _needs_ratings: ClassVar[bool] = True
 
     biases_: Biases
     rating_range_: FloatArray
-
-    def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
-        table = with_ratings(super()._check_table(X, y, name), y)
-        read_ratings(table, name)
-        return table
 
     def _fit_biases(self, data: Interactions) -> Biases:
         return fit_biases(data)
 
     def _fit_coded(self, data: Interactions) -> None:
+        self._fit_scale(data)
+        super()._fit_coded(data)
+
+    def _update_coded(self, growth: Growth, before: Interactions) -> None:
+        self._fit_scale(self.data_)
+        super()._update_coded(growth, before)
+
+    def _fit_scale(self, data: Interactions) -> None:
         ratings = pd.Series(data.rating)
         extremes = ratings.groupby(data.domain).agg(["min", "max"]).reindex(range(data.n_domains))
         self.rating_range_ = extremes.fillna(ratings.agg(["min", "max"])).to_numpy()
         self.biases_ = self._fit_biases(data)
-        super()._fit_coded(data)
 
     def _fallback_scorer(self, domain: int) -> Scorer:
         biases, span = self.biases_, self.data_.span(domain)

@@ -13,18 +13,22 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
-from skcross.base import serving
+from skcross.base import serving, updates
+from skcross.base.fallback import Trend
+from skcross.base.history import read_history
 from skcross.base.hooks import Hooks
-from skcross.base.request import Audience, as_history, find_eligible
+from skcross.base.request import Audience, read_domains, read_filter
 from skcross.base.snapshots import on_snapshot, replacing
 from skcross.data import Ids, Interactions, as_table, encode
+from skcross.data.growth import Growth
 from skcross.data.muting import unmute
-from skcross.data.tables import read_ratings, rows_by_domain, with_ratings
+from skcross.data.tables import read_ratings, read_weights, rows_by_domain, with_ratings
 from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.metrics import ranking_scorer
 from skcross.metrics.variety import Shelf
 from skcross.parameters import Count, check_parameters, check_value
+from skcross.ranking import Scorer
 
 
 class Recommender(Hooks, BaseEstimator):
@@ -39,6 +43,11 @@ class Recommender(Hooks, BaseEstimator):
     ----------
     data_ : Interactions
         The coded training rows, without their times and reviews.
+    trend_ : tuple
+        If fading counts predict a ranking model's latest rows better than plain ones: those counts,
+        their half-life, and the time at which they hold. Unknown users are served by them.
+    updates_ : ndarray of uint64
+        After `partial_fit`, a hash of each table that it has applied.
 
     Examples
     --------
@@ -58,6 +67,8 @@ class Recommender(Hooks, BaseEstimator):
 
     #: What a warning says that unknown users got.
     _fallback_answer: ClassVar[str] = "its most popular items"
+
+    _needs_ratings: ClassVar[bool] = False
 
     def fit(self, X: Table = None, y: Any = None) -> Self:
         """Learn from a table of interactions, afresh.
@@ -88,6 +99,53 @@ class Recommender(Hooks, BaseEstimator):
                 model._fit_table(self._check_table(X, y))
         return self
 
+    def partial_fit(
+        self,
+        X: Table = None,
+        y: Any = None,
+        *,
+        item_features: Table = None,
+        user_features: Table = None,
+        item_tags: Table = None,
+        user_tags: Table = None,
+        friends: Table = None,
+    ) -> Self:
+        """Add new rows, users and items to a fitted model, at a fraction of the cost of a refit.
+
+        If the update fails, the estimator stays as it was. A table that it has learned before is
+        skipped with a warning. A model that cannot be updated raises a ``ValueError``, and one
+        that is not fitted yet is fitted.
+
+        Parameters
+        ----------
+        X : table, optional
+            The new interactions only, in the form that `fit` takes.
+        y : array-like, optional
+            The ratings, in place of the ``rating`` column.
+        item_features, user_features, item_tags, user_tags, friends : table, optional
+            New or changed rows of the side data that the model was fitted with.
+
+        Returns
+        -------
+        self
+        """
+        side = {"item_features": item_features, "user_features": user_features}
+        side |= {"item_tags": item_tags, "user_tags": user_tags, "friends": friends}
+        side = {name: table for name, table in side.items() if table is not None}
+        if not self._can_update():
+            raise ValueError(
+                f"{type(self).__name__} cannot be updated by partial_fit. Refit it on all the "
+                "rows, pass fresh ones as history=, or use a model such as ALS or AutoCross."
+            )
+        check_parameters(self)
+        with replacing(self, keep_fitted=True) as model:
+            if not self.__sklearn_is_fitted__():
+                model.fit(X, y)
+                X = None
+            if X is not None or side:
+                model._update_table(None if X is None else self._check_table(X, y, True), side)
+        return self
+
     @on_snapshot
     def predict(self, X: Table) -> FloatArray:
         """Score (user, item, domain) rows.
@@ -114,29 +172,32 @@ class Recommender(Hooks, BaseEstimator):
         users: Any = None,
         k: int = 10,
         *,
-        domain: Hashable | None = None,
+        domain: Hashable | list[Hashable] | None = None,
         exclude_seen: bool = True,
         candidates: Any = None,
         exclude: Any = None,
-        history: Table = None,
+        history: Any = None,
     ) -> pd.DataFrame:
-        """List the best items of one domain for each user.
+        """List the best items for each user.
 
         Parameters
         ----------
         users : id or collection of ids, optional
             By default all known users, and those of `history`. A user of whom the model knows
-            nothing gets the domain's most popular items, with a warning.
+            nothing gets the items that are popular now, with a warning.
         k : int, default=10
             The length of a list. It is shorter when the items run out.
-        domain : hashable, optional
-            By default the model's `target`, else the only domain.
+        domain : hashable or list, optional
+            By default the model's `target`, else the only domain. A list of domains gives one
+            ranking of all their items, by score.
         exclude_seen : bool, default=True
             Whether to leave out the items of a user's training rows and `history`.
         candidates, exclude : collection of items or (user, item) table, optional
             The only items to offer, and items never to offer, to everyone or to each user.
-        history : table, optional
-            Fresh interactions of new or known users, used for this call only.
+        history : table or list of items, optional
+            Fresh interactions of new or known users, used for this call only. A list of items,
+            oldest first, or a table with no ``user`` column, is one session: that of the one user
+            asked for, or an anonymous one, whose ``user`` comes back as ``None``.
 
         Returns
         -------
@@ -145,30 +206,49 @@ class Recommender(Hooks, BaseEstimator):
         """
         data = self._fitted_data()
         check_value("k", k, Count)
-        code = self._find_domain(domain)
-        history = None if history is None else self._check_history(history)
-        audience = Audience.of(users, data, history)
-        eligible = find_eligible(
-            audience,
-            data,
-            code,
-            serving.tie_rank(self, code),
-            exclude_seen=exclude_seen,
-            candidates=candidates,
-            exclude=exclude,
-            history=history,
+        domains = read_domains(domain, self._target(), data.catalogue)
+        audience, fresh = read_history(
+            history, users, data, domains, self._details, self._needs_ratings
         )
-        if eligible.only is not None:
-            offered = np.flatnonzero(np.diff(eligible.only.indptr))
-            audience, eligible = audience.take(offered), eligible.take(offered)
-        fresh = None if history is None else serving.fold_in(self, history, audience, code)
-        routes = serving.Routes(self, code, audience.codes, fresh)
-        lists = routes.top_k(eligible, k)
-        warn_of_unknown_users(int(routes.unknown.sum()), self._fallback_answer)
-        lists = lists._replace(scores=self._to_scale(lists.scores, code))
-        return serving.to_table(self, audience.ids, lists, code, ("user", "item"))
+        candidates = read_filter(candidates, "candidates", audience, data, domains)
+        exclude = read_filter(exclude, "exclude", audience, data, domains)
+        lists, unknown = serving.best_items(
+            self, audience, domains, k, fresh, candidates, exclude, exclude_seen
+        )
+        warn_of_unknown_users(np.count_nonzero(unknown), self._fallback_answer)
+        return serving.to_table(data, audience.ids, lists, domains, ("user", "item"))
 
-    def score(self, X: Table, y: Any = None) -> float:
+    @on_snapshot
+    def recommend_users(
+        self, items: Any, k: int = 10, *, domain: Hashable | None = None, exclude_seen: bool = True
+    ) -> pd.DataFrame:
+        """List the users with the highest scores for each item: its audience.
+
+        Users who would get the fallback are never listed.
+
+        Parameters
+        ----------
+        items : id or collection of ids
+            Known items of `domain`.
+        k : int, default=10
+            The length of a list.
+        domain : hashable, optional
+            By default the model's `target`, else the only domain.
+        exclude_seen : bool, default=True
+            Whether to leave out the users who have the item already.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``item, user, domain, score, rank``, with the scores that `predict` gives.
+        """
+        data, code = self._fitted_data(), self._find_domain(domain)
+        check_value("k", k, Count)
+        ids, codes = self._require_items(items, code)
+        lists = serving.best_users(self, codes, code, k, exclude_seen)
+        return serving.to_table(data, ids, lists, [code], ("item", "user"))
+
+    def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
         """Return NDCG@10 over all unseen items for a ranking model, and R² for a rating model.
 
         Parameters
@@ -177,19 +257,25 @@ class Recommender(Hooks, BaseEstimator):
             The held-out interactions.
         y : array-like, optional
             The ratings, in place of the ``rating`` column.
+        sample_weight : array-like, optional
+            The weight of each row in R². A ranking model leaves out the rows of weight 0.
 
         Returns
         -------
         float
         """
         table = as_table(X)
+        weight = np.ones(len(table))
+        if sample_weight is not None:
+            weight = read_weights(table.assign(weight=np.asarray(sample_weight)), "sample_weight")
         if is_regressor(self):
             table = with_ratings(table, y)
             ratings = read_ratings(table)
-            is_rated = np.isfinite(ratings)
-            return float(r2_score(ratings[is_rated], self.predict(table[is_rated])))
+            rated = np.isfinite(ratings)
+            predicted = self.predict(table[rated])
+            return float(r2_score(ratings[rated], predicted, sample_weight=weight[rated]))
         # A pipeline's filters choose what to learn from, not what to be judged on.
-        return ranking_scorer("ndcg@10")(self, unmute(table))
+        return ranking_scorer("ndcg@10")(self, unmute(table)[weight > 0])
 
     @on_snapshot
     def count_rivals(self, X: Table) -> pd.DataFrame:
@@ -226,6 +312,8 @@ class Recommender(Hooks, BaseEstimator):
         k: int = 10,
         domain: Hashable | None = None,
         to_domain: Hashable | None = None,
+        *,
+        candidates: Any = None,
     ) -> pd.DataFrame:
         """List the items most like each of `items`, in their own domain or in another.
 
@@ -239,24 +327,23 @@ class Recommender(Hooks, BaseEstimator):
             By default the model's `target`, else the only domain.
         to_domain : hashable, optional
             The domain to search; by default `domain`.
+        candidates : collection of items, optional
+            The only items to list.
 
         Returns
         -------
         pandas.DataFrame
-            ``item, similar_item, domain, score, rank``, where ``domain`` is `to_domain`.
+            ``item, similar_item, domain, score, rank``, where ``domain`` is `to_domain`. A list
+            ends where the similarity falls to 0, so an item that nothing relates has none.
         """
-        catalogue = self._fitted_data().catalogue
+        data = self._fitted_data()
         check_value("k", k, Count)
         source = self._find_domain(domain)
-        destination = source if to_domain is None else catalogue.find_domain(to_domain)
-        ids = catalogue.items[source]
-        local = catalogue.require_in(source, ids.select(items)) - catalogue.offsets[source]
-        lists = serving.most_similar(
-            self, local + catalogue.offsets[source], source, destination, k
-        )
-        return serving.to_table(
-            self, ids.decode(local), lists, destination, ("item", "similar_item")
-        )
+        destination = source if to_domain is None else data.catalogue.find_domain(to_domain)
+        ids, codes = self._require_items(items, source)
+        candidates = read_filter(candidates, "candidates", None, data, [destination])
+        lists = serving.most_similar(self, codes, source, destination, k, candidates)
+        return serving.to_table(data, ids, lists, [destination], ("item", "similar_item"))
 
     @available_if(lambda self: self._fills("_explain"))
     @on_snapshot
@@ -298,15 +385,26 @@ class Recommender(Hooks, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.data_
 
-    def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
-        return as_table(X, name=name, allow_empty=name == "history")
+    def _require_items(self, items: Any, domain: int) -> tuple[pd.Index, IntArray]:
+        """Return the distinct ids of known items in the fitted dtype, and their codes."""
+        catalogue = self.data_.catalogue
+        codes = catalogue.require_in(domain, catalogue.items[domain].select(items))
+        return catalogue.items[domain].decode(codes - catalogue.offsets[domain]), codes
 
-    def _check_history(self, history: Table) -> pd.DataFrame:
-        return as_history(self._check_table(history, name="history"), self.data_)
+    def _check_table(self, X: Table, y: Any = None, allow_empty: bool = False) -> pd.DataFrame:
+        table = as_table(X, allow_empty=allow_empty)
+        if self._needs_ratings:
+            read_ratings(table := with_ratings(table, y))
+        return table
 
     def _fit_table(self, table: pd.DataFrame) -> None:
-        side = self._side_tables()
-        self._fit_data(encode(table, side, details=self._details, target=self._target()))
+        details = self._details if self._needs_ratings else {*self._details, "time"}
+        data = encode(table, self._side_tables(), details=details, target=self._target())
+        if not self._needs_ratings and data.time is not None and (trend := Trend.find(data)):
+            self.trend_ = tuple(trend)
+        self._fit_data(data if "time" in self._details else replace(data, time=None))
+        self._cache_ = {}
+        serving.warn_of_unlinked_side_data(self)
 
     def _fit_data(self, data: Interactions) -> None:
         if not data.n_items:
@@ -328,6 +426,19 @@ class Recommender(Hooks, BaseEstimator):
         """Run `_fit`; a base class puts its own steps around it."""
         self._fit(data)
 
+    def _can_update(self) -> bool:
+        return self._fills("_update")
+
+    def _update_table(self, table: pd.DataFrame | None, side: dict[str, Table]) -> None:
+        before = self.data_
+        self.data_, growth = updates.extend(self, table, side)
+        if growth is not None:
+            self._update_coded(growth, before)
+
+    def _update_coded(self, growth: Growth, before: Interactions) -> None:
+        """Run `_update`; a base class puts its own steps around it."""
+        self._update(growth, before)
+
     def _predict_table(self, table: pd.DataFrame) -> tuple[FloatArray, BoolArray]:
         """Return each row's score, and whether it came from the fallback."""
         data = self.data_
@@ -343,6 +454,10 @@ class Recommender(Hooks, BaseEstimator):
             scores[rows] = self._to_scale(scores[rows], domain)
             unknown[known] = routes.unknown
         return scores, unknown
+
+    def _fallback_scorer(self, domain: int) -> Scorer:
+        """Return what ranks the users whom the model cannot score; their code may be -1."""
+        return self._remember(("fallback", domain), lambda: serving.popularity_scorer(self, domain))
 
     def _score_unknown_item(self, users: IntArray, domain: int) -> FloatArray:
         """Return what `predict` answers for an item that the model does not know."""

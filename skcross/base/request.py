@@ -1,16 +1,19 @@
 """Read the arguments of ``recommend``: who is asking, and which items each may get."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray
-from skcross.data import Ids, Interactions, as_table
+from skcross.data import Catalogue, Ids, Interactions, as_table
 from skcross.data.interactions import pair_matrix
+from skcross.data.rows import pair_keys, ranges
 from skcross.data.tables import is_table
+from skcross.exceptions import warn
 from skcross.ranking import Eligible
 
 
@@ -25,7 +28,7 @@ class Audience:
     codes : ndarray
         Their codes among the model's users, or -1.
     seen_rows : ndarray
-        Their rows in ``Interactions.seen``.
+        Their rows in ``Interactions.seen``, or -1.
     """
 
     ids: pd.Index
@@ -51,62 +54,117 @@ class Audience:
         """Return some of the users."""
         return type(self)(self.ids.take(rows), self.codes[rows], self.seen_rows[rows])
 
+    def find(self, table: pd.DataFrame, name: str, data: Interactions) -> IntArray:
+        """Return the place in the audience of each row's user, or -1."""
+        known = data.everyone.encode(table["user"])  # raises for ids of the wrong type
+        places = Ids("user", self.ids).find(table["user"])
+        if len(table) and len(self) and max(known.max(), places.max()) < 0:
+            warn(
+                f"{name} has no effect: none of its users, such as {table['user'].tolist()[0]!r}, "
+                "is known to the model or among those asked for. Check their ids."
+            )
+        return places
+
     def __len__(self) -> int:
         return len(self.ids)
 
 
+class Pairs(NamedTuple):
+    """Items by catalogue code, each for one place in the audience or, with no `users`, for all."""
+
+    users: IntArray | None
+    items: IntArray
+
+
+def read_domains(names: Any, default: Hashable | None, catalogue: Catalogue) -> list[int]:
+    """Return the codes of one domain or of a list of them."""
+    if not isinstance(names, list | set | np.ndarray | pd.Index | pd.Series):
+        return [catalogue.find_domain(default if names is None else names)]
+    if not len(names):
+        raise ValueError("domain is an empty list; name at least one.")
+    return sorted({catalogue.find_domain(name) for name in names})
+
+
+def read_filter(
+    given: Any, name: str, audience: Audience | None, data: Interactions, domains: Sequence[int]
+) -> Pairs | None:
+    """Code `candidates` or `exclude`. An item that names no domain is sought in all `domains`."""
+    if given is None:
+        return None
+    catalogue, users = data.catalogue, None
+    table = as_filter_table(given, name) if is_table(given) else None
+    ids = catalogue.items[domains[0]].select(given) if table is None else table["item"]
+    if table is not None and "domain" in table.columns:
+        items = catalogue.encode(table)[0][None]
+    else:
+        items = find_items(ids, catalogue, domains)
+    warn_if_unmatched(name, ids, items)
+    if table is not None and "user" in table.columns:
+        if audience is None:
+            raise ValueError(f"These {name} are items, so they take no 'user' column.")
+        users = np.tile(audience.find(table, name, data), len(items))
+        kept = (users >= 0) & (items.ravel() >= 0)
+        return Pairs(users[kept], items.ravel()[kept])
+    return Pairs(None, items[items >= 0])
+
+
+def find_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntArray:
+    """Return the code of each id in each of `domains`, or -1, as domains by ids."""
+    if len(domains) == 1:
+        return catalogue.encode_in(domains[0], ids)[None]
+    local = np.stack([catalogue.items[domain].find(ids) for domain in domains])
+    if local.size and local.max() < 0:
+        catalogue.items[domains[0]].encode(ids)  # raises for ids of the wrong type
+    return np.where(local < 0, -1, local + catalogue.offsets[list(domains), None])
+
+
+def warn_if_unmatched(name: str, ids: Any, items: IntArray) -> None:
+    """Warn if some items were given, and the model knows none of them."""
+    if items.size and items.max() < 0:
+        warn(
+            f"The model knows none of the items of {name}, such as {next(iter(ids))!r}. Check "
+            "their ids and their domain."
+        )
+
+
 def find_eligible(
-    audience: Audience,
     data: Interactions,
     domain: int,
     tie_rank: IntArray,
-    *,
-    exclude_seen: bool,
-    candidates: Any = None,
-    exclude: Any = None,
-    history: pd.DataFrame | None = None,
+    seen_rows: IntArray,
+    candidates: Pairs | None = None,
+    excluded: Sequence[Pairs] = (),
 ) -> Eligible:
-    """Combine the filters of one call."""
-    span, items = data.span(domain), data.catalogue.items[domain]
-    allowed, only = np.ones(len(items), dtype=bool), None
-    blocked = data.seen
-    rows = audience.seen_rows if exclude_seen else np.full(len(audience), -1)
-    also_blocked = [history] if exclude_seen and history is not None else []
-
-    if candidates is not None:
-        candidates = _in_domain(candidates, "candidates", data, domain)
-        if isinstance(candidates, pd.DataFrame):
-            only = _pairs(candidates, audience, data, domain)[:, span]
+    """Combine the filters of one call, for users whose rows in ``data.seen`` are `seen_rows`."""
+    span, n_users = data.span(domain), len(seen_rows)
+    allowed, only = np.ones(len(tie_rank), dtype=bool), None
+    if candidates is not None and candidates.users is None:
+        allowed = _mask(candidates.items, span)
+    elif candidates is not None:
+        only = pair_matrix(*candidates, (n_users, data.n_items))[:, span]  # type: ignore[arg-type]
+    keys = []
+    for users, items in excluded:
+        if users is None:
+            allowed &= ~_mask(items, span)
         else:
-            allowed &= _mask(candidates, items)
-    if exclude is not None:
-        exclude = _in_domain(exclude, "exclude", data, domain)
-        if isinstance(exclude, pd.DataFrame):
-            also_blocked.append(exclude)
-        else:
-            allowed &= ~_mask(exclude, items)
-    for table in also_blocked:
-        blocked = blocked[rows] + _pairs(table, audience, data, domain)
-        blocked.sort_indices()
-        rows = np.arange(len(audience))
-    return Eligible(allowed, tie_rank, blocked, rows, span.start, only)
+            keys.append(pair_keys(users, items))
+    if not keys:
+        return Eligible(allowed, tie_rank, data.seen, seen_rows, span.start, only)
 
-
-def as_history(history: Any, data: Interactions) -> pd.DataFrame:
-    """Check a table of fresh rows, which may well be of another domain than the one asked for."""
-    table = as_table(history, name="history", allow_empty=True)
-    if "domain" not in table.columns and data.n_domains > 1:
-        raise ValueError(
-            "history needs a 'domain' column, as its items could belong to any of "
-            f"{data.catalogue.domains.values.tolist()}."
-        )
-    data.everyone.encode(table["user"])  # raises for ids of the wrong type
-    return table
+    positions, owners = ranges(data.seen.indptr, seen_rows)
+    pairs = np.sort(np.concatenate([pair_keys(owners, data.seen.indices[positions]), *keys]))
+    is_first = np.ones(len(pairs), dtype=bool)
+    is_first[1:] = pairs[1:] != pairs[:-1]
+    pairs = pairs[is_first]
+    starts = np.searchsorted(pairs, np.arange(n_users + 1) << 32).astype(np.int32)
+    entries = np.ones(len(pairs), dtype=bool), pairs.astype(np.int32), starts
+    blocked = sparse.csr_array(entries, shape=(n_users, data.n_items))
+    return Eligible(allowed, tie_rank, blocked, np.arange(n_users), span.start, only)
 
 
 def as_filter_table(table: Any, name: str) -> pd.DataFrame:
     """Check a table of (user, item) pairs, or one of nothing but items and their domains."""
-    columns = getattr(table, "column_names", getattr(table, "columns", ["user"]))
+    columns = column_names(table)
     # With any other column, a misnamed user column would silently apply to everyone.
     if "user" not in columns and not set(columns) <= {"item", "domain"}:
         raise ValueError(
@@ -117,31 +175,12 @@ def as_filter_table(table: Any, name: str) -> pd.DataFrame:
     return as_table(table, required, name=name, allow_empty=True)
 
 
-def _in_domain(given: Any, name: str, data: Interactions, domain: int) -> Any:
-    """Return a (user, item) table as it is, and anything else as the domain's item ids."""
-    if not is_table(given):
-        return given
-    table = as_filter_table(given, name)
-    if "user" in table.columns:
-        data.everyone.encode(table["user"])  # raises for ids of the wrong type
-        return table
-    return table["item"][data.catalogue.encode(table, _name(data, domain))[1] == domain]
+def column_names(table: Any) -> Sequence[Hashable]:
+    """Return the columns of a table; those of an array start with user and item."""
+    return getattr(table, "column_names", getattr(table, "columns", ["user", "item"]))
 
 
-def _name(data: Interactions, domain: int) -> Any:
-    return data.catalogue.domains.values[domain]
-
-
-def _mask(ids: Any, items: Ids) -> BoolArray:
-    codes = items.encode(items.select(ids))
-    mask = np.zeros(len(items), dtype=bool)
-    mask[codes[codes >= 0]] = True
+def _mask(items: IntArray, span: slice) -> BoolArray:
+    mask = np.zeros(span.stop - span.start, dtype=bool)
+    mask[items[(items >= span.start) & (items < span.stop)] - span.start] = True
     return mask
-
-
-def _pairs(
-    table: pd.DataFrame, audience: Audience, data: Interactions, domain: int
-) -> sparse.csr_array:
-    rows = Ids("user", audience.ids).find(table["user"])
-    items = data.catalogue.encode(table, _name(data, domain))[0]
-    return pair_matrix(rows, items, (len(audience), data.n_items))

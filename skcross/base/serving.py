@@ -1,21 +1,30 @@
-"""Answer coded requests, sending each user to the model, to its fold-in or to the fallback."""
+"""Answer coded requests, scoring each user by their history, their training or the fallback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross.base.fallback import PopularityScorer
+from skcross.base.history import History
 from skcross.base.hooks import Hooks
-from skcross.base.request import Audience
-from skcross.data import Ids, Interactions, encode_history
+from skcross.base.request import Audience, Pairs, find_eligible
+from skcross.data import Interactions
 from skcross.data.ids import as_column
-from skcross.data.interactions import pair_matrix
+from skcross.exceptions import warn
 from skcross.limits import require_memory
-from skcross.ranking import Eligible, Lists, Scorer
+from skcross.ranking import BlockScorer, Eligible, Lists, Scorer
 
+if TYPE_CHECKING:
+    from skcross.base.recommender import Recommender
+
+_SAMPLED_USERS = 64  # whose mean scores stand for the model's scale
+_PAIRS_PER_BLOCK = 2**21
 _BYTES_PER_ROW = 80  # of a result table, at the peak of building it
 
 
@@ -72,8 +81,8 @@ class Routes:
         The domain's code.
     users : ndarray
         The users' codes, or -1.
-    fresh : tuple, optional
-        The users of ``history=``, and the codes of `users` among them.
+    history : History, optional
+        Their fresh rows.
 
     Attributes
     ----------
@@ -82,16 +91,12 @@ class Routes:
     """
 
     def __init__(
-        self,
-        model: Hooks,
-        domain: int,
-        users: IntArray,
-        fresh: tuple[Users, IntArray] | None = None,
+        self, model: "Recommender", domain: int, users: IntArray, history: History | None = None
     ) -> None:
         self.unknown = np.ones(len(users), dtype=bool)
         self._groups: list[tuple[IntArray, Scorer, IntArray]] = []
-        if fresh is not None:
-            self._route(*fresh)
+        if history is not None and history.rows is not None:
+            self._route(Users(model, domain, history.rows), history.codes)
         if (self.unknown & (users >= 0)).any():
             self._route(Users(model, domain), users)
         if len(rest := np.flatnonzero(self.unknown)):
@@ -147,27 +152,100 @@ def tie_rank(model: Hooks, domain: int) -> IntArray:
     return model._remember(("tie_rank", domain), lambda: model._tie_rank(domain).astype(np.int32))
 
 
-def fold_in(
-    model: Hooks, history: pd.DataFrame, audience: Audience, domain: int
-) -> tuple[Users, IntArray] | None:
-    """Return those of the audience who have a `history`, and the audience's codes among them."""
-    history = history[Ids("user", audience.ids).find(history["user"]) >= 0]
-    data = encode_history(history, model.data_, model._details)
-    if not len(data):
-        return None
-    return Users(model, domain, data), data.users.find(audience.ids)
+def popularity_scorer(model: Hooks, domain: int) -> Scorer:
+    """Return the fallback of a ranking model."""
+    users, usual = Users(model, domain), None
+    if len(known := np.flatnonzero(users.known)):
+        sample = known[:: -(-len(known) // _SAMPLED_USERS)]
+        blocks = (users.scorer.block(sample[rows]) for rows in gen_batches(len(sample), 16))
+        usual = sum(block.sum(axis=0, dtype=np.float64) for block in blocks) / len(sample)
+    return PopularityScorer(model._popularity(domain), usual)  # type: ignore[arg-type]
 
 
-def most_similar(model: Hooks, items: IntArray, source: int, domain: int, k: int) -> Lists:
+def warn_of_unlinked_side_data(model: "Recommender") -> None:
+    """Warn if side data name only users without rows, and the model can serve none of them."""
+    data, is_described = model.data_, np.zeros(model.data_.n_users, dtype=bool)
+    friends = [] if data.friends is None else [data.friends, data.friends.T.tocsr()]
+    for matrix in [*friends, *(block.matrix for block in data.user_features.values())]:
+        is_described |= np.diff(matrix.indptr) > 0 if sparse.issparse(matrix) else matrix.any(1)
+    if not is_described.any() or is_described[data.user].any():
+        return
+    domains = range(data.n_domains) if model._target() is None else [model._find_domain(None)]
+    if not any(Users(model, domain).known[:-1][is_described].any() for domain in domains):
+        warn(
+            "The side data link no user to any item: none of their users has a row in X, and "
+            f"{type(model).__name__} finds nothing else that they share. They will all get "
+            f"{model._fallback_answer}. Check that the ids and the tags match."
+        )
+
+
+def best_items(
+    model: "Recommender",
+    audience: Audience,
+    domains: Sequence[int],
+    k: int,
+    history: History | None,
+    candidates: Pairs | None,
+    exclude: Pairs | None,
+    exclude_seen: bool,
+) -> tuple[Lists, BoolArray]:
+    """Return the lists, in catalogue codes if over several domains, and who is unknown."""
+    data, parts, unknown = model.data_, [], np.zeros(len(audience), dtype=bool)
+    seen_rows = audience.seen_rows if exclude_seen else np.full(len(audience), -1)
+    excluded = [] if exclude is None else [exclude]
+    if exclude_seen and history is not None:
+        excluded.append(history.pairs)
+    for domain in domains:
+        ties = tie_rank(model, domain)
+        eligible = find_eligible(data, domain, ties, seen_rows, candidates, excluded)
+        routes = Routes(model, domain, audience.codes, history)
+        items, scores = routes.top_k(eligible, k)
+        parts.append(Lists(items, model._to_scale(scores, domain)))
+        unknown |= routes.unknown & (items[:, :1] >= 0).any(axis=1)
+    if len(parts) == 1:
+        return parts[0], unknown
+    for items, scores in parts:
+        scores[items < 0] = -np.inf  # A rating scale has clipped it.
+    return Lists.merge(parts, data.catalogue.offsets[list(domains)].tolist(), k), unknown
+
+
+def best_users(
+    model: "Recommender", items: IntArray, domain: int, k: int, exclude_seen: bool
+) -> Lists:
+    """Return the `k` users with the highest scores for each of `items`, which are catalogue codes.
+
+    Only users with scores of their own take part, a block of them at a time.
+    """
+    data, users = model.data_, Users(model, domain)
+    k = min(k, np.count_nonzero(users.known))
+    _require_room(len(items), k)
+    seen = data.seen[data.everyone.find(data.users.values)] if data.muted else data.seen
+    seen = seen[:, items].T.tocsr() if exclude_seen else sparse.csr_array((len(items), 0))
+    local, each = items - data.span(domain).start, np.arange(len(items))
+    lists, size = Lists.empty(len(items), 0), max(k, _PAIRS_PER_BLOCK // max(len(items), 1))
+    for start in range(0, data.n_users if k else 0, size):
+        is_known = users.known[:-1][start : start + size]
+        known, block = np.flatnonzero(is_known), np.zeros((len(items), len(is_known)))
+        scores = users.scorer.pairs((start + known).repeat(len(items)), np.tile(local, len(known)))
+        block[:, known] = scores.reshape(len(known), len(items)).T
+        eligible = Eligible(is_known, np.arange(len(is_known), dtype=np.int32), seen, each, start)
+        best = BlockScorer(block.__getitem__, len(is_known)).top_k(each, eligible, k)
+        lists = Lists.merge([lists, best], [0, start], k)
+    return lists._replace(scores=model._to_scale(lists.scores, domain))
+
+
+def most_similar(
+    model: Hooks, items: IntArray, source: int, domain: int, k: int, candidates: Pairs | None
+) -> Lists:
     """Return the `k` items of `domain` most like each of `items`, other than itself."""
-    span, each = model.data_.span(domain), np.arange(len(items))
-    itself = pair_matrix(each, items, (len(items), model.data_.n_items))
-    allowed = np.ones(span.stop - span.start, dtype=bool)
-    eligible = Eligible(allowed, tie_rank(model, domain), itself, each, span.start)
+    data, itself = model.data_, Pairs(np.arange(len(items)), items)
+    nobody, ties = np.full(len(items), -1), tie_rank(model, domain)
+    eligible = find_eligible(data, domain, ties, nobody, candidates, [itself])
     k = list_length(len(items), eligible, k)
-    return model._item_scorer(source, domain).top_k(
-        items - model.data_.span(source).start, eligible, k
-    )
+    lists = model._item_scorer(source, domain).top_k(items - data.span(source).start, eligible, k)
+    # From a score of 0 on, a list would hold items that nothing relates, in an arbitrary order.
+    lists.items[np.logical_or.accumulate(lists.scores == 0, axis=1)] = -1
+    return lists
 
 
 def list_length(n_lists: int, eligible: Eligible, k: int) -> int:
@@ -175,27 +253,40 @@ def list_length(n_lists: int, eligible: Eligible, k: int) -> int:
     k = min(int(k), int(np.count_nonzero(eligible.allowed)))
     if eligible.only is not None:
         k = min(k, int(np.diff(eligible.only.indptr).max(initial=0)))
+    _require_room(n_lists, k)
+    return k
+
+
+def _require_room(n_lists: int, k: int) -> None:
     require_memory(
         n_lists * k * _BYTES_PER_ROW,
         f"A table of {n_lists:,} lists of {k:,} items",
         "Lower k, or ask for the lists in batches.",
     )
-    return k
 
 
 def to_table(
-    model: Hooks, owners: pd.Index, lists: Lists, domain: int, names: tuple[str, str]
+    data: Interactions,
+    owners: pd.Index,
+    lists: Lists,
+    domains: Sequence[int],
+    names: tuple[str, str],
 ) -> pd.DataFrame:
     """Lay `lists` out as ``*names, domain, score, rank`` in the caller's ids."""
-    catalogue = model.data_.catalogue
-    filled = lists.items >= 0
+    catalogue, filled = data.catalogue, lists.items >= 0
     # Full lists, the usual case, become columns without a copy.
     kept = slice(None) if filled.all() else filled.ravel()
-    items, (n_lists, k) = lists.items.ravel()[kept], filled.shape
+    codes, (n_lists, k) = lists.items.ravel()[kept], filled.shape
+    if len(domains) > 1:
+        entries, domain = (column.array for _, column in catalogue.decode(codes).items())
+    else:
+        ids = data.users if names[1] == "user" else catalogue.items[domains[0]]
+        entries = as_column(ids.decode(codes))
+        domain = as_column(catalogue.domains.decode(np.full(len(codes), domains[0])))
     columns = {
         names[0]: as_column(owners.repeat(filled.sum(axis=1))),
-        names[1]: as_column(catalogue.items[domain].decode(items)),
-        "domain": as_column(catalogue.domains.decode(np.full(len(items), domain))),
+        names[1]: entries,
+        "domain": domain,
         "score": lists.scores.ravel()[kept],
         "rank": np.tile(np.arange(1, k + 1), n_lists)[kept],
     }

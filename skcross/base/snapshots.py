@@ -18,7 +18,7 @@ def on_snapshot(method: Method) -> Method:
 
     @wraps(method)
     def call(self: Any, *arguments: Any, **options: Any) -> Any:
-        return method(_with_attributes(self, vars(self)), *arguments, **options)
+        return method(with_attributes(self, vars(self)), *arguments, **options)
 
     return cast(Method, call)
 
@@ -31,13 +31,14 @@ def replacing(estimator: T, *, keep_fitted: bool = False) -> Iterator[T]:
         for name, value in vars(estimator).items()
         if keep_fitted or not name.endswith("_") or name.endswith("__")
     }
-    successor = _with_attributes(estimator, attributes | {"_cache_": {}})
+    successor = with_attributes(estimator, attributes | {"_cache_": {}})
     yield successor
     vars(successor)["_cache_"] = {}  # It may hold what was derived from a half-fitted model.
     estimator.__dict__ = vars(successor)
 
 
-def _with_attributes(estimator: T, attributes: dict[str, Any]) -> T:
+def with_attributes(estimator: T, attributes: dict[str, Any]) -> T:
+    """Return an instance of the same class whose attributes are this very dict."""
     twin = object.__new__(type(estimator))
     twin.__dict__ = attributes
     return twin

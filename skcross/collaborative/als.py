@@ -6,10 +6,11 @@ from scipy import sparse
 
 from skcross._typing import FloatArray
 from skcross.base import FactorRecommender
+from skcross.base.updates import stale_codes
 from skcross.collaborative.alternation import factorize
 from skcross.data import Interactions
+from skcross.data.growth import Growth
 from skcross.linalg.ridge import ridge_parts
-from skcross.parallel import single_blas_thread
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 _SHARE_OF_NOISE = 0.7
@@ -114,15 +115,35 @@ class ALS(FactorRecommender):
             self.verbose,
         )
 
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Solve the users whose rows have grown, then such items, then the users of new items."""
+        matrix = self.data_.matrix
+        users, items = growth.user_rows(self.user_factors_), growth.item_rows(self.item_factors_)
+        stale_users, stale_items = stale_codes(before, self.data_, growth)
+        fresh = growth.fresh
+        early_users = np.unique(fresh.user[growth.previous_items[fresh.item] < 0])
+        users[stale_users] = self._solve(matrix[stale_users], self._whiten(items))
+        items[stale_items] = self._solve(matrix[:, stale_items].T.tocsr(), self._whiten(users))
+        if len(early_users):
+            users[early_users] = self._solve(matrix[early_users], self._whiten(items))
+        self.user_factors_, self.item_factors_ = users, items
+
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         if rows is self.data_:
             return self.user_factors_
-        # Not implicit's solver: its threads do not survive a fork, and it is slow to set up.
-        from skcross.linalg.solvers import solve_whitened  # loads numba
+        items = self._remember("whitened", lambda: self._whiten(self.item_factors_))
+        return self._solve(rows.matrix, items)
 
-        whitening, items = self._remember("whitened", self._whitened)
-        confidence = self._confidence(rows.weight)
-        return solve_whitened(rows.matrix, confidence, items, whitening, self.n_jobs)
+    # Not implicit's solver: its threads do not survive a fork, and it is slow to set up.
+    def _solve(self, weights: sparse.csr_array, fixed: tuple[FloatArray, FloatArray]) -> FloatArray:
+        from skcross.linalg.solvers import solve_whitened  # loads numba, which a fit does not need
+
+        return solve_whitened(weights, self._confidence(weights.data), *fixed, self.n_jobs)
+
+    def _whiten(self, factors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        from skcross.linalg.solvers import whiten
+
+        return whiten(factors, self.regularization_)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Split the score among the user's items, as in section 5 of the paper."""
@@ -139,12 +160,6 @@ class ALS(FactorRecommender):
     def _gram(self) -> FloatArray:
         items = self.item_factors_.astype(np.float64)
         return items.T @ items + self.regularization_ * np.eye(items.shape[1])
-
-    def _whitened(self) -> tuple[FloatArray, FloatArray]:
-        """Return a change of basis that makes `_gram` the identity, and the items in that basis."""
-        with single_blas_thread():
-            whitening = np.linalg.inv(np.linalg.cholesky(self._gram())).astype(np.float32)
-            return whitening, self.item_factors_ @ whitening.T
 
 
 def _default_alpha(data: Interactions) -> float:

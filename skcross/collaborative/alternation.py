@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 from tqdm import trange
 
 from skcross._typing import FloatArray
-from skcross.parallel import for_each_block, single_blas_thread, thread_count
+from skcross.parallel import for_each_block, openmp_thread_count, single_blas_thread
 
 _FAINTEST = 1e-6  # a direction under this share of the strongest is dropped
 _STIFFNESS_FOR_MORE_STEPS = (0.5, 3.0)  # the mean eigenvalue that confidences add to I
@@ -74,7 +74,9 @@ class _Side:
         roots = np.sqrt(self.penalty / (strengths + self.penalty))
         fixed[n_fixed:] = np.eye(*fixed[n_fixed:].shape) * roots
         self._model.cg_steps = self._n_steps(fixed[:n_fixed])
-        self._model.solver(self.confidence, free[:n_free], fixed, 0, thread_count(self.n_jobs))
+        self._model.solver(
+            self.confidence, free[:n_free], fixed, 0, openmp_thread_count(self.n_jobs)
+        )
 
         squares, axes = _principal_axes(_gram(free[:n_free], self.n_jobs) * np.outer(scale, scale))
         strengths = np.sqrt(squares)

@@ -9,8 +9,10 @@ from scipy import sparse
 
 from skcross._typing import FloatArray
 from skcross.base import FactorRecommender
+from skcross.base.updates import stale_codes
 from skcross.data import Interactions
-from skcross.parallel import thread_count
+from skcross.data.growth import Growth
+from skcross.parallel import openmp_thread_count
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 
@@ -93,19 +95,41 @@ class BPR(FactorRecommender):
         self.verbose = verbose
 
     def _fit(self, data: Interactions) -> None:
+        self._descend(data.matrix, self.max_epochs)
+        self.item_factors_[:, -1] += self._prior(data)
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Go on with the descent, on the rows of the users whose rows have grown."""
+        data, stale = self.data_, stale_codes(before, self.data_, growth)[0]
+        users, items = growth.user_rows(self.user_factors_), growth.item_rows(self.item_factors_)
+        users[:, -1] = 1
+        items[growth.items, -1] -= self._prior(before)
+        if len(stale):
+            self._descend(data.matrix[stale], -(-self.max_epochs // 3), (users[stale], items))
+            users[stale] = self.user_factors_
+        items[:, -1] += self._prior(data)
+        self.user_factors_, self.item_factors_ = users, items
+
+    def _descend(
+        self, rows: sparse.csr_array, n_epochs: int, start: tuple[FloatArray, ...] = ()
+    ) -> None:
         solver = BayesianPersonalizedRanking(
             factors=self.n_factors,
             learning_rate=self.learning_rate,
             regularization=self.regularization,
-            iterations=self.max_epochs,
-            num_threads=thread_count(self.n_jobs) if self.random_state is None else 1,
+            iterations=n_epochs,
+            num_threads=openmp_thread_count(self.n_jobs) if self.random_state is None else 1,
             random_state=draw_seed(self.random_state),
         )
+        if start:
+            solver.user_factors, solver.item_factors = start
         # The base class reports a divergence, with what to do about it.
         with suppress(ModelFitError):
-            solver.fit(sparse.csr_matrix(data.matrix), show_progress=self.verbose)
+            solver.fit(sparse.csr_matrix(rows), show_progress=self.verbose)
         self.user_factors_, self.item_factors_ = solver.user_factors, solver.item_factors
-        self.item_factors_[:, -1] += self.popularity_weight * np.log(data.item_degree)
+
+    def _prior(self, data: Interactions) -> FloatArray:
+        return self.popularity_weight * np.log(data.item_degree)
 
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-1]

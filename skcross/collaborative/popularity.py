@@ -5,6 +5,7 @@ import numpy as np
 from skcross._typing import BoolArray, FloatArray
 from skcross.base import Recommender
 from skcross.data import Interactions
+from skcross.data.growth import Growth
 from skcross.ranking import Scorer
 
 
@@ -32,6 +33,12 @@ class Popularity(Recommender):
 
     def _fit(self, data: Interactions) -> None:
         self.popularity_ = data.item_degree
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        self._fit(self.data_)
+
+    def _popularity(self, domain: int) -> np.ndarray:
+        return self.popularity_[self.data_.span(domain)]
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         return np.broadcast_to(np.float32(1), (rows.n_users, 1))

@@ -7,6 +7,7 @@ from sklearn.utils import gen_batches
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import Recommender
 from skcross.data import Interactions
+from skcross.data.growth import Growth
 from skcross.parameters import Seed, draw_seed
 from skcross.ranking import Scorer
 
@@ -43,6 +44,9 @@ class Random(Recommender):
 
     def _fit(self, data: Interactions) -> None:
         self.seed_ = draw_seed(self.random_state)
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Do nothing: the seed serves new users and items too."""
 
     def _user_state(self, rows: Interactions, domain: int) -> IntArray:
         # Keys come from ids, not codes, so that a user keeps their scores under history=.

@@ -1,5 +1,6 @@
 """One copy of a model per domain: the control that shows whether transfer helped."""
 
+import copy
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,16 +11,22 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from skcross._typing import BoolArray, FloatArray, Table
-from skcross.base import Recommender
-from skcross.base.request import Audience, as_filter_table, as_history
+from skcross.base import Recommender, updates
+from skcross.base.history import as_history, is_session
+from skcross.base.request import Audience, as_filter_table
 from skcross.base.snapshots import on_snapshot
 from skcross.data import SideTables, as_table, encode
 from skcross.data.tables import is_table, read_weights, rows_by_domain, with_ratings
-from skcross.nesting import innermost, recommend, unwrap
+from skcross.nesting import innermost, partial_fit, recommend, unwrap
 
 
 def _if_inner_has(method: str) -> Any:
     return available_if(lambda self: hasattr(innermost(self.estimator), method))
+
+
+def _in_domain(rows: Any, domain: Hashable) -> Any:
+    has_domains = isinstance(rows, pd.DataFrame) and "domain" in rows.columns
+    return rows[rows["domain"].isin([domain])] if has_domains else rows
 
 
 class SingleDomain(Recommender):
@@ -57,24 +64,55 @@ class SingleDomain(Recommender):
         users: Any = None,
         k: int = 10,
         *,
-        domain: Hashable | None = None,
+        domain: Any = None,
         exclude_seen: bool = True,
         candidates: Any = None,
         exclude: Any = None,
-        history: Table = None,
+        history: Any = None,
     ) -> pd.DataFrame:
         """List the best items by the domain's copy; see :meth:`Recommender.recommend`."""
+        if isinstance(domain, list):
+            raise ValueError(
+                "The copies of SingleDomain score on unrelated scales, so they give no list over "
+                "several domains. Ask for each domain."
+            )
         name = self._domain_name(domain)
-        history = None if history is None else as_history(history, self.data_)
+        if not is_session(history):
+            history = None if history is None else as_history(history, self.data_)
+            users = Audience.of(users, self.data_, history).ids
+        elif is_table(history):
+            history = as_table(history, ("item",), name="history", allow_empty=True)
         return recommend(
             self.estimators_[name],
-            Audience.of(users, self.data_, history).ids,
+            users,
             k,
             exclude_seen=exclude_seen,
             candidates=self._rows_in(name, candidates, "candidates"),
             exclude=self._rows_in(name, exclude, "exclude"),
-            history=self._rows_in(name, history, "history"),
+            history=_in_domain(history, name),
         )
+
+    @on_snapshot
+    def recommend_users(
+        self, items: Any, k: int = 10, *, domain: Hashable | None = None, exclude_seen: bool = True
+    ) -> pd.DataFrame:
+        """List an item's audience by the domain's copy; see :meth:`Recommender.recommend_users`."""
+        return self._model(domain).recommend_users(items, k, exclude_seen=exclude_seen)
+
+    @_if_inner_has("user_vectors")
+    @on_snapshot
+    def user_vectors(
+        self, users: Any = None, history: Any = None, domain: Hashable | None = None
+    ) -> pd.DataFrame:
+        """Return users' vectors by the domain's copy; see `FactorRecommender`."""
+        history = _in_domain(history, self._domain_name(domain))
+        return self._model(domain).user_vectors(users, history)
+
+    @_if_inner_has("item_vectors")
+    @on_snapshot
+    def item_vectors(self, domain: Hashable | None = None) -> pd.DataFrame:
+        """Return items' vectors by the domain's copy; see `FactorRecommender`."""
+        return self._model(domain).item_vectors()
 
     def count_rivals(self, X: Table) -> pd.DataFrame:
         """Place rows in their users' full rankings; see :meth:`Recommender.count_rivals`."""
@@ -88,11 +126,14 @@ class SingleDomain(Recommender):
         k: int = 10,
         domain: Hashable | None = None,
         to_domain: Hashable | None = None,
+        *,
+        candidates: Any = None,
     ) -> pd.DataFrame:
         """List similar items within one domain; see :meth:`Recommender.similar_items`."""
         if to_domain not in (None, self._domain_name(domain)):
             raise ValueError("SingleDomain learns no link between domains: leave to_domain out.")
-        return self._model(domain).similar_items(items, k)
+        candidates = self._rows_in(self._domain_name(domain), candidates, "candidates")
+        return self._model(domain).similar_items(items, k, candidates=candidates)
 
     @_if_inner_has("explain")
     @on_snapshot
@@ -128,8 +169,8 @@ class SingleDomain(Recommender):
             parts.append(pd.DataFrame(answer).set_index(rows))
         return pd.concat(parts).sort_index()
 
-    def _check_table(self, X: Table, y: Any = None, name: str = "X") -> pd.DataFrame:
-        return with_ratings(as_table(X, name=name), y)
+    def _check_table(self, X: Table, y: Any = None, allow_empty: bool = False) -> pd.DataFrame:
+        return with_ratings(as_table(X, allow_empty=allow_empty), y)
 
     def _fit_table(self, table: pd.DataFrame) -> None:
         model = innermost(self.estimator)
@@ -140,26 +181,46 @@ class SingleDomain(Recommender):
         self.data_ = encode(table, side)
         if self._target() is not None:
             self._find_domain(None)
-        self.estimators_ = {}
+        self.estimators_: dict[Hashable, Any] = {}
         for domain, rows in rows_by_domain(table):
-            own = table.iloc[rows]
-            if self._target() in (None, domain) and read_weights(own).any():
-                # A search's own scorers need the ratings as y.
-                ratings = own.get("rating") if is_regressor(self) else None
-                try:
-                    self.estimators_[domain] = self._copy_for(domain, side).fit(own, ratings)
-                except ValueError as error:
-                    error.args = (f"On the domain {domain!r} alone: {error}",)
-                    raise
+            self._fit_copy(domain, table.iloc[rows], side)
 
-    def _copy_for(self, domain: Hashable, side: SideTables) -> Any:
-        """Clone the estimator, with only the item tags of `domain`."""
-        copy = clone(self.estimator)
-        if side.item_tags is None or self.data_.n_domains == 1:
-            return copy
-        tags = side.item_tags[side.item_tags["domain"].isin([domain])]
-        names = [name for name in copy.get_params() if name.endswith("item_tags")]
-        return copy.set_params(**dict.fromkeys(names, tags if len(tags) else None))
+    def _fit_copy(self, domain: Hashable, rows: pd.DataFrame, side: SideTables) -> None:
+        """Fit a clone of the estimator, which gets only the side data of the domain's items."""
+        if self._target() not in (None, domain) or not read_weights(rows).any():
+            return
+        estimator = clone(self.estimator)
+        for path in estimator.get_params() if self.data_.n_domains > 1 else ():
+            name = path.rpartition("__")[2]
+            if name.startswith("item_") and (table := getattr(side, name, None)) is not None:
+                own = _in_domain(table, domain)
+                estimator.set_params(**{path: own if len(own) else None})
+        # A search's own scorers need the ratings as y.
+        ratings = rows.get("rating") if is_regressor(self) else None
+        try:
+            self.estimators_[domain] = estimator.fit(rows, ratings)
+        except ValueError as error:
+            error.args = (f"On the domain {domain!r} alone: {error}",)
+            raise
+
+    def _can_update(self) -> bool:
+        return getattr(innermost(self.estimator), "_can_update", bool)()
+
+    def _update_table(self, table: pd.DataFrame | None, side: dict[str, Table]) -> None:
+        model, old = innermost(self.estimator), self.estimators_
+        self.data_ = self.data_.extended(table, updates.side_tables(model, side))[0]
+        self.estimators_ = {}
+        for domain in self.data_.catalogue.domains.values.tolist():
+            rows = _in_domain(table, domain)
+            if domain in old:
+                # A model replaces its attributes, but a pipeline would share its last step.
+                is_bare = isinstance(old[domain], Recommender)
+                estimator = (copy.copy if is_bare else copy.deepcopy)(old[domain])
+                own = {name: _in_domain(given, domain) for name, given in side.items()}
+                own = {name: given for name, given in own.items() if len(given)}
+                self.estimators_[domain] = partial_fit(estimator, rows, **own)
+            elif rows is not None:
+                self._fit_copy(domain, rows, model._side_tables().checked(rows, self._target()))
 
     def _predict_table(self, table: pd.DataFrame) -> tuple[FloatArray, BoolArray]:
         scores, unknown = np.empty(len(table)), np.empty(len(table), dtype=bool)
@@ -190,8 +251,7 @@ class SingleDomain(Recommender):
         """Drop the rows of other domains from a table; a list of items passes as it is."""
         if not is_table(given):
             return given
-        table = as_filter_table(given, name)
-        return table[table["domain"].isin([domain])] if "domain" in table.columns else table
+        return _in_domain(as_filter_table(given, name), domain)
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(innermost(self.estimator))

@@ -14,7 +14,8 @@ from fsspec import AbstractFileSystem, url_to_fs
 from joblib import parallel_config
 
 from skcross._typing import Table
-from skcross.base.request import Audience, as_filter_table, as_history
+from skcross.base.history import as_history
+from skcross.base.request import Audience, as_filter_table
 from skcross.data import Ids, Interactions
 from skcross.data.tables import is_table
 from skcross.distributed.backend import current_client, sending_large_values

@@ -22,7 +22,9 @@ def as_block(rows: sparse.csr_array) -> FloatArray:
 def times(matrix: sparse.csr_array, block: FloatArray) -> FloatArray:
     """Return ``matrix @ block`` in single precision."""
     values = matrix.data.astype(np.float32, copy=False)
-    return _times(matrix.indptr, matrix.indices, values, np.ascontiguousarray(block, np.float32))
+    return times_parts(
+        matrix.indptr, matrix.indices, values, np.ascontiguousarray(block, np.float32)
+    )
 
 
 def leading_directions(matrix: sparse.csr_array, rank: int, n_rounds: int = 5) -> FloatArray:
@@ -46,9 +48,10 @@ def leading_directions(matrix: sparse.csr_array, rank: int, n_rounds: int = 5) -
 
 
 @kernel(fastmath={"contract"})
-def _times(
+def times_parts(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, block: np.ndarray
 ) -> np.ndarray:
+    """Do as `times` for the three arrays of a CSR matrix, in single precision."""
     result = np.zeros((len(starts) - 1, block.shape[1]), dtype=np.float32)
     for row in range(len(result)):
         total = result[row]

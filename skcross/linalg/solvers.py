@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray
-from skcross.parallel import for_each_block, kernel
+from skcross.parallel import for_each_block, kernel, single_blas_thread
 
 _ROWS_PER_BLOCK = 512
 
@@ -104,6 +104,15 @@ class RowEquations:
             _improve_rows(vectors[rows], rows.start, fixed, grams, n_steps, *equations)
 
         for_each_block(work, len(vectors), _ROWS_PER_BLOCK, n_jobs)
+
+
+def whiten(fixed: FloatArray, penalty: float) -> tuple[FloatArray, FloatArray]:
+    """Return `fixed` in a basis where ``fixedᵀ fixed + penalty I`` is ``I``, and that basis."""
+    with single_blas_thread():
+        gram = (fixed.T @ fixed).astype(np.float64)
+        values, axes = np.linalg.eigh(gram)
+        whitening = (axes / np.sqrt(values.clip(0) + penalty)).astype(np.float32)
+        return fixed @ whitening, np.ascontiguousarray(whitening.T)
 
 
 def solve_whitened(

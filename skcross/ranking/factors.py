@@ -49,18 +49,18 @@ class FactorScorer(Scorer):
         self, user_factors: FloatArray, index: ItemIndex, n_jobs: int | None = None
     ) -> None:
         super().__init__(len(index.items), n_jobs)
-        self._user_factors = user_factors
-        self._index = index
+        self.user_factors = user_factors
+        self.index = index
 
     def block(self, users: IntArray) -> FloatArray:
         """Return the scores of a few users for every item."""
-        return (self._queries(users) @ self._index.vectors.T).take(self._index.positions, axis=1)
+        return (self._queries(users) @ self.index.vectors.T).take(self.index.positions, axis=1)
 
     def pairs(self, users: IntArray, items: IntArray) -> FloatArray:
         """Return the score of each (user, item) pair."""
         from skcross.ranking.kernels import dot_pairs
 
-        scores, index = np.empty(len(users)), self._index
+        scores, index = np.empty(len(users)), self.index
 
         def score(rows: slice) -> None:
             queries, vectors = self._queries(users[rows]), index.positions[items[rows]]
@@ -73,9 +73,9 @@ class FactorScorer(Scorer):
     def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
         from skcross.ranking import kernels, long_lists
 
-        arrays = self._index.vectors, self._index.lengths, self._index.items
+        arrays = self.index.vectors, self.index.lengths, self.index.items
         if 2 * np.count_nonzero(eligible.allowed) < self.n_items:
-            kept = np.flatnonzero(eligible.allowed[self._index.items])
+            kept = np.flatnonzero(eligible.allowed[self.index.items])
             arrays = arrays[0][kept], arrays[1][kept], arrays[2][kept]
         is_long = len(arrays[0]) and long_lists.is_long(lists.items.shape[1], len(arrays[0]))
         method, size = (long_lists, self._block_size) if is_long else (kernels, USERS_PER_BLOCK)
@@ -89,4 +89,4 @@ class FactorScorer(Scorer):
         for_each_block(select, len(users), size, self.n_jobs)
 
     def _queries(self, users: IntArray) -> FloatArray:
-        return finite(np.ascontiguousarray(self._user_factors[users], dtype=np.float32))
+        return finite(np.ascontiguousarray(self.user_factors[users], dtype=np.float32))

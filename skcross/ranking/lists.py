@@ -1,5 +1,6 @@
 """What a ranking is asked for, and what it returns. Items are numbered from 0 in their domain."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -19,6 +20,15 @@ class Lists(NamedTuple):
     def empty(cls, n_users: int, k: int) -> Self:
         """Return lists that hold no item yet."""
         return cls(np.full((n_users, k), -1, dtype=np.int32), np.full((n_users, k), -np.inf))
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self], offsets: Sequence[int], k: int) -> Self:
+        """Join each user's lists, whose items are moved by `offsets`; the earlier wins a tie."""
+        moved = zip(parts, offsets, strict=True)
+        items = np.hstack([np.where(part.items < 0, -1, part.items + by) for part, by in moved])
+        scores = np.hstack([part.scores for part in parts])
+        best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+        return cls(np.take_along_axis(items, best, 1), np.take_along_axis(scores, best, 1))
 
 
 class Filter(NamedTuple):

@@ -50,7 +50,7 @@ class TorchScorer(FactorScorer):
     shortlist could still tie or win is ranked by the CPU alone.
     """
 
-    _index: DeviceIndex
+    index: DeviceIndex
 
     def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
         if len(users) < _FEWEST_USERS:
@@ -61,7 +61,7 @@ class TorchScorer(FactorScorer):
             lists.items[rows], lists.scores[rows] = best
 
         rest = np.flatnonzero(~is_settled)
-        on_cpu = FactorScorer(self._user_factors, self._index, self.n_jobs)
+        on_cpu = FactorScorer(self.user_factors, self.index, self.n_jobs)
         lists.items[rest], lists.scores[rest] = on_cpu.top_k(users[rest], eligible.take(rest), k)
         return None
 
@@ -74,7 +74,7 @@ class TorchScorer(FactorScorer):
         scores[is_real] = self.pairs(users[is_real.nonzero()[0]], items[is_real])
 
         # The bound holds in single precision. Where torch is set to use less, the errors show it.
-        scale = np.linalg.norm(queries.astype(np.float64), axis=1) * self._index.lengths[0] + 1e-35
+        scale = np.linalg.norm(queries.astype(np.float64), axis=1) * self.index.lengths[0] + 1e-35
         observed = np.abs(np.subtract(scores, rough, where=is_real, out=np.zeros(items.shape)))
         rounding = max(
             relative_rounding(queries.shape[1]), 4 * (observed.max(axis=1) / scale).max()
@@ -90,7 +90,7 @@ class TorchScorer(FactorScorer):
     ) -> tuple[IntArray, FloatArray]:
         """Return each query's best eligible items with their rough scores, and -inf for others."""
         domain = slice(eligible.offset, eligible.offset + self.n_items)
-        vectors, blocked = self._index.on_device, eligible.blocked[eligible.rows][:, domain]
+        vectors, blocked = self.index.on_device, eligible.blocked[eligible.rows][:, domain]
 
         def moved(array: np.ndarray) -> torch.Tensor:
             return torch.from_numpy(array).to(vectors.device)

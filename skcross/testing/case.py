@@ -123,6 +123,17 @@ class Case:
         """An instance that is fitted on the training rows."""
         return self.make().fit(self.train)
 
+    @cached_property
+    def takes_history(self) -> bool:
+        """Whether the model takes ``history=``, or refuses it."""
+        try:
+            self.lists(history=self.test.head(1))
+        except ValueError as error:
+            if "history" not in str(error):
+                raise
+            return False
+        return True
+
     def lists(self, model: Any = None, k: int = 1000, **options: Any) -> pd.DataFrame:
         """Return the target's users' lists; by default whole ones, from the shared model."""
         model = self.model if model is None else model
@@ -150,3 +161,12 @@ def raises(*words: str) -> Iterator[None]:
             raise AssertionError(f"The error does not mention {missing}: {error}") from error
     else:
         raise AssertionError(f"Expected an error that mentions {list(words)}.")
+
+
+@contextmanager
+def warns(word: str) -> Iterator[None]:
+    """Assert a warning whose message holds `word`."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield
+    assert any(word in str(each.message) for each in caught), f"No warning mentions {word!r}."

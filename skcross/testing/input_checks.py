@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn import config_context
 from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 
@@ -38,9 +39,19 @@ def check_ids_of_the_wrong_type_are_refused(case: Case) -> None:
 
 
 def check_form_of_the_table_is_irrelevant(case: Case) -> None:
-    """Row order, column order, extra columns and Arrow all fit the same model."""
+    """Row and column order, extra columns, Arrow and scikit-learn's settings change nothing."""
     X = case.train.sample(frac=1, random_state=0).iloc[:, ::-1].assign(remark="x")
-    case.assert_fits_alike(pa.table(X))
+    with config_context(transform_output="pandas", enable_metadata_routing=True):
+        case.assert_fits_alike(pa.table(X))
+
+
+def check_unit_of_the_weights_is_irrelevant(case: Case) -> None:
+    """Seconds played fit the same model as minutes, and so do the weights of a history."""
+    model = case.make().fit(case.train.assign(weight=60))
+    assert_same_lists(case.lists(model), case.lists())
+    if case.takes_history:
+        scaled, plain = case.test.assign(weight=180), case.test.assign(weight=3)
+        assert_same_lists(case.lists(model, history=scaled), case.lists(history=plain))
 
 
 def check_repeated_rows_are_merged(case: Case) -> None:

@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from sklearn import config_context
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -52,12 +53,13 @@ def check_refit_starts_afresh_and_touches_nothing(case: Case) -> None:
 
 
 def check_interrupted_fit_leaves_the_model_as_it_was(case: Case) -> None:
-    """It is never half fitted."""
+    """It is never half fitted: not afterwards, nor for a thread that serves meanwhile."""
     model = pickle.loads(pickle.dumps(case.model))
     fit_table = type(model)._fit_table
 
     def interrupt(self: Any, table: pd.DataFrame) -> None:
         fit_table(self, table)
+        assert_same_lists(case.lists(model), case.lists())
         raise KeyboardInterrupt
 
     with mock.patch.object(type(model), "_fit_table", interrupt):
@@ -83,6 +85,9 @@ def check_runs_in_a_pipeline_and_a_parallel_search(case: Case) -> None:
     lists = case.lists(search, k=2)
     assert len(lists) == 2 * len(case.users)
     np.testing.assert_allclose(search.predict(lists), lists["score"], rtol=1e-4, atol=1e-6)
+    expected = search.best_estimator_.score(case.test)
+    with config_context(enable_metadata_routing=True):
+        assert search.best_estimator_.score(case.test) == expected
 
 
 def check_survives_saving(case: Case) -> None:

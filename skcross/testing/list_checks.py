@@ -101,16 +101,13 @@ def check_unknown_users_get_the_fallback(case: Case) -> None:
 
 def check_history_is_used_or_refused(case: Case) -> None:
     """``history=`` serves a newcomer without their items, and leaves the model unchanged."""
+    if not case.takes_history:
+        return
     own = case.train[case.train["user"] == case.users[0]]
     history, before = own.assign(user=_STRANGERS[0]), pickle.dumps(case.model)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", UnknownUserWarning)
-            lists = case.model.recommend(_STRANGERS[0], 1000, domain=TARGET, history=history)
-    except ValueError as error:
-        if "history" not in str(error):
-            raise
-        return
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UnknownUserWarning)
+        lists = case.model.recommend(_STRANGERS[0], 1000, domain=TARGET, history=history)
     assert set(lists["item"]) == set(case.items) - set(own.loc[own["domain"] == TARGET, "item"])
     assert np.isfinite(lists["score"]).all()
 
@@ -151,13 +148,18 @@ def check_scorer_equals_evaluate(case: Case) -> None:
 
 
 def check_similar_items(case: Case) -> None:
-    """Where a model offers them, they are other items, best first."""
+    """Where a model offers them, they are related items, best first, among any candidates."""
     if hasattr(case.model, "similar_items"):
         similar = case.model.similar_items(case.items[:3], k=4, domain=TARGET)
         assert list(similar.columns) == ["item", "similar_item", "domain", "score", "rank"]
         assert similar["rank"].tolist() == [1, 2, 3, 4] * 3
         assert (similar["item"] != similar["similar_item"]).all()
         assert not (similar.groupby("item")["score"].diff() > 0).any()
+        whole = case.model.similar_items(case.items[0], k=1000, domain=TARGET)
+        assert (whole["score"] != 0).all()
+        allowed = whole["similar_item"].iloc[1::2]
+        some = case.model.similar_items(case.items[0], 1000, TARGET, candidates=allowed)
+        assert some["similar_item"].tolist() == allowed.tolist()
 
 
 def check_explain(case: Case) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import estimator_checks
 
 from skcross.exceptions import UnknownUserWarning
-from skcross.testing import input_checks, lifecycle_checks, list_checks
+from skcross.testing import input_checks, lifecycle_checks, list_checks, serving_checks
 from skcross.testing.case import PAIR, Case
 
 #: The checks that no recommender can pass, with the reason.
@@ -76,7 +76,7 @@ def parametrize_with_checks(estimators: Iterable[Any]) -> Any:
 
 def _checks(estimator: Any) -> Iterator[tuple[str, Callable[[], None]]]:
     case = Case(estimator)
-    for module in (list_checks, input_checks, lifecycle_checks):
+    for module in (list_checks, serving_checks, input_checks, lifecycle_checks):
         for name, check in list(vars(module).items()):
             if name.startswith("check_"):
                 yield name, partial(_quietly, check, case)
@@ -104,6 +104,9 @@ def _fed_with_planted_rows(case: Case) -> Any:
     class Fed(type(model)):  # type: ignore[misc]
         def fit(self, X: Any, y: Any = None) -> Any:
             return super().fit(case.train)
+
+        def partial_fit(self, X: Any, y: Any = None) -> Any:
+            return self.fit(X)
 
         def predict(self, X: Any) -> np.ndarray:
             return super().predict(case.test[PAIR].head(len(X)))

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from skcross._typing import IntArray
 from skcross.base.hooks import Hooks
 from skcross.data import Interactions
+from skcross.data.rows import pair_keys
+from skcross.data.tables import rows_by_code
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,13 @@ class Accounts:
     @classmethod
     def of(cls, data: Interactions) -> Self:
         """Split the users of `data`."""
-        keys, account = np.unique(
-            data.domain.astype(np.int64) * data.n_users + data.user, return_inverse=True
-        )
-        domain, user = np.divmod(keys, data.n_users)
-        pairs = (account.astype(np.int32), data.item)
-        return cls(user, domain, sparse.csr_array((data.weight, pairs), (len(keys), data.n_items)))
+        # A stable sort by domain leaves each domain's rows in the order of users and items.
+        order = np.concatenate(rows_by_code(data.domain, data.n_domains))
+        user, domain = data.user[order], data.domain[order]
+        starts = np.flatnonzero(np.diff(pair_keys(domain, user), prepend=-1))
+        entries = data.weight[order], data.item[order], np.int32(np.append(starts, len(data)))
+        matrix = sparse.csr_array(entries, (len(starts), data.n_items))
+        return cls(user[starts], domain[starts], matrix)
 
     def __len__(self) -> int:
         return len(self.user)
@@ -52,8 +54,9 @@ class Accounts:
 
     def find(self, user: IntArray, domain: IntArray) -> IntArray:
         """Return the account of each user in each domain, or -1."""
-        pairs = pd.MultiIndex.from_arrays([self.domain, self.user])
-        return pairs.get_indexer(pd.MultiIndex.from_arrays([domain, user]))
+        keys, asked = np.append(pair_keys(self.domain, self.user), 2**62), pair_keys(domain, user)
+        places = np.searchsorted(keys, asked)
+        return np.where(keys[places] == asked, places, -1)
 
     def bridges(self, source: int, destination: int) -> tuple[IntArray, IntArray]:
         """Return the accounts, in each of two domains, of the users who are in both."""

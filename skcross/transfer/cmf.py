@@ -1,13 +1,16 @@
 """Collective matrix factorisation: a matrix for each domain, and one vector for each user."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from skcross._typing import FloatArray
 from skcross.base import FactorRecommender
+from skcross.base.updates import stale_codes
 from skcross.data import Interactions
+from skcross.data.growth import Growth
 from skcross.parameters import Count, Jobs, Positive, Seed, draw_seed
 from skcross.transfer.accounts import require_shared_users
 from skcross.transfer.least_squares import LeastSquares
@@ -90,17 +93,28 @@ class CMF(FactorRecommender):
 
     def _fit(self, data: Interactions) -> None:
         require_shared_users(self)
-        weights = np.ones(data.n_domains)
-        if self.target is not None:
-            weights[np.arange(data.n_domains) != self._find_domain(None)] = self.source_weight
         self.objective_ = LeastSquares.scaled_to(
-            data.matrix, self.alpha, self.regularization, data.catalogue.offsets, weights
+            data.matrix, self.alpha, self.regularization, data.catalogue.offsets, self._weights()
         )
         rng = np.random.default_rng(draw_seed(self.random_state))
         self.item_factors_ = self.objective_.factorize(
             data.matrix, self.n_factors, self.max_epochs, rng, self.n_jobs
         )
         self.user_factors_ = self._solve(data)
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        data, offsets = self.data_, self.data_.catalogue.offsets
+        self.objective_ = replace(self.objective_, offsets=offsets, domain_weights=self._weights())
+        users, items = growth.user_rows(self.user_factors_), growth.item_rows(self.item_factors_)
+        stale = stale_codes(before, data, growth)
+        self.objective_.update(data.matrix, users, items, stale, self.n_jobs)
+        self.user_factors_, self.item_factors_ = users, items
+
+    def _weights(self) -> FloatArray:
+        weights = np.ones(self.data_.n_domains, np.float32)
+        if self.target is not None:
+            weights[np.arange(self.data_.n_domains) != self._find_domain(None)] = self.source_weight
+        return weights
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         return self.user_factors_ if rows is self.data_ else self._solve(rows)

@@ -64,7 +64,10 @@ class EmbedAndMap(FactorRecommender):
         require_shared_users(self)
         rng = np.random.default_rng(draw_seed(self.random_state))
         accounts = trained_accounts(self)
-        vectors = self._embed(accounts, rng)
+        self._learn_mappings(self._embed(accounts, rng), rng)
+
+    def _learn_mappings(self, vectors: FloatArray, rng: np.random.Generator) -> None:
+        data, accounts = self.data_, trained_accounts(self)
         by_domain = [vectors[accounts.span(domain)] for domain in range(data.n_domains)]
         self.centres_ = np.stack([own.sum(axis=0) / max(len(own), 1) for own in by_domain])
         self.mappings_: dict[tuple[int, int], Mapping] = {}

@@ -1,6 +1,7 @@
 """Embedding and mapping: factorise each domain alone, then map users between the spaces."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,7 +9,11 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray, IntArray
-from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed
+from skcross.base.updates import outgrown, stale_codes
+from skcross.data import Interactions
+from skcross.data.features import take_rows
+from skcross.data.growth import Growth
+from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 from skcross.transfer.accounts import Accounts, trained_accounts
 from skcross.transfer.embed_and_map import EmbedAndMap
 from skcross.transfer.least_squares import LeastSquares
@@ -103,14 +108,43 @@ class EMCDR(EmbedAndMap):
         self.item_factors_ = np.zeros((self.data_.n_items, self.n_factors), np.float32)
         self.objectives_: dict[int, LeastSquares] = {}
         for domain in np.unique(accounts.domain).tolist():
-            matrix = self._matrix(accounts, domain)
-            objective = LeastSquares.scaled_to(matrix, self.alpha, self.regularization)
-            self.objectives_[domain] = objective
-            self.item_factors_[self.data_.span(domain)] = objective.factorize(
-                matrix, self.n_factors, self.max_epochs, rng, self.n_jobs
-            )
+            self._factorize(self._matrix(accounts, domain), domain, rng)
         self.account_vectors_ = self._embed_fresh(accounts, np.arange(self.data_.n_users))
         return self.account_vectors_
+
+    def _factorize(self, matrix: sparse.csr_array, domain: int, rng: np.random.Generator) -> None:
+        objective = LeastSquares.scaled_to(matrix, self.alpha, self.regularization)
+        self.objectives_[domain] = objective
+        self.item_factors_[self.data_.span(domain)] = objective.factorize(
+            matrix, self.n_factors, self.max_epochs, rng, self.n_jobs
+        )
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Improve the accounts and items whose rows have grown, and learn the mappings again."""
+        accounts, old = trained_accounts(self), Accounts.of(before)
+        previous = old.find(
+            growth.previous_users[accounts.user], growth.previous_domains[accounts.domain]
+        )
+        vectors = take_rows(self.account_vectors_, previous)
+        amounts = take_rows(old.matrix.sum(axis=1), previous), accounts.matrix.sum(axis=1)
+        stale_items = stale_codes(before, self.data_, growth)[1]
+        self.item_factors_ = growth.item_rows(self.item_factors_)
+        self.objectives_ = {int(growth.domains[d]): each for d, each in self.objectives_.items()}
+        rng = np.random.default_rng(draw_seed(self.random_state))
+
+        for domain in np.unique(accounts.domain).tolist():
+            matrix, own = self._matrix(accounts, domain), accounts.span(domain)
+            if domain not in self.objectives_:
+                self._factorize(matrix, domain, rng)
+            objective = replace(self.objectives_[domain], offsets=np.r_[0, matrix.shape[1]])
+            self.objectives_[domain], span = objective, self.data_.span(domain)
+            items = stale_items[(stale_items >= span.start) & (stale_items < span.stop)]
+            stale = outgrown(amounts[0][own], amounts[1][own]), items - span.start
+            # Only the directions of the accounts were kept.
+            vectors[own] *= objective.lengths(matrix, vectors[own], self.item_factors_[span])
+            objective.update(matrix, vectors[own], self.item_factors_[span], stale, self.n_jobs)
+        self.account_vectors_ = normalize(vectors)
+        self._learn_mappings(self.account_vectors_, rng)
 
     def _learn_mapping(
         self, bridges: IntArray, inputs: FloatArray, outputs: FloatArray, rng: np.random.Generator

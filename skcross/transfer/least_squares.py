@@ -15,10 +15,13 @@ from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
 from skcross.linalg.ridge import ridge_parts
+from skcross.linalg.scaling import reciprocal
 from skcross.linalg.solvers import RowEquations
 from skcross.parallel import single_blas_thread
+from skcross.ranking.kernels import dot_pairs
 
 _STEPS_PER_EPOCH = 3
+_STEPS_PER_UPDATE = 4
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,34 @@ class LeastSquares:
         """Return the item vectors for the weights of users by items; `solve` gives the users'."""
         users = np.zeros((matrix.shape[0], n_factors), np.float32)
         items = 0.01 * rng.standard_normal((matrix.shape[1], n_factors), np.float32)
-        by_user, by_item = self._user_side(matrix), self._item_side(matrix.T.tocsr())
+        by_user = self._user_side(matrix)
+        by_item = self._item_side(matrix.T.tocsr(), np.arange(len(items)))
         members = by_user.domains.T.tocsr()
         for _ in range(n_epochs):
             by_user.improve(users, items, self.grams(items), _STEPS_PER_EPOCH, n_jobs)
             grams = _grams(users[rows] for rows in np.split(members.indices, members.indptr[1:-1]))
             by_item.improve(items, users, grams, _STEPS_PER_EPOCH, n_jobs)
         return items
+
+    def update(
+        self,
+        matrix: sparse.csr_array,
+        users: FloatArray,
+        items: FloatArray,
+        stale: tuple[IntArray, IntArray],
+        n_jobs: int | None,
+    ) -> None:
+        """Improve the vectors of the `stale` users and items, in place."""
+        by_user, own = self._user_side(matrix[stale[0]]), users[stale[0]]
+        by_user.improve(own, items, self.grams(items), _STEPS_PER_UPDATE, n_jobs)
+        users[stale[0]] = own
+        visits = [matrix[:, start:stop].indptr for start, stop in pairwise(self.offsets)]
+        grams = _grams(users[np.diff(starts) > 0] for starts in visits)
+        by_item, vectors = self._item_side(matrix[:, stale[1]].T.tocsr(), stale[1]), items[stale[1]]
+        by_item.improve(vectors, users, grams, _STEPS_PER_UPDATE, n_jobs)
+        items[stale[1]] = vectors
+        by_user.improve(own, items, self.grams(items), _STEPS_PER_UPDATE, n_jobs)
+        users[stale[0]] = own
 
     def grams(self, items: FloatArray) -> FloatArray:
         """Return ``w_d Y_dᵀ Y_d`` for each domain."""
@@ -97,6 +121,16 @@ class LeastSquares:
         users = np.zeros((matrix.shape[0], items.shape[1]), np.float32)
         self._user_side(matrix).improve(users, items, grams, 2 * items.shape[1], n_jobs)
         return users
+
+    def lengths(self, matrix: sparse.csr_array, units: FloatArray, items: FloatArray) -> FloatArray:
+        """Return, as a column, the best multiple of each user's unit vector in one domain."""
+        counts, confidence = np.diff(matrix.indptr), _confidence(matrix.data, self.alpha)
+        user = np.repeat(np.arange(len(units)), counts)
+        scores = dot_pairs(units, user, items, matrix.indices)
+        curvature = np.einsum("uf,uf->u", units @ self.grams(items)[0], units)
+        curvature += np.bincount(user, (confidence - 1) * scores**2)
+        curvature += self.user_penalty * np.sqrt(counts)
+        return (np.bincount(user, confidence * scores) * reciprocal(curvature))[:, None]
 
     def split(self, row: sparse.csr_array, items: FloatArray, grams: FloatArray) -> FloatArray:
         """Return a vector for each item of one user's `row`; they add up to the user's vector."""
@@ -114,11 +148,11 @@ class LeastSquares:
         visits.sum_duplicates()
         return RowEquations(matrix, pull, pull - weight, visits, self.user_penalty)
 
-    def _item_side(self, matrix: sparse.csr_array) -> RowEquations:
+    def _item_side(self, matrix: sparse.csr_array, items: IntArray) -> RowEquations:
         # A domain's weight also scales its items' penalties, and so cancels here.
         pull = _confidence(matrix.data, self.alpha)
         identity = sparse.eye_array(len(self.domain_weights), format="csr")
-        homes = identity[np.repeat(np.arange(identity.shape[0]), np.diff(self.offsets))]
+        homes = identity[np.searchsorted(self.offsets, items, side="right") - 1]
         return RowEquations(matrix, pull, pull - 1, homes, self.item_penalty)
 
 

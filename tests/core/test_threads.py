@@ -29,11 +29,17 @@ def test_overlapping_limits_give_the_lowest_and_then_the_usual():
         for limit in limits:
             limit.__enter__()
             seen.append(now())
-        assert thread_count(None) == 4
+        assert thread_count(None) == min(4, cpu_count())
         for limit in limits:
             limit.__exit__(None, None, None)
             seen.append(now())
     assert seen == [{2}, {2}, {3}, {4}]
+
+
+def test_the_default_is_at_most_the_containers_cores(monkeypatch):
+    monkeypatch.setattr("skcross.parallel._n_cores", lambda: 3)
+    with threadpool_limits(8, "blas"):
+        assert [thread_count(n) for n in (None, -1, 5)] == [3, 3, 5]
 
 
 def test_negative_n_jobs_count_back_from_all_cores():

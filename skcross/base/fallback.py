@@ -1,0 +1,100 @@
+"""What a ranking model answers for users whom it cannot score: the items that are popular now."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skcross._typing import FloatArray, IntArray
+from skcross.data import Interactions
+from skcross.ranking import Eligible, FactorScorer, ItemIndex, Lists, Scorer
+
+_HALF_LIVES = 4.0 ** -np.arange(1, 6)  # as shares of the time that the rows cover
+_LATEST_SHARE = 0.1  # of the rows, on which a half-life is judged
+_LIST_LENGTH = 20
+_MAX_ROWS = 2**20
+_FEWEST_ROWS = 200
+_STANDARD_ERRORS = 3.0  # by which fading must beat plain counts
+
+
+class Trend(NamedTuple):
+    """Each item's number of users, of whom each counts half as much for every half-life of age."""
+
+    counts: FloatArray
+    half_life: float
+    now: float
+
+    @classmethod
+    def find(cls, data: Interactions) -> Self | None:
+        """Choose the half-life that best predicts the latest rows, unless none clearly helps."""
+        assert data.time is not None
+        rows = np.flatnonzero(np.isfinite(data.time))
+        if len(rows) < _FEWEST_ROWS:
+            return None
+        rows = rows[:: -(-len(rows) // _MAX_ROWS)]
+        item, time = data.item[rows], data.time[rows]
+        # Quantiles, as a few placeholder dates such as 1970 or 9999 are common.
+        start, cut, now = np.quantile(time, [0.01, 1 - _LATEST_SHARE, 0.999], method="lower")
+        if not start < cut:
+            return None
+        is_past = time < cut
+        latest = np.bincount(item[~is_past], minlength=data.n_items)
+        past, ages = item[is_past], cut - time[is_past]
+
+        def hits(half_life: float) -> int:
+            counts = np.bincount(past, np.exp2(-ages / half_life), data.n_items)
+            return sum(
+                latest[span][np.argsort(-counts[span])[:_LIST_LENGTH]].sum()
+                for span in map(data.span, range(data.n_domains))
+            )
+
+        plain, faded = hits(np.inf), [hits(share * (cut - start)) for share in _HALF_LIVES]
+        if max(faded) - plain <= _STANDARD_ERRORS * np.sqrt(max(faded) + plain):
+            return None
+        half_life = _HALF_LIVES[np.argmax(faded)] * (cut - start)
+        return cls(np.zeros(data.n_items), float(half_life), float(now)).with_rows(data)
+
+    def with_rows(self, rows: Interactions) -> Self:
+        """Add rows, and move on to their time. A row with no time counts as current."""
+        time = np.full(len(rows), np.nan) if rows.time is None else rows.time
+        known = time[np.isfinite(time)]
+        now = max(self.now, np.quantile(known, 0.999, method="lower") if len(known) else -np.inf)
+        fresh = np.exp2(np.fmin(time - now, 0) / self.half_life)
+        counts = self.counts * np.exp2((self.now - now) / self.half_life)
+        counts += np.bincount(rows.item, fresh, len(counts))
+        return self._replace(counts=counts, now=float(now))
+
+
+class PopularityScorer(Scorer):
+    """Ranks items by popularity, and reports it on a model's own scale.
+
+    Parameters
+    ----------
+    popularity : ndarray of shape (n_items,)
+        The popularity of a domain's items.
+    usual_scores : ndarray, optional
+        The scores of the model's average user. Popularity is stretched over their range, so that an
+        unknown user does not outrank the known ones in an audience.
+    """
+
+    def __init__(self, popularity: np.ndarray, usual_scores: FloatArray | None) -> None:
+        super().__init__(len(popularity), None)
+        self._index = ItemIndex(popularity[:, None])
+        self._slope, self._intercept = 1.0, 0.0
+        if usual_scores is not None and len(popularity):
+            # The slope stays positive, or the order would be lost.
+            self._slope = (np.ptp(usual_scores) or 1e-6) / float(np.ptp(popularity) or 1)
+            self._intercept = usual_scores.min() - self._slope * float(popularity.min())
+
+    def block(self, users: IntArray) -> FloatArray:
+        """Return the scores of a few users for every item."""
+        return np.tile(self.pairs(users, np.arange(self.n_items)), (len(users), 1))
+
+    def pairs(self, users: IntArray, items: IntArray) -> FloatArray:
+        """Return the score of each (user, item) pair."""
+        popularity = self._index.vectors[self._index.positions[items], 0]
+        return self._slope * popularity.astype(np.float64) + self._intercept
+
+    def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
+        ones = np.ones((1, 1), dtype=np.float32)
+        FactorScorer(ones, self._index)._select(np.zeros_like(users), eligible, lists)
+        lists.scores[:] = self._slope * lists.scores + self._intercept

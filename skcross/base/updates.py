@@ -1,0 +1,99 @@
+"""What `partial_fit` needs besides the model's own mathematics."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcross._typing import IntArray, Table
+from skcross.base.fallback import Trend
+from skcross.base.hooks import Hooks
+from skcross.base.snapshots import with_attributes
+from skcross.data import Interactions, SideTables
+from skcross.data.growth import Growth
+from skcross.data.tables import read_times
+from skcross.exceptions import warn
+
+_COLUMNS = ["user", "item", "domain", "weight", "rating", "event"]
+_SIDE_TABLES = ("item_features", "user_features", "item_tags", "user_tags", "friends")
+_USER_STEP = 0.05
+_ITEM_STEP = 0.1
+
+
+def extend(
+    model: Any, table: pd.DataFrame | None, side: dict[str, Table]
+) -> tuple[Interactions, Growth | None]:
+    """Return the model's data with the fresh rows, and how they grew, unless nothing is fresh.
+
+    The model's ``trend_`` and ``updates_`` are brought up to date.
+    """
+    before, has_rows = model.data_, table is not None and len(table) > 0
+    if not has_rows and not side:
+        return before, None
+    tables, details = side_tables(model, side), {*model._details, "time"}
+    data, growth = before.extended(table, tables, details=details, target=model._target())
+    if table is not None and has_rows:
+        mark, applied = _fingerprint(table), getattr(model, "updates_", np.empty(0, np.uint64))
+        if mark in applied or _repeats_the_fit(before, growth):
+            warn(
+                f"The model has learned these {len(table):,} rows already, so they are skipped. "
+                "If the same things did happen again, a 'time' column will tell them apart."
+            )
+            return extend(model, None, side)
+        model.updates_ = np.append(applied, mark)
+    if hasattr(model, "trend_"):
+        trend = Trend(growth.item_rows(model.trend_[0]), *model.trend_[1:])
+        model.trend_ = tuple(trend.with_rows(growth.fresh))
+    return data, growth
+
+
+def side_tables(model: Hooks, given: dict[str, Table]) -> SideTables:
+    """Read fresh side data as `fit` reads the model's parameters of those names."""
+    if not given:
+        return SideTables()
+    for name in given:
+        if not hasattr(model, name):
+            raise ValueError(f"{type(model).__name__} makes no use of {name}: leave them out.")
+    return with_attributes(model, vars(model) | dict.fromkeys(_SIDE_TABLES) | given)._side_tables()
+
+
+def _fingerprint(table: pd.DataFrame) -> np.uint64:
+    """Hash the rows of a table, whatever their order."""
+    columns = {name: table[name] for name in _COLUMNS if name in table.columns}
+    if "time" in table.columns:
+        columns["time"] = pd.Series(read_times(table), table.index)
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(columns), index=False)
+    return hashes.to_numpy().sum(dtype=np.uint64)
+
+
+def _repeats_the_fit(before: Interactions, growth: Growth) -> bool:
+    """Tell whether the fresh rows are exactly those that the model has already."""
+    fresh = growth.fresh
+    return (
+        len(fresh) == len(before)
+        and np.array_equal(fresh.user, growth.users[before.user])
+        and np.array_equal(fresh.item, growth.items[before.item])
+        and np.allclose(fresh.weight, before.weight)
+        and (fresh.rating is None or np.array_equal(fresh.rating, before.rating, equal_nan=True))  # type: ignore[arg-type]
+    )
+
+
+def outgrown(before: np.ndarray, after: np.ndarray, step: float = _USER_STEP) -> IntArray:
+    """Return the users or items whose amount of rows has passed another power of ``1 + step``.
+
+    Only their vectors are solved again. So none lags by more than that share of its rows, however
+    many updates come, and a fresh row costs about ``1 / step`` old ones, however large the data.
+    """
+    changed = np.flatnonzero(after != before)
+    with np.errstate(divide="ignore"):
+        levels = np.floor(np.log([before[changed], after[changed]]) / np.log1p(step))
+    return changed[levels[0] != levels[1]]
+
+
+def stale_codes(
+    before: Interactions, after: Interactions, growth: Growth
+) -> tuple[IntArray, IntArray]:
+    """Return the users, and the items, whose vectors an update should solve again."""
+    old, new = before.matrix, after.matrix
+    items = outgrown(growth.item_rows(old.sum(axis=0)), new.sum(axis=0), _ITEM_STEP)
+    return outgrown(growth.user_rows(old.sum(axis=1)), new.sum(axis=1)), items
