@@ -112,7 +112,7 @@ def partial_fit(estimator: Any, X: Any = None, y: Any = None, **side_data: Any) 
     >>> from sklearn.pipeline import make_pipeline
     >>> X = skcross.datasets.make_cross_domain(random_state=0).interactions
     >>> pipeline = make_pipeline(skcross.preprocessing.MinRating(4), skcross.Popularity())
-    >>> pipeline = skcross.partial_fit(pipeline.fit(X[:-100]), X[-100:])
+    >>> pipeline = partial_fit(pipeline.fit(X[:-100]), X[-100:])
     """
     steps, model = unwrap(estimator)
     if not hasattr(model, "partial_fit"):

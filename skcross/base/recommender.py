@@ -212,11 +212,9 @@ class Recommender(Hooks, BaseEstimator):
         )
         candidates = read_filter(candidates, "candidates", audience, data, domains)
         exclude = read_filter(exclude, "exclude", audience, data, domains)
-        lists, unknown = serving.best_items(
+        return serving.best_items(
             self, audience, domains, k, fresh, candidates, exclude, exclude_seen
         )
-        warn_of_unknown_users(np.count_nonzero(unknown), self._fallback_answer)
-        return serving.to_table(data, audience.ids, lists, domains, ("user", "item"))
 
     @on_snapshot
     def recommend_users(

@@ -16,7 +16,7 @@ from skcross.base.hooks import Hooks
 from skcross.base.request import Audience, Pairs, find_eligible
 from skcross.data import Interactions
 from skcross.data.ids import as_column
-from skcross.exceptions import warn
+from skcross.exceptions import warn, warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.ranking import BlockScorer, Eligible, Lists, Scorer
 
@@ -188,25 +188,32 @@ def best_items(
     candidates: Pairs | None,
     exclude: Pairs | None,
     exclude_seen: bool,
-) -> tuple[Lists, BoolArray]:
-    """Return the lists, in catalogue codes if over several domains, and who is unknown."""
-    data, parts, unknown = model.data_, [], np.zeros(len(audience), dtype=bool)
+) -> pd.DataFrame:
+    """Return the table of the audience's lists, and warn of those who got the fallback."""
+    data, parts = model.data_, []
     seen_rows = audience.seen_rows if exclude_seen else np.full(len(audience), -1)
     excluded = [] if exclude is None else [exclude]
     if exclude_seen and history is not None:
         excluded.append(history.pairs)
+    offered = (
+        None if candidates is None or candidates.users is None else np.unique(candidates.users)
+    )
+    if offered is not None:  # The others cost nothing.
+        audience = audience.take(offered)
+        history = history and replace(history, codes=history.codes[offered])
+
+    unknown = np.zeros(len(audience), dtype=bool)
     for domain in domains:
         ties = tie_rank(model, domain)
         eligible = find_eligible(data, domain, ties, seen_rows, candidates, excluded)
         routes = Routes(model, domain, audience.codes, history)
-        items, scores = routes.top_k(eligible, k)
+        items, scores = routes.top_k(eligible if offered is None else eligible.take(offered), k)
         parts.append(Lists(items, model._to_scale(scores, domain)))
-        unknown |= routes.unknown & (items[:, :1] >= 0).any(axis=1)
-    if len(parts) == 1:
-        return parts[0], unknown
-    for items, scores in parts:
-        scores[items < 0] = -np.inf  # A rating scale has clipped it.
-    return Lists.merge(parts, data.catalogue.offsets[list(domains)].tolist(), k), unknown
+        unknown |= routes.unknown
+    warn_of_unknown_users(np.count_nonzero(unknown), model._fallback_answer)
+    offsets = data.catalogue.offsets
+    lists = parts[0] if len(parts) == 1 else Lists.merge(parts, offsets[list(domains)].tolist(), k)
+    return to_table(data, audience.ids, lists, domains, ("user", "item"))
 
 
 def best_users(

@@ -26,7 +26,7 @@ class Lists(NamedTuple):
         """Join each user's lists, whose items are moved by `offsets`; the earlier wins a tie."""
         moved = zip(parts, offsets, strict=True)
         items = np.hstack([np.where(part.items < 0, -1, part.items + by) for part, by in moved])
-        scores = np.hstack([part.scores for part in parts])
+        scores = np.where(items < 0, -np.inf, np.hstack([part.scores for part in parts]))
         best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
         return cls(np.take_along_axis(items, best, 1), np.take_along_axis(scores, best, 1))
 

@@ -30,9 +30,9 @@ def test_random_is_at_chance(cold):
 def test_als_fold_in_and_explanation_equal_the_closed_form(interactions):
     X = interactions.assign(weight=interactions["rating"])
     model = ALS(8, alpha=2, regularization=3, random_state=0).fit(X)
-    own = X[X["user"] == 0]
+    own, unit = X[X["user"] == 0], X["weight"].median()
     confidence = np.ones(model.data_.n_items)
-    confidence[model.data_.catalogue.encode(own)[0]] += 2 * np.log2(1 + own["weight"])
+    confidence[model.data_.catalogue.encode(own)[0]] += 2 * np.log2(1 + own["weight"] / unit)
     Y = model.item_factors_.astype(float)
     user = np.linalg.solve(
         (Y.T * confidence) @ Y + 3 * np.eye(8), (confidence * (confidence > 1)) @ Y

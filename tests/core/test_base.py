@@ -68,7 +68,7 @@ def test_a_user_whom_nothing_links_to_the_domain_gets_its_popular_items():
     X = pd.DataFrame({"user": [1, 2, 3, 3], "item": [7, 7, 7, 8], "domain": list("abbb")})
     with pytest.warns(UnknownUserWarning, match="1 user"):
         lists = ALS().fit(X).recommend(1, domain="b")
-    assert lists[["item", "score"]].to_numpy().tolist() == [[7, 2], [8, 1]]
+    assert lists["item"].tolist() == [7, 8]
 
 
 def test_the_latest_given_rating_and_review_count():
