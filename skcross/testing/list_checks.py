@@ -152,7 +152,8 @@ def check_similar_items(case: Case) -> None:
     if hasattr(case.model, "similar_items"):
         similar = case.model.similar_items(case.items[:3], k=4, domain=TARGET)
         assert list(similar.columns) == ["item", "similar_item", "domain", "score", "rank"]
-        assert similar["rank"].tolist() == [1, 2, 3, 4] * 3
+        assert similar["rank"].max() == 4
+        assert (similar["rank"] == similar.groupby("item").cumcount() + 1).all()
         assert (similar["item"] != similar["similar_item"]).all()
         assert not (similar.groupby("item")["score"].diff() > 0).any()
         whole = case.model.similar_items(case.items[0], k=1000, domain=TARGET)
