@@ -21,6 +21,7 @@ from .collaborative.popularity import Popularity as Popularity
 from .collaborative.random import Random as Random
 from .compose.auto_cross import AutoCross as AutoCross
 from .compose.single_domain import SingleDomain as SingleDomain
+from .nesting import partial_fit as partial_fit
 from .nesting import recommend as recommend
 from .persistence import load as load
 from .persistence import save as save
