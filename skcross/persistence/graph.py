@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.base import BaseEstimator
 
 from skcross.persistence.archive import FORMAT_VERSION, ArchiveReader, ArchiveWriter
 from skcross.persistence.budget import SCALARS, Budget
@@ -25,6 +26,7 @@ from skcross.persistence.codecs import CODECS, Codec, kind_of
 from skcross.persistence.conversions import Retired
 from skcross.persistence.instances import is_plain, restore, state_of
 from skcross.persistence.names import resolve_all, saved_name
+from skcross.persistence.side_tables import Columns, feature_columns, trimmed
 from skcross.persistence.tags import convert
 
 
@@ -34,6 +36,7 @@ class Encoder:
     def __init__(self, archive: ArchiveWriter) -> None:
         self.names: set[str] = set()
         self._archive = archive
+        self._features: Columns = {}
         # Each value is kept with its node, or Python could give its id() to another.
         self._seen: dict[int, tuple[Any, dict[str, Any], int]] = {}
 
@@ -67,11 +70,19 @@ class Encoder:
         if isinstance(value, tuple) and hasattr(value, "_asdict"):
             return {"class": self._name(cls), "fields": self._attributes(value._asdict(), where)}
         if is_plain(cls) and (state := state_of(value)) is not None:
-            return {"class": self._name(cls), "state": self._attributes(state, where)}
+            return {"class": self._name(cls), "state": self._state(value, state, where)}
         raise TypeError(
             f"Cannot save {where}: it holds {value!r:.80}, which only code could rebuild. Replace "
             "it by plain data or a top-level function, or use joblib.dump, whose files do run code."
         )
+
+    def _state(self, instance: Any, state: dict[str, Any], where: str) -> dict[str, Any]:
+        outer = self._features
+        if isinstance(instance, BaseEstimator):
+            self._features = feature_columns(instance) or outer
+        attributes = self._attributes(trimmed(type(instance), state, self._features), where)
+        self._features = outer
+        return attributes
 
     def _attributes(self, state: dict[str, Any], where: str) -> dict[str, Any]:
         return {name: self.encode(value, f"{where}.{name}") for name, value in state.items()}

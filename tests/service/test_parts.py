@@ -1,0 +1,85 @@
+"""What needs no running server."""
+
+import asyncio
+from uuid import UUID
+
+import pandas as pd
+import pytest
+
+import skcross
+from skcross.data import Ids
+
+pytest.importorskip("starlette")
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from skcross.service import app, serve, server
+from skcross.service.batching import Batcher
+from skcross.service.ids import IdReader
+from skcross.service.model import ServedModel
+from skcross.service.schemas import RecommendRequest
+
+X = pd.DataFrame({"user": [1, 2, 2, 3], "item": list("aabc")})
+
+
+@pytest.fixture
+def no_listening(monkeypatch):
+    monkeypatch.setattr(server.uvicorn.Config, "bind_socket", lambda _: pytest.fail("it listens"))
+    monkeypatch.setattr(server.signal, "signal", lambda *_: None)
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])
+@pytest.mark.parametrize("token", [None, " \n"])
+def test_any_address_but_loopback_needs_a_token(no_listening, host, token):
+    with pytest.raises(ValueError, match="needs a token"):
+        serve("never opened", host=host, token=token)
+
+
+@pytest.mark.parametrize(
+    ("host", "token"), [("127.0.0.1", None), ("::1", None), ("localhost", None), ("::", "secret")]
+)
+def test_otherwise_it_goes_on_to_the_file(no_listening, tmp_path, host, token):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        serve(tmp_path / "absent", host=host, token=token)
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"), [(skcross.Popularity(), "not fitted"), ({}, "not a recommender")]
+)
+def test_a_file_that_cannot_serve_is_refused_at_the_start(no_listening, tmp_path, saved, cause):
+    skcross.save(saved, tmp_path / "model")
+    with pytest.raises((TypeError, ValueError), match=cause):
+        serve(tmp_path / "model")
+
+
+def test_a_web_page_cannot_call_a_service_that_has_no_token():
+    app._admit(Request({"type": "http", "headers": []}), None)
+    with pytest.raises(HTTPException, match="403"):
+        app._admit(Request({"type": "http", "headers": [(b"origin", b"null")]}), None)
+
+
+@pytest.mark.parametrize(
+    ("known", "given", "expected"),
+    [
+        (["007", "7"], [7, "007", 7.0], ["7", "007", "7"]),
+        ([2**60 + 1], [str(2**60 + 1), "guest"], [2**60 + 1, "guest"]),
+        ([UUID(int=1)], [str(UUID(int=1))], [UUID(int=1)]),
+        ([7, "ann"], [7, "7"], [7, "7"]),
+    ],
+)
+def test_ids_take_the_known_type(known, given, expected):
+    assert repr(IdReader(Ids("user", pd.Index(known)))(given)) == repr(expected)
+
+
+def test_requests_that_arrive_together_share_a_call_unless_they_differ():
+    model, calls = ServedModel(skcross.Popularity().fit(X), 0), []
+    asked = [{"users": [3, 1]}, {"users": 1}, {"users": 2, "k": 1}, {"users": 2, "domain": "none"}]
+    requests = [RecommendRequest(**each) for each in [*asked, {"users": "guest"}]]
+
+    async def together():
+        batcher = Batcher(lambda model, request: calls.append(0) or model.recommend(request))
+        return await asyncio.gather(*(batcher.recommend(model, each) for each in requests))
+
+    assert asyncio.run(together()) == [*map(model.recommend, requests[:3]), None, None]
+    assert len(calls) == 3
