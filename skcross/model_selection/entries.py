@@ -10,9 +10,12 @@ from skcross.collaborative.popularity import Popularity
 from skcross.data import as_table
 from skcross.metrics.names import Metric
 from skcross.model_selection.folds import Fold
+from skcross.model_selection.splitters import has_times
 from skcross.model_selection.trial import judges_rankings
 from skcross.nesting import innermost
 from skcross.rating.bias import Bias
+from skcross.sequential.buy_again import BuyAgain
+from skcross.sequential.trending import Trending
 
 
 def name_estimators(estimators: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
@@ -49,6 +52,10 @@ def with_baselines(
     baselines: dict[str, Any] = {}
     if judges_rankings(metrics) and all(_trains_on_its_domains(table, fold) for fold in folds):
         baselines["popularity"] = Popularity()
+        if has_times(table):
+            baselines["trending"] = Trending()
+        if not exclude_seen:
+            baselines["buyagain"] = BuyAgain()
     if any(metric.is_error for metric in metrics):
         baselines["bias"] = Bias()
     for name, baseline in baselines.items():

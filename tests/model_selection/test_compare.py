@@ -15,14 +15,19 @@ MARKUP = "<script>$x^$</script>"
 
 
 @pytest.fixture(scope="module")
-def report(interactions):
+def untimed(interactions):
+    return interactions.drop(columns="time")
+
+
+@pytest.fixture(scope="module")
+def report(untimed):
     models = {MARKUP: Random(random_state=0), "als": ALS(8, random_state=0), "broken": ALS("<b>")}
-    return compare(models, interactions, cv=CV)
+    return compare(models, untimed, cv=CV)
 
 
-def test_table_is_ranked_and_equals_cross_validation(report, interactions):
+def test_table_is_ranked_and_equals_cross_validation(report, untimed):
     assert report.table.index.tolist() == ["als", "popularity", MARKUP, "broken"]
-    expected = cross_val_score(ALS(8, random_state=0), interactions, cv=CV).mean()
+    expected = cross_val_score(ALS(8, random_state=0), untimed, cv=CV).mean()
     assert report.table.loc["als", "ndcg@10"] == pytest.approx(expected)
     assert report.table.loc["popularity", "ndcg@10_p"] < 0.01
     assert (report.table.loc["als", ["fit_seconds", "serve_seconds"]] > 0).all()
@@ -71,13 +76,13 @@ def test_equal_models_rarely_differ_however_many_there_are():
     assert n_false_alarms <= 6  # uncorrected tests would raise about 20
 
 
-def test_repeating_a_split_does_not_narrow_the_interval(interactions):
-    split = next(CV.split(interactions))
-    once, twice = (compare([], interactions, cv=n * [split]).table for n in (1, 2))
+def test_repeating_a_split_does_not_narrow_the_interval(untimed):
+    split = next(CV.split(untimed))
+    once, twice = (compare([], untimed, cv=n * [split]).table for n in (1, 2))
     assert once["ndcg@10_low"].item() == pytest.approx(twice["ndcg@10_low"].item())
 
 
-def test_a_search_is_tuned_on_training_rows_only(interactions):
+def test_a_search_is_tuned_on_training_rows_only(untimed):
     sizes = []
 
     class Spy(Popularity):
@@ -86,8 +91,8 @@ def test_a_search_is_tuned_on_training_rows_only(interactions):
             super()._fit(data)
 
     search = GridSearchCV(Spy(), {}, cv=WarmSplit(n_splits=1))
-    split = next(CV.split(interactions))
-    assert not compare({"search": search}, interactions, cv=[split]).errors
+    split = next(CV.split(untimed))
+    assert not compare({"search": search}, untimed, cv=[split]).errors
     assert sizes[0] < sizes[1] == len(split[0])
 
 
@@ -101,13 +106,13 @@ def test_rating_models_are_compared_by_their_errors(interactions):
     assert report.table.loc["alone", "rmse_diff"] > 0
 
 
-def test_mixed_metrics_bring_both_baselines(interactions):
-    table = compare([], interactions, metrics=["ndcg@10", "mae"]).table
+def test_mixed_metrics_bring_both_baselines(untimed):
+    table = compare([], untimed, metrics=["ndcg@10", "mae"]).table
     assert table["mae"].isna().to_dict() == {"popularity": True, "bias": False}
 
 
-def test_processes_give_the_same_table(report, interactions):
-    table = compare({"als": ALS(8, random_state=0)}, interactions, cv=CV, n_jobs=2).table
+def test_processes_give_the_same_table(report, untimed):
+    table = compare({"als": ALS(8, random_state=0)}, untimed, cv=CV, n_jobs=2).table
     pd.testing.assert_series_equal(table["ndcg@10"], report.table["ndcg@10"].head(2))
 
 

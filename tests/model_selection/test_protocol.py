@@ -1,5 +1,7 @@
 """Which rows `compare` counts, what it says of them, and what it accepts."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+import skcross
 from skcross import EASE, Popularity, Random
 from skcross.datasets import make_cross_domain
 from skcross.metrics import evaluate
@@ -197,3 +200,24 @@ def test_the_page_shows_lists_by_title_and_how_concentrated_they_are():
     page = report.to_html()
     assert f"&lt;i&gt;music {row['top_item']}" in page
     assert "<i>" not in page
+
+
+@pytest.mark.parametrize(
+    ("table", "exclude_seen", "baselines"),
+    [
+        (PLAIN, True, {"popularity"}),
+        (X, True, {"popularity", "trending"}),
+        (X, False, {"popularity", "trending", "buyagain"}),
+    ],
+)
+def test_the_baselines_suit_the_question(table, exclude_seen, baselines):
+    report = compare([], table, cv=WARM, exclude_seen=exclude_seen)
+    assert set(report.table.dropna(subset="ndcg@10").index) == baselines
+
+
+def test_a_saved_report_opens_whichever_release_saved_it(tmp_path):
+    skcross.save(report := compare([], X), tmp_path / "report.skcross")
+    assert str(skcross.load(tmp_path / "report.skcross")) == str(report)
+    old = skcross.load(Path(__file__).with_name("report_format_2.skcross"))
+    assert "0.3502 [0.2808, 0.4255]" in str(old)
+    assert old.by("split")["ndcg@10"].item() == pytest.approx(0.3502, abs=1e-4)
