@@ -1,4 +1,4 @@
-"""The tags and conversions of splitters, scorers and reports."""
+"""The tags and conversions of splitters, scorers, reports and business rules."""
 
 from skcross.persistence.conversions import Conversions, State, Tags
 
@@ -17,6 +17,7 @@ TAGS: Tags = {
     "Tally": "skcross.metrics.tally.Tally",
     "Audit": "skcross.diagnostics.auditing.Audit",
     "TransferMatrix": "skcross.diagnostics.gains.TransferMatrix",
+    "Rerank": "skcross.compose.rerank.Rerank",
 }
 
 
