@@ -20,6 +20,7 @@ from .collaborative.neumf import NeuMF as NeuMF
 from .collaborative.popularity import Popularity as Popularity
 from .collaborative.random import Random as Random
 from .compose.auto_cross import AutoCross as AutoCross
+from .compose.rerank import Rerank as Rerank
 from .compose.single_domain import SingleDomain as SingleDomain
 from .nesting import partial_fit as partial_fit
 from .nesting import recommend as recommend
