@@ -51,7 +51,7 @@ def measure(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, fl
     return row | {"30 days: updated": ndcg(daily) / best}
 
 
-def main(table: str = "amazon-toys-beauty", target: str = "beauty", *names: str) -> None:
+def main(table: str = "steam", target: str = "rpg", *names: str) -> None:
     X = load_table(table).sample(frac=1, random_state=0)
     if "time" in X.columns:
         X = X.sort_values("time", kind="stable")

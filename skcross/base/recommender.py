@@ -26,7 +26,6 @@ from skcross.data.tables import read_ratings, read_weights, rows_by_domain, with
 from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.metrics import ranking_scorer
-from skcross.metrics.variety import Shelf
 from skcross.parameters import Count, check_parameters, check_value
 from skcross.ranking import Scorer
 
@@ -464,10 +463,6 @@ class Recommender(Hooks, BaseEstimator):
     def _to_scale(self, scores: FloatArray, domain: int) -> FloatArray:
         """Turn the scores that were ranked into the ones to report, keeping their order."""
         return scores
-
-    def _shelf(self, domain: Hashable | None) -> Shelf:
-        """Return what the scorer holds coverage and novelty against."""
-        return Shelf.of(self.data_, self._target() if domain is None else domain)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "data_" in vars(self)

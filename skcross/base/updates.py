@@ -16,8 +16,8 @@ from skcross.exceptions import warn
 
 _COLUMNS = ["user", "item", "domain", "weight", "rating", "event"]
 _SIDE_TABLES = ("item_features", "user_features", "item_tags", "user_tags", "friends")
-_USER_STEP = 0.05
-_ITEM_STEP = 0.1
+_OWN_GROWTH = 0.1
+_GROWTH_PER_SWEEP = 0.03
 
 
 def extend(
@@ -78,22 +78,26 @@ def _repeats_the_fit(before: Interactions, growth: Growth) -> bool:
     )
 
 
-def outgrown(before: np.ndarray, after: np.ndarray, step: float = _USER_STEP) -> IntArray:
-    """Return the users or items whose amount of rows has passed another power of ``1 + step``.
-
-    Only their vectors are solved again. So none lags by more than that share of its rows, however
-    many updates come, and a fresh row costs about ``1 / step`` old ones, however large the data.
-    """
-    changed = np.flatnonzero(after != before)
-    with np.errstate(divide="ignore"):
-        levels = np.floor(np.log([before[changed], after[changed]]) / np.log1p(step))
-    return changed[levels[0] != levels[1]]
-
-
 def stale_codes(
     before: Interactions, after: Interactions, growth: Growth
 ) -> tuple[IntArray, IntArray]:
     """Return the users, and the items, whose vectors an update should solve again."""
     old, new = before.matrix, after.matrix
-    items = outgrown(growth.item_rows(old.sum(axis=0)), new.sum(axis=0), _ITEM_STEP)
-    return outgrown(growth.user_rows(old.sum(axis=1)), new.sum(axis=1)), items
+    return (
+        find_stale(growth.user_rows(old.sum(axis=1)), new.sum(axis=1)),
+        find_stale(growth.item_rows(old.sum(axis=0)), new.sum(axis=0)),
+    )
+
+
+def find_stale(before: np.ndarray, after: np.ndarray) -> IntArray:
+    """Choose among users or items, given the weight of each one's rows before and after an update.
+
+    One is chosen whenever its own weight passes another power of 1.1, so a fresh row costs about
+    ten old ones. All the others take turns, once for every 3% that the total grows: without them,
+    the factors could not turn towards what is new.
+    """
+    with np.errstate(divide="ignore"):
+        levels = np.floor(np.log([before, after]) / np.log1p(_OWN_GROWTH))
+    sweeps = np.log([[before.sum() or 1e-30], [after.sum()]]) / np.log1p(_GROWTH_PER_SWEEP)
+    turns = np.floor(sweeps + np.arange(len(after)) / len(after))
+    return np.flatnonzero(((levels[0] != levels[1]) | (turns[0] != turns[1])) & (after > 0))

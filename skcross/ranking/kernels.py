@@ -37,7 +37,7 @@ def is_eligible(rules: Filter, user: int, item: int) -> bool:
 
 
 @_helper
-def _offer(
+def offer(
     scores: FloatArray, items: IntArray, rules: Filter, user: int, score: float, item: int
 ) -> None:
     """Put an item in its place in a user's list, if it is eligible and beats the last one."""
@@ -110,7 +110,7 @@ def _select_by_user(block: FloatArray, rules: Filter, scores: FloatArray, items:
                 continue
             for item in range(chunk, min(chunk + _CHUNK, len(row))):
                 if row[item] >= scores[user, last]:
-                    _offer(scores, items, rules, user, row[item], item)
+                    offer(scores, items, rules, user, row[item], item)
 
 
 @kernel()
@@ -122,7 +122,7 @@ def _select_by_item(block: FloatArray, rules: Filter, scores: FloatArray, items:
             n_reaching += block[item, user] >= floors[user]
         for user in range(len(floors) if n_reaching else 0):
             if block[item, user] >= floors[user]:
-                _offer(scores, items, rules, user, block[item, user], item)
+                offer(scores, items, rules, user, block[item, user], item)
                 floors[user] = scores[user, -1]
 
 
@@ -208,7 +208,7 @@ def select_from_factors(
                 for column in range(chunk, min(chunk + _CHUNK, width)):
                     if row[column] >= floor:
                         score = dot(queries, slot, vectors, tile + column)
-                        _offer(scores, items, rules, user, score, vector_item[tile + column])
+                        offer(scores, items, rules, user, score, vector_item[tile + column])
                         floor = max(floor, np.float32(scores[user, last] - error))
 
 

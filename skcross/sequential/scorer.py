@@ -7,7 +7,7 @@ from skcross._typing import IntArray
 from skcross.linalg.products import add_up_row
 from skcross.parallel import for_each_block, kernel
 from skcross.ranking import BlockScorer, Eligible, Lists
-from skcross.ranking.kernels import _offer
+from skcross.ranking.kernels import offer
 from skcross.ranking.long_lists import is_long
 
 _USERS_PER_BLOCK = 4096
@@ -61,11 +61,11 @@ def _select(histories, table, width, users, rules, tie_order, scores, items):  #
         codes = touched[: add_up_row(histories, user, table, totals, touched)]
         for code in codes:
             if 0 <= code - rules.offset < len(tie_order) and totals[code] > 0:
-                _offer(scores, items, rules, row, np.float64(totals[code]), code - rules.offset)
+                offer(scores, items, rules, row, np.float64(totals[code]), code - rules.offset)
         for item in tie_order:
             if items[row, -1] >= 0:
                 break
             if totals[item + rules.offset] == 0:
-                _offer(scores, items, rules, row, np.float64(0), item)
+                offer(scores, items, rules, row, np.float64(0), item)
         for code in codes:
             totals[code] = 0

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray, IntArray
-from skcross.base.updates import outgrown, stale_codes
+from skcross.base.updates import find_stale, stale_codes
 from skcross.data import Interactions
 from skcross.data.features import take_rows
 from skcross.data.growth import Growth
@@ -139,7 +139,7 @@ class EMCDR(EmbedAndMap):
             objective = replace(self.objectives_[domain], offsets=np.r_[0, matrix.shape[1]])
             self.objectives_[domain], span = objective, self.data_.span(domain)
             items = stale_items[(stale_items >= span.start) & (stale_items < span.stop)]
-            stale = outgrown(amounts[0][own], amounts[1][own]), items - span.start
+            stale = find_stale(amounts[0][own], amounts[1][own]), items - span.start
             # Only the directions of the accounts were kept.
             vectors[own] *= objective.lengths(matrix, vectors[own], self.item_factors_[span])
             objective.update(matrix, vectors[own], self.item_factors_[span], stale, self.n_jobs)
