@@ -10,6 +10,12 @@ import lazy_loader
 
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
+_HOW_TO_INSTALL = dict.fromkeys(
+    ["torch", "skorch"],
+    "torch and skorch. Install them with: pip install 'skcross[neural]' (in a clone: pip install "
+    "'.[neural]').",
+) | {"implicit": "implicit, which may need a C++ compiler. Install it with: pip install implicit"}
+
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
@@ -19,10 +25,7 @@ def __getattr__(name: str) -> Any:
     try:
         return _load(name)
     except ModuleNotFoundError as error:
-        if str(error.name).partition(".")[0] not in {"torch", "skorch"}:
+        if (package := str(error.name).partition(".")[0]) not in _HOW_TO_INSTALL:
             raise
-        raise ModuleNotFoundError(
-            f"{name} needs torch and skorch. Install them with: pip install 'skcross[neural]' "
-            "(in a clone: pip install '.[neural]').",
-            name=error.name,
-        ) from error
+        message = f"{name} needs {_HOW_TO_INSTALL[package]}"
+        raise ModuleNotFoundError(message, name=error.name) from error

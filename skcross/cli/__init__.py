@@ -1,9 +1,12 @@
-"""The ``skcross`` command. Only `arguments` is imported before there is work to do."""
+"""The ``skcross`` command. Each command is a module, which is imported when it has work to do."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from skcross.cli.arguments import make_parser
@@ -34,11 +37,11 @@ def _run(argv: Sequence[str] | None) -> int:
         sys.stdout.flush()
         return int(done.code or 0)
     try:
-        from skcross.cli import commands
-
+        if argv is None:
+            _import_libraries()
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            getattr(commands, options.command)(options)
+            import_module(f"skcross.cli.{options.command}").run(options)
         sys.stdout.flush()
     except Exception as error:
         if options.traceback or isinstance(error, BrokenPipeError):
@@ -46,6 +49,16 @@ def _run(argv: Sequence[str] | None) -> int:
         print(f"skcross: error: {_describe(error)}", file=sys.stderr)
         return 1
     return 0
+
+
+def _import_libraries() -> None:
+    """Keep the collector from walking, over and over, what lives as long as the process."""
+    gc.disable()
+    import_module("skcross.base")
+    import_module("numba")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _describe(error: Exception) -> str:

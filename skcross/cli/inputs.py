@@ -1,29 +1,39 @@
-"""The files that the options name, and the ids in them."""
+"""The files that the options name, and what there is to say about them."""
 
-import re
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import skcross
-from skcross.data import Ids, Interactions
+from skcross.cli.known_ids import missing_ids, with_known_ids
+from skcross.cli.messages import say
+from skcross.data import Interactions
+from skcross.data.files import reading
 from skcross.data.files.atomic import check_destination
-from skcross.data.files.reading import SIDE_DATA, read_interactions, read_side_data
+from skcross.data.files.header import show
+from skcross.data.files.source import list_files
+from skcross.exceptions import warn
 
-_SIDE_TABLES = ("friends", "user_tags", "item_tags")
+SIDE_TABLES = ("item_features", "user_features", "friends", "user_tags", "item_tags")
 _FILE_OPTIONS = (
-    *_SIDE_TABLES,
+    *SIDE_TABLES,
     *("encyclopedia", "links", "word_vectors", "users_file", "candidates", "exclude"),
+)
+_READING_OPTIONS = (
+    *("columns", "side_columns", "header", "skip_invalid", "missing"),
+    *("encoding", "decimal", "time_format", "sheet"),
 )
 
 
 def _split_domain(argument: str) -> tuple[str | None, str]:
-    """Read DOMAIN=FILE, unless the whole is the name of a file."""
+    """Read DOMAIN=FILE, unless the = is a part of a path, as in orders/day=1."""
     domain, _, path = argument.partition("=")
-    return (domain, path) if domain and path and not Path(argument).exists() else (None, argument)
+    is_path = Path(argument).exists() or ("/" in domain and Path(domain).parent.is_dir())
+    return (domain, path) if domain and path and not is_path else (None, argument)
 
 
 def check_output(output: str, arguments: Iterable[str], options: Namespace) -> None:
@@ -31,48 +41,129 @@ def check_output(output: str, arguments: Iterable[str], options: Namespace) -> N
     target = check_destination(output)
     inputs = [_split_domain(argument)[1] for argument in arguments]
     inputs += filter(None, (getattr(options, name, None) for name in _FILE_OPTIONS))
-    if target.is_file() and any(Path(file).expanduser().resolve() == target for file in inputs):
+    if target.is_file() and any(
+        file.resolve() == target for path in inputs for file in list_files(Path(path).expanduser())
+    ):
         raise ValueError(f"{output} is one of the inputs. Write to another file.")
 
 
-def read_files(arguments: Iterable[str], options: Namespace) -> pd.DataFrame:
-    """Read the interactions of FILE and DOMAIN=FILE arguments."""
-    return read_interactions(
-        list(map(_split_domain, arguments)),
-        columns=options.columns,
-        encoding=options.encoding,
-        decimal=options.decimal,
-        time_format=options.time_format,
-        sheet=options.sheet,
-    )
+class Reader:
+    """Reads a command's files, and keeps a sentence about each in `notes`.
+
+    Parameters
+    ----------
+    options : Namespace
+        The command's options.
+    data : Interactions, optional
+        The data of the fitted model that the files are for, whose types of id they get.
+    earlier : dict, optional
+        The `settings` with which that model's own files were read. Their headings always count
+        where a file has them, and the rest in an update.
+    """
+
+    def __init__(
+        self,
+        options: Namespace,
+        data: Interactions | None = None,
+        earlier: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.options, self.data, self.notes = options, data, list[str]()
+        self.unused: list[str] = []
+        self._earlier = dict(earlier or {})
+        given = {name: getattr(options, name) for name in _READING_OPTIONS}
+        self.settings = {name: value for name, value in given.items() if value is not None}
+        if options.command == "update":
+            kept = {name: x for name, x in self._earlier.items() if not isinstance(x, dict)}
+            self.settings = kept | self.settings
+
+    def files(self, arguments: Iterable[str]) -> list[reading.File]:
+        """Read the interactions of FILE and DOMAIN=FILE arguments."""
+        domains = [] if self.data is None else list(map(str, self.data.catalogue.domains.values))
+        paths = list(map(_split_domain, arguments))
+        hints = _named(self._earlier.get("columns"))
+        options = self._options(self.settings.get("columns"), hints)
+        return reading.read_interaction_files(paths, domains, **options)
+
+    def join(self, files: Sequence[reading.File]) -> pd.DataFrame:
+        """Return the rows of `files` as one table, and say how they were read."""
+        for _, group in groupby(files, lambda file: (file.header.taken, file.header.unused)):
+            self._note(list(group))
+        table = reading.join(files)
+        return table if self.data is None else with_known_ids(table, self.data)
+
+    def table(self, path: str, kind: str) -> pd.DataFrame:
+        """Read a table other than the interactions."""
+        required, optional = reading.SIDE_DATA[kind]
+        columns = self.settings.get("side_columns")
+        if isinstance(columns, dict):
+            columns = {
+                role: names
+                for role, names in columns.items()
+                if role in optional or (role in required and any(names))
+            }
+        # A user or item has the same heading in all of a shop's exports, as a rule.
+        named = _named(self._earlier.get("columns")) | _named(self.settings.get("columns"))
+        hints = {
+            role: named[role] for role in ("user", "item", "domain") if any(named.get(role, ()))
+        }
+        if self.options.command == "update":
+            hints |= _named(self._earlier.get("side_columns"))
+        options = self._options(columns, hints)
+        options.pop("sheet", None)
+        return self.join(reading.read_side_files(path, kind, **options))
+
+    def side_tables(self) -> dict[str, Any]:
+        """Return the side tables that were given, by the names of the models' parameters."""
+        paths = {name: getattr(self.options, name) for name in SIDE_TABLES}
+        return {name: self.table(path, name) for name, path in paths.items() if path}
+
+    def side_data(self) -> dict[str, Any]:
+        """Return the side tables, and whatever else a model can be given about text."""
+        side, options = self.side_tables(), self.options
+        if options.encyclopedia:
+            side["encyclopedia"] = _read_encyclopedia(self)
+        elif options.links:
+            raise ValueError("--links joins the articles of --encyclopedia, which is missing.")
+        if options.word_vectors:
+            side["word_vectors"] = _read_word_vectors(options.word_vectors)
+        if options.text_encoder:
+            side["text_encoder"] = options.text_encoder
+        return side
+
+    def _options(self, columns: Any, hints: Mapping[str, Any]) -> dict[str, Any]:
+        options = self.settings | {"columns": columns, "hints": hints}
+        options.pop("side_columns", None)
+        if self.data is not None:
+            options.setdefault("missing", self._earlier.get("missing") or missing_ids(self.data))
+        return options
+
+    def _note(self, files: list[reading.File]) -> None:
+        header, paths = files[0].header, [str(file.path) for file in files]
+        names = ", ".join(paths) if len(paths) <= 4 else f"{paths[0]} and {len(paths) - 1:,} more"
+        columns = [
+            role if heading.strip() == role else f"{role} from {heading!r}"
+            for role, heading in header.taken.items()
+        ]
+        note = f"Read {sum(map(len, files)):,} rows of {names}: {', '.join(columns)}."
+        self.notes.append(note)
+        self.unused += [heading for heading in header.unused if heading not in self.unused]
+        # Lists are often piped onwards, so a file whose headings need no explaining gets none.
+        if self.options.command != "recommend" or columns != list(header.taken):
+            say(self.options, note + f" Not used: {show(header.unused)}." * bool(header.unused))
+        if skipped := reading.describe_skipped(files):
+            self.notes.append(f"Skipped rows of {names}: {skipped}.")
+            warn(self.notes[-1])
 
 
-def read_table(path: str, kind: str, options: Namespace) -> pd.DataFrame:
-    """Read a table other than the interactions."""
-    columns = options.side_columns
-    if isinstance(columns, dict):
-        required, optional = SIDE_DATA[kind]
-        columns = {role: columns[role] for role in required + optional if role in columns}
-    return read_side_data(
-        path, kind, columns=columns, encoding=options.encoding, decimal=options.decimal
-    )
-
-
-def read_side(options: Namespace) -> dict[str, Any]:
-    """Return the side data that were given, by the names of the models' parameters."""
-    paths = {name: getattr(options, name) for name in _SIDE_TABLES}
-    side = {name: read_table(path, name, options) for name, path in paths.items() if path}
-    if options.encyclopedia:
-        side["encyclopedia"] = _read_encyclopedia(options)
-    elif options.links:
-        raise ValueError("--links joins the articles of --encyclopedia, which is missing.")
-    if options.word_vectors:
-        side["word_vectors"] = _read_word_vectors(options.word_vectors)
-    return side
+def _named(columns: Any) -> dict[str, Any]:
+    return columns if isinstance(columns, dict) else {}
 
 
 def _read_word_vectors(name: str) -> Any:
-    from gensim.models import KeyedVectors
+    try:
+        from gensim.models import KeyedVectors
+    except ImportError as error:
+        raise ImportError("--word-vectors needs gensim: pip install gensim") from error
 
     path = Path(name).resolve()  # gensim would also fetch an address.
     try:
@@ -84,7 +175,8 @@ def _read_word_vectors(name: str) -> Any:
         ) from error
 
 
-def _read_encyclopedia(options: Namespace) -> Any:
+def _read_encyclopedia(reader: Reader) -> Any:
+    options = reader.options
     path = options.encyclopedia
     is_saved, is_dump = path.endswith(".encyclopedia"), ".xml" in Path(path).name
     if options.links and (is_saved or is_dump):
@@ -93,51 +185,5 @@ def _read_encyclopedia(options: Namespace) -> Any:
         return skcross.Encyclopedia.load(path)
     if is_dump:
         return skcross.Encyclopedia.from_dump(path, verbose=not options.quiet)
-    links = read_table(options.links, "links", options) if options.links else None
-    return skcross.Encyclopedia.from_frame(read_table(path, "articles", options), links)
-
-
-def as_known(texts: Iterable[str], *known: Ids) -> list[Any]:
-    """Turn ids that were read as text into those of a model that was fitted on other types."""
-    if all(ids.values.inferred_type == "string" for ids in known):
-        return list(texts)
-    by_text = {str(value): value for ids in known for value in ids.values.tolist()}
-    numeric = not any(isinstance(value, str) for value in by_text.values())
-
-    def newcomer(text: str) -> Any:
-        return int(text) if numeric and re.fullmatch(r"0|-?[1-9][0-9]*", text) else text
-
-    return [by_text[text] if text in by_text else newcomer(text) for text in texts]
-
-
-def _with_known_ids(table: pd.DataFrame, data: Interactions) -> pd.DataFrame:
-    known = {
-        "user": [data.everyone],
-        "item": data.catalogue.items,
-        "domain": [data.catalogue.domains],
-    }
-    roles = known.keys() & table.columns
-    return table.assign(**{role: as_known(table[role], *known[role]) for role in roles})
-
-
-def read_item_filter(path: str | None, data: Interactions, options: Namespace) -> Any:
-    """Read a file of candidates or exclusions for a fitted model, if one was named."""
-    return None if path is None else _with_known_ids(read_table(path, "items", options), data)
-
-
-def read_history(data: Interactions, options: Namespace) -> pd.DataFrame | None:
-    """Read the fresh interactions for a fitted model, if any were named."""
-    if not options.history:
-        return None
-    history = read_files(options.history, options)
-    domains = list(map(str, data.catalogue.domains.values))
-    files = [Path(file).name for file in options.history]
-    unknown = set(history["domain"].unique()).difference(domains)
-    if stems := [name for name in unknown if any(file.startswith(name) for file in files)]:
-        if len(domains) > 1:
-            raise ValueError(
-                f"Say which domain the history {stems[0]!r} is in: --history DOMAIN=FILE, with one "
-                f"of {', '.join(domains)}."
-            )
-        history["domain"] = history["domain"].replace(stems, domains[0])
-    return _with_known_ids(history, data)
+    links = reader.table(options.links, "links") if options.links else None
+    return skcross.Encyclopedia.from_frame(reader.table(path, "articles"), links)

@@ -6,15 +6,22 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
+import pandas as pd
 from sklearn.pipeline import make_pipeline
 
+from skcross import preprocessing
 from skcross.cli.model_names import model_class
+from skcross.data.catalogue import check_domain
 from skcross.preprocessing import MinInteractions, MinRating
 
 
 def build_models(names: Iterable[str], side: dict[str, Any], options: Namespace) -> dict[str, Any]:
     """Make each named model, with whichever of the side data and settings it takes."""
     shared = {"target": options.target, "random_state": options.seed, **side}
+    if options.min_rating != "auto":
+        shared["min_rating"] = options.min_rating
+    if options.event_weights:
+        shared["event_weights"] = options.event_weights
     if sys.stderr.isatty() and not options.quiet and options.command == "fit":
         shared["verbose"] = True
     layers = {name: _layers(name, side) for name in names}
@@ -33,7 +40,7 @@ def build_models(names: Iterable[str], side: dict[str, Any], options: Namespace)
             if model is not None:
                 values[_wrapped_parameter(layer)] = model
             model = model_class(layer)(**values)
-        models[name] = _with_filters(model, options)
+        models[name] = _with_steps(model, each, options)
     return models
 
 
@@ -46,6 +53,13 @@ def check_used(names: list[str], side: dict[str, Any], kinds: Iterable[str]) -> 
                 f"--{kind.replace('_', '-')} is of no use to {', '.join(names)}. Leave it out, or "
                 "choose a model that takes it."
             )
+
+
+def check_target(target: str | None, table: pd.DataFrame, side: dict[str, Any]) -> None:
+    """Refuse a target that neither the interactions nor a catalogue can give items to."""
+    tables = [table, *(side[name] for name in ("item_features", "item_tags") if name in side)]
+    if target is not None and all("domain" in each.columns for each in tables):
+        check_domain(target, dict.fromkeys(x for each in tables for x in each["domain"].unique()))
 
 
 def _parameters(layer: str) -> list[str]:
@@ -79,8 +93,12 @@ def _check_settings(layers: set[str], options: Namespace) -> None:
             raise ValueError(f"There is no parameter {setting.name!r}: {offers}.")
 
 
-def _with_filters(model: Any, options: Namespace) -> Any:
-    steps: list[Any] = [] if options.min_rating is None else [MinRating(options.min_rating)]
+def _with_steps(model: Any, layers: list[str], options: Namespace) -> Any:
+    steps: list[Any] = []
+    if options.event_weights and not any("event_weights" in _parameters(each) for each in layers):
+        steps.append(preprocessing.EventWeights(options.event_weights))
+    if isinstance(options.min_rating, float) and options.command == "fit":
+        steps.append(MinRating(options.min_rating))
     if max(options.min_per_user, options.min_per_item) > 1:
         steps.append(MinInteractions(options.min_per_user, options.min_per_item))
     return make_pipeline(*steps, model) if steps else model

@@ -1,4 +1,4 @@
-"""Data to learn from: your own files, public data sets and a generator."""
+"""Data to learn from: your own files, public data sets and generators."""
 
 from skcross.data.files.reading import read_interactions, read_side_data
 from skcross.datasets.public import (
@@ -9,6 +9,7 @@ from skcross.datasets.public import (
     load_wikispeedia,
 )
 from skcross.datasets.published import load_amazon_split, load_douban, load_gowalla
+from skcross.datasets.shop import make_shop
 from skcross.datasets.storage import load_table
 from skcross.datasets.synthetic import make_cross_domain
 
@@ -23,6 +24,7 @@ __all__ = [
     "load_table",
     "load_wikispeedia",
     "make_cross_domain",
+    "make_shop",
     "read_interactions",
     "read_side_data",
 ]

@@ -4,7 +4,8 @@ import csv
 import re
 import tarfile
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 from urllib.parse import unquote
 from zipfile import ZipFile
@@ -57,10 +58,14 @@ def load_lastfm(*, download: bool = True) -> Bunch:
     Bunch
         ``interactions`` (user, item, domain, weight), ``friends`` (user, friend), ``titles``
         (item, title), ``tag_assignments`` (user, item, tag), and their counts as ``user_tags``
-        and ``item_tags``. People tag what they play, so an evaluation should count tags anew,
-        without its held-out pairs.
+        and ``item_tags``. People tag what they play, so in an evaluation give a model
+        ``tag_assignments`` as its tags: it then uses only those of its training pairs.
     """
-    with ZipFile(_LASTFM.fetch(download)) as archive:
+    return _LASTFM.read(_parse_lastfm, download)
+
+
+def _parse_lastfm(path: Path) -> Bunch:
+    with ZipFile(path) as archive:
 
         def read(name: str, *columns: str, **options: Any) -> pd.DataFrame:
             # Artists' names hold bare quotes.
@@ -94,7 +99,11 @@ def load_movielens(*, download: bool = True) -> Bunch:
         title, genres), ``tag_assignments`` (user, item, tag), and their counts as ``user_tags``
         and ``item_tags``.
     """
-    with ZipFile(_MOVIELENS.fetch(download)) as archive:
+    return _MOVIELENS.read(_parse_movielens, download)
+
+
+def _parse_movielens(path: Path) -> Bunch:
+    with ZipFile(path) as archive:
 
         def read(name: str, *columns: str) -> pd.DataFrame:
             return _read_member(archive, f"ml-latest-small/{name}.csv", columns)
@@ -134,15 +143,25 @@ def load_amazon(
     Returns
     -------
     DataFrame
-        ``user, item, domain, rating, time, review``. Of the rows that repeat a user and an item,
-        which would leak from a test set into training, only the latest is kept.
+        ``user, item, domain, rating, time, review``, without the copies that would leak from a
+        test set into training. A review that is listed under several sizes or colours of a product
+        is kept once, and of the rows that repeat a user and an item only the latest.
     """
     check_value("year", year, Literal[2014, 2018])
     names = [categories] if isinstance(categories, str) else list(categories)
     if odd := [name for name in names if not re.fullmatch(r"\w+", name)]:
         raise ValueError(f"{odd[0]!r} is no category. They are spelled like 'Toys_and_Games'.")
-    files = {name: Download(_AMAZON[year].format(name), "amazon").fetch(download) for name in names}
-    reviews = read_interactions(files).sort_values("time", kind="stable")
+
+    def read(name: str) -> pd.DataFrame:
+        file = Download(_AMAZON[year].format(name), "amazon")
+        return file.read(lambda path: read_interactions({name: path}), download)
+
+    reviews = pd.concat(map(read, dict.fromkeys(names)), ignore_index=True)
+    if year == 2018:
+        # Always the first ASIN, so that a product's reviews stay together.
+        copy = reviews.columns.intersection(["user", "rating", "time", "review"]).tolist()
+        reviews = reviews.sort_values(["item", "domain"]).drop_duplicates(copy).sort_index()
+    reviews = reviews.sort_values("time", kind="stable")
     latest = reviews.drop_duplicates(["user", "item", "domain"], keep="last")
     return latest.sort_index().reset_index(drop=True)
 
@@ -164,13 +183,13 @@ def load_goodbooks_tags(*, download: bool = True) -> pd.DataFrame:
     """
 
     def build() -> pd.DataFrame:
-        books, counts, tags = (
-            pd.read_csv(
-                Download(f"{_GOODBOOKS}/{name}.csv", "goodbooks").fetch(download),
-                keep_default_na=False,
-            )
-            for name in ("books", "book_tags", "tags")
-        )
+        def read(name: str, *columns: str) -> pd.DataFrame:
+            parse = partial(pd.read_csv, usecols=columns, keep_default_na=False)
+            return Download(f"{_GOODBOOKS}/{name}.csv", "goodbooks").read(parse, download)
+
+        books = read("books", "book_id", "goodreads_book_id", "title")
+        counts = read("book_tags", "goodreads_book_id", "tag_id", "count")
+        tags = read("tags", "tag_id", "tag_name")
         table = counts.merge(books, on="goodreads_book_id").merge(tags, on="tag_id")
         table = table.rename(columns={"book_id": "item", "tag_name": "tag", "count": "weight"})
         table = table.sort_values(["item", "weight"], ascending=[True, False], kind="stable")
@@ -197,11 +216,13 @@ def load_wikispeedia(*, download: bool = True) -> Bunch:
     """
 
     def read_articles() -> pd.DataFrame:
-        texts = _unpack(_WIKISPEEDIA_TEXTS, r"[^.].*\.txt", download)
+        texts = _WIKISPEEDIA_TEXTS.read(partial(_unpack, r"[^.].*\.txt"), download)
         return pd.DataFrame(sorted(texts.items()), columns=["title", "text"])
 
     def read_links() -> pd.DataFrame:
-        lines = _unpack(_WIKISPEEDIA_LINKS, r"links\.tsv", download)["links"].splitlines()
+        lines = _WIKISPEEDIA_LINKS.read(partial(_unpack, r"links\.tsv"), download)[
+            "links"
+        ].splitlines()
         pairs = [unquote(line).split("\t") for line in lines if line and not line.startswith("#")]
         return pd.DataFrame(pairs, columns=["source", "target"])
 
@@ -211,10 +232,10 @@ def load_wikispeedia(*, download: bool = True) -> Bunch:
     )
 
 
-def _unpack(file: Download, pattern: str, download: bool) -> dict[str, str]:
+def _unpack(pattern: str, file: Path) -> dict[str, str]:
     """Return the text of the files in a tar archive whose names match, by their decoded stems."""
     texts = {}
-    with tarfile.open(file.fetch(download)) as archive:
+    with tarfile.open(file) as archive:
         for member in archive:
             path = PurePosixPath(member.name)
             if re.fullmatch(pattern, path.name) and (stream := archive.extractfile(member)):

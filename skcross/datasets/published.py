@@ -1,6 +1,7 @@
 """Data sets as papers prepared them, from the papers' own repositories."""
 
 from itertools import product
+from pathlib import Path
 from typing import Literal
 
 import pandas as pd
@@ -19,8 +20,17 @@ _N_SHARED_USERS, _VIDEO_USER_OFFSET = 2179, 100_000
 
 def _read_tabs(url: str, folder: str, download: bool, *more: str) -> pd.DataFrame:
     columns = ["user", "item", *more]
-    path = Download(url, folder).fetch(download)
-    return pd.read_csv(path, sep="\t", names=columns, usecols=range(len(columns)))
+    types = {"user": "int64", "item": "int64"}
+    options = {"sep": "\t", "names": columns, "usecols": range(len(columns)), "dtype": types}
+    return Download(url, folder).read(
+        lambda path: _with_rows(pd.read_csv(path, **options)), download
+    )
+
+
+def _with_rows(table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        raise ValueError("it has no rows")
+    return table
 
 
 def load_douban(*, download: bool = True) -> pd.DataFrame:
@@ -66,12 +76,15 @@ def load_gowalla(*, download: bool = True) -> pd.DataFrame:
         ``user, item, domain, split``, where the split is "train" or "test".
     """
 
-    def read(split: str) -> pd.DataFrame:
+    def parse(path: Path) -> pd.DataFrame:
         # A line is a user and then their items.
-        path = Download(f"{_GOWALLA}/{split}.txt", "gowalla").fetch(download)
-        fields = pd.Series(path.read_text().splitlines()).str.split()
+        fields = pd.Series(path.read_text().splitlines(), dtype=object).str.split()
         pairs = pd.DataFrame({"user": fields.str[0], "item": fields.str[1:]}).explode("item")
-        return pairs.dropna().astype("int64").assign(domain="places", split=split)
+        return _with_rows(pairs.dropna().astype("int64"))
+
+    def read(split: str) -> pd.DataFrame:
+        pairs = Download(f"{_GOWALLA}/{split}.txt", "gowalla").read(parse, download)
+        return pairs.assign(domain="places", split=split)
 
     return local_table_or(
         "gowalla", lambda: pd.concat(map(read, ["train", "test"]), ignore_index=True)

@@ -1,15 +1,22 @@
 """Where data sets are kept: the user's own folder first, then a cache of downloads."""
 
 import os
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from tarfile import TarError
+from typing import TypeVar
+from zipfile import BadZipFile
 
 import pandas as pd
 
 FOLDER_VARIABLE = "SKCROSS_DATA"
 CACHE_VARIABLE = "SKCROSS_CACHE"
 GITHUB = "https://raw.githubusercontent.com"
+_MALFORMED = (ValueError, LookupError, EOFError, BadZipFile, TarError, zlib.error)
+
+Parsed = TypeVar("Parsed")
 
 
 def local_file(name: str) -> Path | None:
@@ -28,27 +35,34 @@ class Download:
     folder: str = ""
     checksum: str | None = None
 
-    def fetch(self, download: bool = True) -> Path:
-        """Return the local copy, which is downloaded into the cache if there is none."""
+    def read(self, parse: Callable[[Path], Parsed], download: bool = True) -> Parsed:
+        """Parse the local copy, which is downloaded into the cache if there is none."""
         name = Path(self.folder, self.url.rpartition("/")[2]).as_posix()
         if path := local_file(name):
-            return path
+            return parse(path)
 
         import pooch
 
         path = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("skcross"), name).expanduser()
-        if path.is_file():
-            return path  # It was checked before it got this name.
         remedy = f"Save {self.url} as {name} in a folder, and set {FOLDER_VARIABLE} to that folder."
-        if not download:
+        if not (path.is_file() or download):
             raise FileNotFoundError(f"{name} is not here, and download=False. {remedy}")
         try:
-            pooch.retrieve(
-                self.url, self.checksum, path.name, path.parent, progressbar=os.isatty(2)
-            )
+            if not path.is_file():
+                pooch.retrieve(
+                    self.url, self.checksum, path.name, path.parent, progressbar=os.isatty(2)
+                )
         except OSError as error:
             raise FileNotFoundError(f"Could not download {name}: {error}. {remedy}") from error
-        return path
+        try:
+            return parse(path)
+        except _MALFORMED as error:
+            # A proxy or a log-in page may answer in place of the file, and with status 200.
+            path.unlink(missing_ok=True)
+            raise ValueError(
+                f"What was downloaded as {name} is not the data set ({error}), so it was removed "
+                f"from the cache. Try again. If that fails too: {remedy}"
+            ) from error
 
 
 def local_table_or(name: str, build: Callable[[], pd.DataFrame]) -> pd.DataFrame:

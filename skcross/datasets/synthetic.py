@@ -134,7 +134,7 @@ def _make_words(n_topics: int) -> np.ndarray:
     return spellings[np.arange(np.prod(shape)) * 7919 % len(spellings)].reshape(shape)
 
 
-def _draw_members(
+def draw_members(
     wanted: IntArray, group: IntArray, appeal: FloatArray, rng: np.random.Generator
 ) -> IntArray:
     """Draw a member of each `wanted` group, in proportion to its appeal."""
@@ -153,7 +153,7 @@ def _make_picks(
 ) -> pd.DataFrame:
     user = np.repeat(users, 1 + rng.poisson(rng.gamma(4, (mean_count - 1) / 4, len(users))))
     wanted = _stray(tastes[user, (rng.random(len(user)) < 0.3).astype(int)], topic, 0.15, rng)
-    item = _draw_members(wanted, topic, rng.lognormal(0, 0.8, len(topic)), rng)
+    item = draw_members(wanted, topic, rng.lognormal(0, 0.8, len(topic)), rng)
     return pd.DataFrame({"user": user, "item": item}).drop_duplicates(ignore_index=True)
 
 
@@ -183,7 +183,7 @@ def _make_tags(
 
 def _make_friends(topics: IntArray, rng: np.random.Generator) -> pd.DataFrame:
     user = np.arange(len(topics)).repeat(4)
-    friend = _draw_members(
+    friend = draw_members(
         _stray(topics[user], topics, 0.15, rng), topics, np.ones(len(topics)), rng
     )
     ties = pd.DataFrame({"user": np.r_[user, friend], "friend": np.r_[friend, user]})

@@ -1,7 +1,6 @@
 """The command line, as a user types it."""
 
 import io
-import shlex
 import subprocess
 import sys
 
@@ -9,33 +8,14 @@ import pandas as pd
 import pytest
 
 import skcross
-from skcross.cli import main
 from skcross.cli.model_names import MODEL_NAMES
-from skcross.datasets import make_cross_domain, read_interactions
+from skcross.datasets import read_interactions
 from skcross.model_selection import WarmSplit, compare
 from skcross.preprocessing import MinRating
 from skcross.testing import all_estimators
+from tests.cli.conftest import DATA
 
-DATA = make_cross_domain(100, 20, n_topics=3, n_interactions=6, random_state=0)
 TEXT_IDS = {"user": str, "item": str}
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in a folder of exports, and return what it printed."""
-    monkeypatch.chdir(tmp_path)
-    for domain, rows in DATA.interactions.groupby("domain"):
-        rows.drop(columns="domain").to_csv(f"{domain}.csv", index=False)
-    for name in ("friends", "user_tags", "item_tags", "articles", "links"):
-        DATA[name].to_csv(f"{name}.csv", index=False)
-
-    def run(command, code=0):
-        returned = main(shlex.split(command))
-        printed = capsys.readouterr()
-        assert returned == code, printed.err
-        return printed
-
-    return run
 
 
 def table(printed):
@@ -68,15 +48,15 @@ def test_scores_are_written_with_the_digits_that_they_have(run):
 
 def test_a_disliked_item_is_no_hit_under_min_rating(run):
     liked = MinRating(4).fit_transform(read_interactions("book.csv"))
-    printed = run("compare book.csv --models popularity --min-rating 4 --splits 1")
+    printed = run("compare book.csv --models popularity --min-rating 4 --split warm --splits 1")
     report = compare([], liked, cv=WarmSplit(n_splits=1, random_state=0))
-    assert f"popularity  {report.table['ndcg@10'].item():.4f}" in printed.out
+    assert f"{report.table.loc['popularity', 'ndcg@10']:.4f}" in printed.out
 
 
 def test_one_product_in_two_domains_is_pointed_out(run):
-    command = "--target book --models popularity --splits 1 -q"
-    assert "twin in training" in run(f"compare book.csv copy=book.csv {command}").err
-    assert not run(f"compare book.csv music.csv {command}").err
+    command = "--target book --models popularity --split warm --splits 1 -q"
+    assert "twin" in run(f"compare book.csv copy=book.csv {command}").out
+    assert "twin" not in run(f"compare book.csv music.csv {command}").out
 
 
 def test_the_default_model(run):
@@ -154,12 +134,14 @@ def test_ids_stay_text_in_a_spreadsheet(run, tmp_path):
 def test_the_demo(run, tmp_path):
     printed = run("compare --splits 1 --html page.html")
     assert "failed" not in printed.out
-    for name in ("autocross", "popularity", "--split cold"):
+    for name in ("autocross", "popularity", "trending"):
         assert name in printed.out
     assert "autocross" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("split", ["warm", "temporal", "bridge --friends friends.csv"])
+@pytest.mark.parametrize(
+    "split", ["warm", "last-item", "cold --target book", "bridge --friends friends.csv"]
+)
 def test_compare_on_files(run, split):
     printed = run(f"compare book.csv music.csv --models random --metrics auc --split {split} -q")
     assert "auc" in printed.out
@@ -189,6 +171,11 @@ def test_compare_on_files(run, split):
         ("fit book.csv -o m --model als:bpr", 1, "does not wrap"),
         ("fit book.csv -o m --model als --friends friends.csv", 1, "--friends is of no use"),
         ("fit book.csv -o m --model als --encoding klingon", 1, "no encoding"),
+        ("compare book.csv --split new-domain --target book", 1, "give --item-features"),
+        ("compare book.csv --keep 0.1", 1, "--split new-domain"),
+        ("compare book.csv --split temporal --columns time=", 1, "--columns time=NAME"),
+        ("compare book.csv --min-rating high", 2, "a number, auto or none"),
+        ("compare book.csv --event-weights view", 2, "like view=1"),
         ("compare book.csv --split cold", 1, "--target"),
         ("compare book.csv --models als --metrics luck", 1, "Unknown metric"),
         ("recommend book.csv", 1, "not a model saved by skcross"),
@@ -206,7 +193,7 @@ def test_several_domains_need_a_choice(run):
     run("fit book.csv music.csv --model popularity -o m")
     assert "--domain: book, music" in run("recommend m", 1).err
     DATA.interactions[["user", "item"]].to_csv("new.csv")
-    assert "--history DOMAIN=FILE" in run("recommend m --domain book --history new.csv", 1).err
+    assert "DOMAIN=FILE" in run("recommend m --domain book --history new.csv", 1).err
 
 
 def test_ctrl_c(run, monkeypatch):

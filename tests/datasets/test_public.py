@@ -151,6 +151,41 @@ def test_amazon_keeps_the_latest_of_a_repeated_pair(server, year, name):
         datasets.load_amazon("../Toys")
 
 
+def test_amazon_keeps_one_copy_of_a_review_of_several_sizes(server):
+    reviews = [
+        {"reviewerID": user, "asin": asin, "overall": 5, "unixReviewTime": 1e9, "reviewText": text}
+        for user, asin, text in [
+            ("A", "M", "Fits"),
+            ("A", "L", "Fits"),
+            ("A", "X", "Warm"),
+            ("B", "M", "Fits"),
+        ]
+    ]
+    server.files["Toys_5.json.gz"] = gzip.compress("\n".join(map(json.dumps, reviews)).encode())
+    table = datasets.load_amazon("Toys", year=2018)
+    assert rows(table[["user", "item"]]) == [["A", "L"], ["A", "X"], ["B", "M"]]
+
+
+@pytest.mark.parametrize("page", ["<html>\n<body>Please log in</body>\n</html>", ""])
+@pytest.mark.parametrize(
+    "load",
+    [
+        datasets.load_movielens,
+        datasets.load_douban,
+        datasets.load_gowalla,
+        datasets.load_goodbooks_tags,
+        datasets.load_wikispeedia,
+        lambda: datasets.load_amazon("Toys"),
+        lambda: datasets.load_amazon_split("cloth-sport"),
+    ],
+)
+def test_an_error_page_is_not_kept(server, tmp_path, load, page):
+    server.files[""] = page
+    with pytest.raises(ValueError, match="is not the data set"):
+        load()
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
 def test_wikispeedia(server):
     server.files["plaintext.tar.gz"] = tarred({"plaintext_articles/%C3%85land.txt": "Islands"})
     links = "# FORMAT: linkSource linkTarget\n\n%C3%85land\tBaltic_Sea\n"

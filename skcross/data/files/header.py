@@ -32,7 +32,8 @@ _HEADINGS = {
     "domain": "domain domainid domainname",
     "rating": "rating ratings overall stars starrating bookrating userrating score",
     "weight": "weight confidence plays playcount count quantity",
-    "time": "time timestamp unixreviewtime datetime date createdat ratedat reviewdate",
+    "time": "time timestamp unixreviewtime datetime date createdat ratedat reviewdate eventtime "
+    "eventtimestamp orderdate invoicedate purchasedate transactiondate",
     "review": "review reviewtext reviewbody text comment",
     "event": "event eventtype eventname action actiontype behavior behaviortype interactiontype",
     "label": "label click clicked isclick liked",
@@ -188,9 +189,13 @@ class Request:
         lacking = self._lacking(matches := self._match(row))
         wanted = " or ".join(repr(next(iter(self.named(role)), None) or role) for role in lacking)
         cures = []
-        if any(map(_is_words, row)):
-            names = {role: "NAME" if role in self.required else None for role in lacking}
-            cures.append(f"Add {self.advice(names)}.")
+        if matches or not any(cell.strip().isdecimal() for cell in row):
+            if needed := [role for role in lacking if role in self.required]:
+                cures.append(f"Name the heading with {self.advice(dict.fromkeys(needed, 'NAME'))}.")
+            else:
+                cures.append(
+                    f"If only some files have it, add {self.advice(dict.fromkeys(lacking))}"
+                )
             if "tag" in lacking:
                 cures.append("For a column of free text, say text in place of tag.")
         if not matches and len(row) >= len(self.required):

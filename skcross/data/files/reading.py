@@ -1,6 +1,7 @@
 """Read interactions and side data from files."""
 
 import csv
+import hashlib
 import lzma
 import re
 import zlib
@@ -60,6 +61,15 @@ class File:
 
     def __len__(self) -> int:
         return len(next(iter(self.table.values())))
+
+    def digest(self) -> str:
+        """Return a fingerprint of the file's bytes and of the names that its rows go under."""
+        names = [self.table["domain"][0].as_py(), self.source.partition, len(self)]
+        digest = hashlib.sha256(repr(names).encode())
+        with self.source.open() as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+        return digest.hexdigest()[:32]
 
 
 def read_interactions(
@@ -172,9 +182,12 @@ def read_side_data(path: AnyPath, kind: str, **options: Any) -> pd.DataFrame:
 
 
 def read_interaction_files(
-    paths: Sequence[tuple[str | None, AnyPath]], **options: Any
+    paths: Sequence[tuple[str | None, AnyPath]], known_domains: Sequence[str] = (), **options: Any
 ) -> list[File]:
-    """Read the files of (domain, path) pairs, and give each row a domain."""
+    """Read the files of (domain, path) pairs, and give each row a domain.
+
+    With `known_domains`, those of a fitted model, a file's name never starts a new domain.
+    """
     if not paths:
         raise ValueError("There are no files to read.")
     request = Request(*INTERACTIONS, **options)
@@ -188,7 +201,12 @@ def read_interaction_files(
             if given is None and "domain" in file.table:
                 domains += file.table["domain"].unique().to_pylist()
                 continue
-            domains.append(_own_domain(file, named_after) if given is None else str(given))
+            if given is not None:
+                domains.append(str(given))
+            elif known_domains:
+                domains.append(_known_domain(file, known_domains))
+            else:
+                domains.append(_own_domain(file, named_after))
             file.table["domain"] = _constant(domains[-1], len(file))
     check_domains(domains)
     return files
@@ -237,10 +255,20 @@ def _warn_of_skipped(files: Iterable[File]) -> None:
         warn(f"Rows were skipped: {skipped}.")
 
 
+def _known_domain(file: File, domains: Sequence[str]) -> str:
+    if file.source.stem in domains:
+        return file.source.stem
+    if len(domains) > 1:
+        raise ValueError(
+            f"{file.path} has no domain column. Name it as DOMAIN=FILE, with a domain such as "
+            f"{', '.join(domains)}."
+        )
+    return domains[0]
+
+
 def _own_domain(file: File, named_after: dict[str, Path]) -> str:
     """Name a domain after a file or its folder, unless that would join or split domains."""
-    folder = file.source.folder
-    name, origin = (folder.name, folder) if folder else (file.source.stem, file.path)
+    name, origin = file.source.stem, file.source.folder or file.path
     # Names that differ only in a date or a long number are parts of one export.
     key = re.sub(r"\d[-_.\d]{2,}\d", "#", name)
     if (other := named_after.setdefault(key, origin)) != origin:
@@ -249,8 +277,8 @@ def _own_domain(file: File, named_after: dict[str, Path]) -> str:
         )
         raise ValueError(
             f"{other} and {origin} {problem}. Name their domains, with a dict from domain to path "
-            f"or as DOMAIN=FILE. For one domain, a pattern will do: "
-            f"'DOMAIN={origin.with_name('*' + ''.join(origin.suffixes[-1:]))}'."
+            "or as DOMAIN=FILE. For one domain, a pattern will do: "
+            f"'DOMAIN={origin.with_name(key.replace('#', '*') + origin.name.removeprefix(name))}'."
         )
     return name
 
@@ -275,7 +303,7 @@ def _read(path: Path, request: Request) -> File:
         source = Source.from_path(path)
         cells = _READERS.get(source.suffix, read_delimited)(source, request)
         return File(path, source, cells.header, *interpret(cells, request))
-    except (FileNotFoundError, PermissionError):
+    except (FileNotFoundError, PermissionError, MemoryError):
         raise
     except UnicodeError as error:
         raise ValueError(

@@ -57,8 +57,8 @@ class Source:
     """A file that can be read from its start any number of times.
 
     `stem` is its name with no extensions, and `suffix` the extension that tells its format.
-    `partition` holds the values of the KEY=VALUE folders around a Parquet file, and `folder` is
-    the table's own folder if the file is only a part of it.
+    A Parquet file that is a part of the table in `folder` has that folder's name as its `stem`,
+    and the values of the KEY=VALUE folders in between as its `partition`.
     """
 
     stem: str
@@ -90,8 +90,9 @@ class Source:
         folders = path.absolute().parents
         pairs = [f.name.split("=", 1) for f in takewhile(lambda f: "=" in f.name, folders)]
         partition = {key: None if text == _HIVE_NULL else unquote(text) for key, text in pairs}
-        is_part = pairs or re.fullmatch(_PART, path.stem)
-        return cls(path.stem, outer, raw, partition, folders[len(pairs)] if is_part else None)
+        if not (pairs or re.fullmatch(_PART, path.stem)):
+            return cls(path.stem, outer, raw)
+        return cls(folders[len(pairs)].name, outer, raw, partition, folders[len(pairs)])
 
     def text(self, encoding: str) -> IO[str]:
         """Open the file as text, with its line ends as they are."""

@@ -81,7 +81,7 @@ def _from_numbers(column: pa.ChunkedArray, unit: str | None) -> pa.ChunkedArray:
         if power != np.searchsorted(_UNIT_ENDS, low) or low * scale > _YEAR_2200 * 1e6:
             reason = (
                 f"and the largest is {high:.0f}, so their unit is unclear. Give it with {_GIVE} "
-                "unix, which reads each by its own size, or s, ms, us or ns."
+                "unix to read each by its own size, or name it: s, ms, us or ns."
             )
             refuse(column, pa.array(np.abs(numbers) == low), "time", reason)
     instants = np.round(numbers * scale)
@@ -153,7 +153,7 @@ def _read_dates(dates: list[str], time_format: str | None) -> np.ndarray:
     if not readings:
         reason = (
             "which is not a date like the others. Correct it, give its strptime format with "
-            f"{_GIVE}, or leave the times out with columns={{'time': None}} or --columns time=."
+            f"{_GIVE}, or leave the times out with columns={{'time': None}} or --columns time="
         )
         raise _DateError(longest, reason)
     first, *others = readings.values()

@@ -165,7 +165,7 @@ def to_numbers(
             fewest = min(misfits.values(), key=lambda bad: pc.sum(bad).as_py())
             reason = (
                 "which is not a number like the others. Correct the cell, or leave the column out "
-                f"with columns={{{role!r}: None}} or --columns {role}=."
+                f"with columns={{{role!r}: None}} or --columns {role}="
             )
             refuse(column, fewest.take(places), role, reason)
         if doubt_points or pc.any(pc.match_substring(text, ",")).as_py():
