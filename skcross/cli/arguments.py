@@ -12,6 +12,7 @@ from argparse import (
 )
 from typing import Any, NamedTuple
 
+from skcross.cli import serve
 from skcross.cli.model_names import MODEL_NAMES, model_name
 
 _EXAMPLES = """\
@@ -84,6 +85,7 @@ def make_parser() -> ArgumentParser:
         ("fit", "train a model and save it", _add_fit),
         ("recommend", "list the best items for users, from a saved model", _add_recommend),
         ("update", "add new rows, users and items to a saved model", _add_update),
+        ("serve", "answer requests for lists over HTTP", serve.add_arguments),
     ):
         command = commands.add_parser(
             name,
