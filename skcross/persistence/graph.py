@@ -26,7 +26,7 @@ from skcross.persistence.codecs import CODECS, Codec, kind_of
 from skcross.persistence.conversions import Retired
 from skcross.persistence.instances import is_plain, restore, state_of
 from skcross.persistence.names import resolve_all, saved_name
-from skcross.persistence.side_tables import Columns, feature_columns, trimmed
+from skcross.persistence.side_tables import Columns, trimmed, unused_features
 from skcross.persistence.tags import convert
 
 
@@ -36,7 +36,7 @@ class Encoder:
     def __init__(self, archive: ArchiveWriter) -> None:
         self.names: set[str] = set()
         self._archive = archive
-        self._features: Columns = {}
+        self._unused: Columns = {}
         # Each value is kept with its node, or Python could give its id() to another.
         self._seen: dict[int, tuple[Any, dict[str, Any], int]] = {}
 
@@ -77,11 +77,11 @@ class Encoder:
         )
 
     def _state(self, instance: Any, state: dict[str, Any], where: str) -> dict[str, Any]:
-        outer = self._features
+        outer = self._unused
         if isinstance(instance, BaseEstimator):
-            self._features = feature_columns(instance) or outer
-        attributes = self._attributes(trimmed(type(instance), state, self._features), where)
-        self._features = outer
+            self._unused = unused_features(instance) or outer
+        attributes = self._attributes(trimmed(type(instance), state, self._unused), where)
+        self._unused = outer
         return attributes
 
     def _attributes(self, state: dict[str, Any], where: str) -> dict[str, Any]:

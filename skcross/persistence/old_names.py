@@ -64,6 +64,7 @@ OLD_NAMES = {
     "skcross.diagnostics.TransferMatrix": "TransferMatrix",
     "skcross.metrics.RankingScorer": "RankingScorer",
     "skcross.metrics.names.Metric": "Metric",
+    "skcross.metrics.tally.Tally": "Tally",
     "skcross.model_selection.BridgeUserSplit": "BridgeUserSplit",
     "skcross.model_selection.ColdUserSplit": "ColdUserSplit",
     "skcross.model_selection.Report": "Report",

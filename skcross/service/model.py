@@ -59,13 +59,12 @@ class ServedModel:
         """Return the rows of ``similar_items``."""
         if not hasattr(self.model, "similar_items"):
             raise ValueError(f"{type(self.model).__name__} does not tell which items are similar.")
-        candidates = self._items(request.candidates, "candidates")
         lists = self.model.similar_items(
             self.readers["item"](request.items),
             request.k,
             domain=self.readers["domain"](request.domain),
             to_domain=self.readers["domain"](request.to_domain),
-            **{} if candidates is None else {"candidates": candidates},
+            candidates=self._items(request.candidates, "candidates"),
         )
         return _rows(lists)
 

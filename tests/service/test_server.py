@@ -120,14 +120,34 @@ def test_a_history_alone_asks_only_about_its_users(service):
     assert_same(service.lists(history=rows, **MUSIC), expected)
 
 
+@pytest.mark.parametrize("visit", [["1", "2"], [], [{"item": "1", "domain": "book"}]])
+def test_an_anonymous_session(service, visit):
+    history = pd.DataFrame(visit) if len(visit) == 1 else visit
+    expected = service.model.recommend(history=history, **MUSIC)
+    assert expected["user"].tolist() == [None] * 10
+    assert_same(service.lists(history=visit, **MUSIC), expected)
+
+
+def test_one_list_over_two_domains(service):
+    options = {"users": ["7", "8"], "domain": ["book", "music"]}
+    assert_same(service.lists(**options), service.model.recommend(**options))
+
+
+def test_a_warning_reaches_the_client_every_time(service):
+    for _ in range(5):
+        _, answer = service.ask("/recommend", {"users": 7, "exclude": ["none"], **MUSIC})
+        assert "exclude" in answer["warnings"][0]
+
+
 def test_numbers_find_ids_that_were_read_as_text(service):
     expected = service.model.recommend(["7"], candidates=list("12345"), **MUSIC)
     assert_same(service.lists(users=[7], candidates=[1, 2, 3, 4, 5.0], **MUSIC), expected)
 
 
 def test_similar_items(service):
-    _, answer = service.ask("/similar", {"items": [3], "to_domain": "book", **MUSIC})
-    expected = service.model.similar_items(["3"], to_domain="book", **MUSIC)
+    options = {"to_domain": "book", "candidates": [str(item) for item in range(30)], **MUSIC}
+    _, answer = service.ask("/similar", {"items": [3], **options})
+    expected = service.model.similar_items(["3"], **options)
     assert_same(pd.DataFrame(answer["similar"]), expected)
 
 
