@@ -7,7 +7,7 @@ import skcross
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.messages import introduce, say, working
 from skcross.cli.models import build_models, check_target, check_used
-from skcross.nesting import innermost
+from skcross.nesting import innermost, unwrap
 
 
 def run(options: Namespace) -> None:
@@ -33,6 +33,9 @@ def run(options: Namespace) -> None:
     with working(options):
         model.fit(table)
     seconds = perf_counter() - start
+    for encoder in unwrap(model)[1]._fitted_data().encoders.values():
+        readings = (f"{row.column} ({row.read_as})" for row in encoder.summary().itertuples())
+        say(options, f"Features: {', '.join(readings)}.")
     metadata = {"target": options.target, "reading": reader.settings, "files": digests}
     skcross.save(model, options.output, metadata=metadata)
     say(options, f"Fitted in {seconds:.1f} s, and saved as {options.output}.")

@@ -126,6 +126,12 @@ def test_two_spellings_of_one_domain(tmp_path):
         read_interactions(path)
 
 
+def test_two_spellings_of_one_event(tmp_path):
+    (path := tmp_path / "shop.csv").write_text("user,item,event\n1,2,buy\n1,3,Buy\n")
+    with pytest.raises(ValueError, match="events 'buy' and 'Buy' look like one"):
+        read_interactions(path)
+
+
 def test_a_missing_file_and_a_folder(tmp_path):
     with pytest.raises(FileNotFoundError, match="There is no file"):
         read_interactions(tmp_path / "a.csv")

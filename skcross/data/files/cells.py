@@ -76,5 +76,5 @@ def lowest_byte(column: pa.ChunkedArray) -> int:
 
 
 def may_hold(column: pa.ChunkedArray, character: str) -> bool:
-    """Tell, as quickly, whether a search of a text column for an ASCII character is worthwhile."""
-    return any(ord(character) in data for data in _bytes(column))
+    """Tell, as quickly, whether a search of a text column for a character is worthwhile."""
+    return any(character.encode()[0] in data for data in _bytes(column))

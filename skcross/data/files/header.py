@@ -15,7 +15,8 @@ HEADER_ROWS = 100
 # How exports write that there is no id. "NA" is Namibia, and "Nan" a name.
 MISSING_IDS = (
     *("NULL", "null", "Null", "(null)", "[NULL]", r"\N", "None", "nil", "undefined", "(not set)"),
-    *("NaN", "nan", "<NA>", "N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "#NAME?", "(blank)"),
+    *("NaN", "nan", "<NA>", "N/A", "n/a", "#N/A", "(blank)"),
+    *("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"),
 )
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from io import IOBase
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from skcross.data.files.header import Columns, Header, Request, show
 from skcross.data.files.rows import Table, interpret
 from skcross.data.files.source import PARQUET_SUFFIXES, Source, list_files
 from skcross.data.files.structured import read_json, read_parquet, read_spreadsheet
-from skcross.data.files.values import check_domains
+from skcross.data.files.values import check_spellings
 from skcross.data.tables import is_table
 from skcross.exceptions import warn
 
@@ -208,7 +209,9 @@ def read_interaction_files(
             else:
                 domains.append(_own_domain(file, named_after))
             file.table["domain"] = _constant(domains[-1], len(file))
-    check_domains(domains)
+    check_spellings(domains, "domain")
+    events = (file.table["event"].unique().to_pylist() for file in files if "event" in file.table)
+    check_spellings(chain.from_iterable(events), "event")
     return files
 
 

@@ -17,7 +17,10 @@ Table = dict[str, pa.ChunkedArray]
 _TOTALS = ["Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Subtotal", "合计", "总计"]
 _WORDS = {"tag", "title", "source", "target"}  # "null" is a word like any other here.
 _LABELS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
-_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T ,]|$)"
+_DATE = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|\pL{3})[-/. ]\d{4}|\d\d?/\d\d?/\d\d)"
+    r"([T ,]+\d\d?:.*)?$"
+)
 
 
 def interpret(cells: Cells, request: Request) -> tuple[Table, dict[str, int]]:
@@ -91,10 +94,10 @@ def _find_faults(table: Table, ids: list[str], request: Request) -> dict[str, np
 
 def _ends_in_total(columns: list[pa.ChunkedArray]) -> bool:
     """Tell whether the last row is called a total, or has only labels and the sums of the ids."""
-    if len(columns) < 2 or len(columns[0]) < 2:
-        return False
-    if columns[0][-1].as_py() in _TOTALS:
+    if len(columns[0]) > 1 and columns[0][-1].as_py() in _TOTALS:
         return True
+    if len(columns) < 2 or len(columns[0]) < 4:
+        return False
 
     def numbers(cells: pa.ChunkedArray) -> np.ndarray:
         digits = pc.replace_substring(cells, ",", "").to_pandas()
@@ -103,12 +106,10 @@ def _ends_in_total(columns: list[pa.ChunkedArray]) -> bool:
     n_sums = 0
     for column in columns:
         [last], first = numbers(column[-1:]), numbers(column[:-1][:1000])
+        if np.isnan(first).all():
+            return False
         # The first rows settle most columns. In 0, 1, 2, 3 the sum is a coincidence.
-        if (
-            len(first) < 3
-            or np.isnan(first).all()
-            or last < max(np.nansum(first), np.nanmax(first) + 2)
-        ):
+        if last < max(np.nansum(first), np.nanmax(first) + 2):
             return False
         if not np.isnan(last):
             if last != np.nansum(numbers(column[:-1])):

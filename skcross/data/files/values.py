@@ -20,7 +20,10 @@ MISSING = ["", "-", "NA", "NaT", *MISSING_IDS]
 # The start of a cell that a spreadsheet would run, also behind apostrophes that guard it.
 FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 # What exports add to a whole number, and the look of the result.
-_NUMBER_FORMATS = {".0": r"^(0|-?[1-9]\d{0,14})\.0$", ",": r"^(0|[1-9]\d{0,2}(,\d{3})*)$"}
+_NUMBER_FORMATS = {".0": r"^(0|-?[1-9]\d{0,14})\.0$"} | {
+    mark: rf"^(0|[1-9]\d{{0,2}}({mark}\d{{3}})*)$"
+    for mark in ",\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+}
 _SPACES = " \t\r\n\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _GAP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 
@@ -107,8 +110,8 @@ def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
     return pc.all(pc.match_substring_regex(cells, pattern)).as_py()
 
 
-def check_domains(names: Iterable[str]) -> None:
-    """Refuse two spellings of one domain, which would split its items and users in two."""
+def check_spellings(names: Iterable[str], role: str) -> None:
+    """Refuse two spellings of one domain or kind of event, which would split it in two."""
     spellings: dict[str, str] = {}
     for name in names:
         first = spellings.setdefault(
@@ -116,7 +119,7 @@ def check_domains(names: Iterable[str]) -> None:
         )
         if first != name:
             raise ValueError(
-                f"The domains {first!r} and {name!r} look like one. Spell them alike, or give them "
+                f"The {role}s {first!r} and {name!r} look like one. Spell them alike, or give them "
                 "clearly different names."
             )
 
