@@ -136,7 +136,7 @@ def compare(
 
     found = pd.concat(fold.found for fold in folds)
     said = [*sentences.describe_split(cv, table, folds), *sentences.describe_filters(named)]
-    said += sentences.describe_findings(found, has_features=bool(item_data))
+    said += sentences.describe_findings(found)
     if is_ranking:
         rated = thresholds if "rating" in table.columns else None
         said += sentences.describe_hits(found, rated, exclude_seen=exclude_seen)

@@ -72,7 +72,7 @@ def describe_hits(
         )
 
 
-def describe_findings(found: pd.DataFrame, *, has_features: bool) -> Iterator[str]:
+def describe_findings(found: pd.DataFrame) -> Iterator[str]:
     """Count the held-out rows that are ignored, that leak, or that no history can predict."""
     if found["has_no_weight"].any():
         yield f"{_count(found, 'has_no_weight')} have weight 0 and do not count."
@@ -85,8 +85,10 @@ def describe_findings(found: pd.DataFrame, *, has_features: bool) -> Iterator[st
             f"in another domain or under another id. That flatters the figures; {rest}."
         )
     if found["is_new"].any():
-        lack = "" if has_features else " No model has item features by which to know them."
-        yield f"{_count(found, 'is_new')} are of new items, which have no training row.{lack}"
+        yield (
+            f"{_count(found, 'is_new')} are of new items, which have no training row. Only a model "
+            "with item features can offer those."
+        )
 
 
 def _count(found: pd.DataFrame, column: str) -> str:

@@ -87,4 +87,11 @@ class Report(Results):
         return presentation.as_text(self, self.notes, self._parts())
 
     def _parts(self) -> dict[str, Results]:
-        return {title: part for name, title in _TITLES.items() if (part := getattr(self, name))}
+        parts = {title: getattr(self, name) for name, title in _TITLES.items()}
+        first = self.metrics[0].name
+        # Where no model knows the new items, a table of zeros would add nothing to the notes.
+        return {
+            title: part
+            for title, part in parts.items()
+            if part and (part is self.without_twins or part.table[first].any())
+        }

@@ -149,5 +149,7 @@ def judges_rankings(metrics: Sequence[Metric]) -> bool:
     return not known or not all(metric.is_error for metric in known)
 
 
-def _known_to(model: Any, items: pd.DataFrame) -> pd.DataFrame:
-    return items[model.data_.catalogue.domains.find(items["domain"]) >= 0]
+def _known_to(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
+    catalogue = model.data_.catalogue
+    rows = rows[catalogue.domains.find(rows["domain"]) >= 0]
+    return rows[catalogue.encode(rows)[0] >= 0]

@@ -83,7 +83,9 @@ class Quotas:
             lows = attribute.per_value(min_per.get(name, 0), 0)
             limited = np.flatnonzero((highs < _NO_LIMIT) | (lows > 0))
             matrix = attribute.matrix[:, limited]
-            possible = np.minimum(highs[limited], on @ matrix)
+            n_items = on @ matrix
+            possible = np.minimum(highs[limited], n_items)
+            longest = int(np.min(possible + on.sum() - n_items, initial=longest))
             longest = min(longest, int(possible.sum() + on @ (np.diff(matrix.indptr) == 0)))
             matrices.append(matrix)
             most.append(highs[limited].clip(max=_NO_LIMIT))
