@@ -5,11 +5,11 @@ python -m benchmarks.evaluation [splits] [twins] [rules] [speed]
 
 import sys
 from collections import Counter
-from time import perf_counter
 
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
+from benchmarks.timing import race
 from skcross import ALS, EASE, Rerank
 from skcross.datasets import load_movielens, load_table
 from skcross.diagnostics import audit
@@ -95,20 +95,12 @@ def speed() -> None:
         return ranking.loc[kept]
 
     calls = {
-        "no rules": lambda: model.recommend(domain="music"),
         "Rerank": lambda: shop.recommend(domain="music"),
+        "no rules": lambda: model.recommend(domain="music"),
         "by hand": by_hand,
     }
     assert calls["Rerank"]()["item"].tolist() == by_hand()["item"].tolist()
-    rows = []
-    for name, call in calls.items():
-        seconds = []
-        for _ in range(3):
-            start = perf_counter()
-            call()
-            seconds.append(perf_counter() - start)
-        rows.append({"lists": name, "seconds": min(seconds)})
-    show(rows)
+    show(race(calls).reset_index(names="lists").to_dict("records"))
 
 
 if __name__ == "__main__":
