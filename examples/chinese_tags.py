@@ -35,9 +35,9 @@ books = np.intersect1d(user_tags["user"], item_tags["item"])
 
 matcher = ESAMatcher(user_tags, item_tags, wiki)
 models = {
-    "literal lexical": LexicalMatcher(user_tags, item_tags, literal=True).fit(),
-    "literal ESA": ESAMatcher(user_tags, item_tags, wiki, literal=True).fit(),
-    "literal graph": GraphPropagation(matcher, literal=True).fit(),
+    "literal lexical": LexicalMatcher(user_tags, item_tags, **LexicalMatcher.PAPER).fit(),
+    "literal ESA": ESAMatcher(user_tags, item_tags, wiki, **ESAMatcher.PAPER).fit(),
+    "literal graph": GraphPropagation(matcher, **GraphPropagation.PAPER).fit(),
     "ESA": matcher.fit(),
     "graph over ESA": GraphPropagation(matcher).fit(),
 }

@@ -78,20 +78,26 @@ def baselines(task: Bunch) -> dict:
 
 def tag_models(task: Bunch, wiki: Encyclopedia, pretrained: bool = False) -> dict:
     tags = task.user_tags, task.item_tags
+    plain, linked = (ESAMatcher(*tags, wiki, link_weight=weight) for weight in (0, 0.5))
     models = {
-        "literal lexical": LexicalMatcher(*tags, literal=True),
-        "literal ESA": ESAMatcher(*tags, wiki, link_weight=0, literal=True),
-        "literal ESA with links": ESAMatcher(*tags, wiki, link_weight=0.5, literal=True),
-        "literal Google distance": GoogleDistanceMatcher(*tags, wiki, literal=True),
-        "literal graph": GraphPropagation(ESAMatcher(*tags, wiki), literal=True),
+        "literal lexical": LexicalMatcher(*tags, **LexicalMatcher.PAPER),
+        "literal Google distance": GoogleDistanceMatcher(
+            *tags, wiki, **GoogleDistanceMatcher.PAPER
+        ),
+        "literal ESA": ESAMatcher(*tags, wiki, **ESAMatcher.PAPER),
+        "literal graph": GraphPropagation(plain, **GraphPropagation.PAPER),
         "ESA": ESAMatcher(*tags, wiki),
         "Google distance": GoogleDistanceMatcher(*tags, wiki),
         "graph over ESA": GraphPropagation(ESAMatcher(*tags, wiki)),
     }
+    if wiki.links_.nnz:
+        models["literal graph with links"] = GraphPropagation(linked, **GraphPropagation.PAPER)
     if pretrained:
         models["MiniLM"] = EmbeddingMatcher(*tags)
         models["graph over MiniLM"] = GraphPropagation(EmbeddingMatcher(*tags))
-    return {name: model.fit() for name, model in models.items()}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No tag of a user")  # the lexical baseline's lot
+        return {name: model.fit() for name, model in models.items()}
 
 
 def judge(fitted: dict, task: Bunch) -> Report:
