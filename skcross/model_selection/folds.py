@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray
-from skcross.data.dislikes import find_dislikes
 from skcross.data.ids import as_column
 from skcross.data.interactions import pair_matrix
 from skcross.data.tables import read_weights
+from skcross.metrics.truth import find_disliked_pairs
 from skcross.model_selection.twins import encode_every_row, find_twins, twin_matrix
 
 _FEW_NEW_ITEMS = 0.01  # of the held-out rows; any split leaves a rare item or two out
@@ -77,9 +77,8 @@ class Protocol:
     def __init__(
         self, table: pd.DataFrame, thresholds: Mapping[Hashable, float], exclude_seen: bool
     ) -> None:
-        self._exclude_seen = exclude_seen
+        self._table, self._thresholds, self._exclude_seen = table, thresholds, exclude_seen
         self._has_weight = read_weights(table) > 0
-        self._is_dislike = find_dislikes(table, thresholds)
         self._data, self._user, self._item = encode_every_row(table)
 
     def folds(self, splits: Iterable[tuple[IntArray, IntArray]]) -> list[Fold]:
@@ -126,7 +125,8 @@ class Protocol:
         is_stray = ~is_open & is_open.any()
         counts = self._has_weight[test] & ~is_stray
         is_new = np.bincount(seen.indices, minlength=data.n_items)[item] == 0
-        is_hit = counts & ~self._is_dislike[test] & ~(is_repeat & self._exclude_seen)
+        is_dislike = find_disliked_pairs(self._table.iloc[test], self._thresholds)
+        is_hit = counts & ~is_dislike & ~(is_repeat & self._exclude_seen)
 
         def view(kept: BoolArray, **filters: pd.DataFrame) -> View:
             return View(test[kept & counts], test[kept & is_hit], filters)
@@ -144,7 +144,7 @@ class Protocol:
             ),
         }
         found = {
-            "is_dislike": self._is_dislike[test],
+            "is_dislike": is_dislike,
             "is_repeat": is_repeat,
             "has_twin": has_twin,
             "is_new": is_new,

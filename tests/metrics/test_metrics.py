@@ -157,3 +157,8 @@ def test_a_repeat_counts_only_where_lists_may_offer_it():
         "recall@2": 1,
     }
     assert model.score(TRAIN) == 0
+
+
+def test_the_latest_rating_of_a_held_out_pair_decides():
+    truth = truth_of("aabbccd", rating=[None, 1, 5, 1, 5, 1, 4], time=[1, 2, 1, 2, 2, 1, 1])
+    assert evaluate(FIVE, truth, ["precision@5", "mrr@5"]).tolist() == [2 / 5, 1 / 3]
