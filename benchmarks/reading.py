@@ -1,4 +1,4 @@
-"""Read a CSV file of ten million rows, against Arrow's own reader.
+"""Read ten million rows of CSV and of partitioned Parquet, against Arrow's own readers.
 
 python -m benchmarks.reading [ROWS]
 """
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
 from benchmarks.timing import race, show
 from skcross.datasets import read_interactions
@@ -46,6 +47,14 @@ def main(n_rows=10_000_000):
                 "read_interactions": lambda: read_interactions(path),
             }
             show(f"{n_rows:,} rows, {title}", race(contenders))
+
+        parts = Path(folder, "orders")
+        pyarrow.parquet.write_to_dataset(pa.table(columns), parts, partition_cols=["domain"])
+        contenders = {
+            "read_table, then to_pandas": lambda: pyarrow.parquet.read_table(parts).to_pandas(),
+            "read_interactions": lambda: read_interactions(parts),
+        }
+        show(f"{n_rows:,} rows, partitioned Parquet", race(contenders))
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def read_delimited(source: Source, request: Request) -> Cells:
     rows = [row for row in _split(sample, layout.separator, quoted) if len(row) == layout.width]
     # Where the comma is free to be the decimal mark, 1.500 may be fifteen hundred.
     has_points = (is_recbole or layout.separator in ", :") and not any(
-        re.fullmatch(r"\W*[\d.]+,\d\d?\W*", cell) for row in rows for cell in row
+        "," in cell and re.fullmatch(r"\W*[\d.]+,\d\d?\W*", cell) for row in rows for cell in row
     )
 
     table = None
