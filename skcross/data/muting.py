@@ -5,7 +5,8 @@ on easier rows. Nothing but the table reaches the model, so a filter's ``transfo
 weights that it was given in a column. Scorers never run the filters.
 """
 
-import numpy as np
+from typing import Any
+
 import pandas as pd
 
 from skcross._typing import BoolArray
@@ -16,8 +17,13 @@ _UNFILTERED = "unfiltered_weight"
 
 def mute(frame: pd.DataFrame, rows: BoolArray, *, reversibly: bool = False) -> pd.DataFrame:
     """Return `frame` with weight 0 in `rows`; if `reversibly`, :func:`unmute` undoes that."""
+    return reweigh(frame, ~rows, reversibly=reversibly)
+
+
+def reweigh(frame: pd.DataFrame, factors: Any, *, reversibly: bool = False) -> pd.DataFrame:
+    """Do as `mute`, but multiply the weight of each row by its factor."""
     weight = read_weights(frame)
-    muted = frame.assign(weight=np.where(rows, 0.0, weight))
+    muted = frame.assign(weight=weight * factors)
     if reversibly and _UNFILTERED not in frame.columns:
         muted[_UNFILTERED] = weight
     return muted

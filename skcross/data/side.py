@@ -61,7 +61,7 @@ class SideTables:
         for name, table in tables.items():
             if table is not None and "item" in table.columns:
                 tables[name] = _with_domain(table, name, X, target)
-        return replace(self, **tables, event_weights=_check_event_weights(self.event_weights, X))
+        return replace(self, **tables, event_weights=check_event_weights(self.event_weights, X))
 
     def user_columns(self) -> list[pd.Series]:
         """Return every column that can name new users."""
@@ -132,7 +132,8 @@ def _check_features(table: Table, owner: str) -> pd.DataFrame | None:
     return frame
 
 
-def _check_event_weights(weights: Any, X: pd.DataFrame) -> dict[Hashable, float] | None:
+def check_event_weights(weights: Any, X: pd.DataFrame) -> dict[Hashable, float] | None:
+    """Return the weights of the kinds of event, after checking them against those of `X`."""
     if weights is None:
         return None
     if not isinstance(weights, Mapping):

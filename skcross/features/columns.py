@@ -16,7 +16,7 @@ from skcross._typing import FloatArray, IntArray
 from skcross.features.sentences import encode_sentences
 from skcross.text.tokens import tokenize
 
-_MAX_TERMS = 100_000
+_MAX_TERMS = 200_000
 _N_KNOTS = 8
 _MAX_WIDTH = 128
 _MAX_EXAMPLES = 50_000
@@ -46,7 +46,7 @@ class Categories:
         """Learn the values of `cells`."""
         terms, found = cls._find_terms(cells)
         counts = np.bincount(found.indices, minlength=len(terms))
-        kept = pd.DataFrame({"count": -counts, "name": terms})[(counts > 1) & (counts < len(cells))]
+        kept = pd.DataFrame({"count": -counts, "name": terms})[counts > 1]
         kept = kept.sort_values(["count", "name"]).head(_MAX_TERMS).index.to_numpy()
         rarity = 1 + np.log((1 + len(cells)) / (1 + counts[kept]))
         reader = cls(terms[kept], rarity.astype(np.float32))
@@ -83,6 +83,24 @@ class Words(Categories):
     def _find_terms(cells: pd.Series) -> tuple[pd.Index, sparse.csr_array]:
         tokens = tokenize(cells)
         return pd.Index(tokens.words, dtype="string"), tokens.counts()
+
+
+class WordPairs(Categories):
+    """TF-IDF of neighbouring words, which name a product line better than either word does."""
+
+    read_as: ClassVar[str] = "word pairs"
+
+    @staticmethod
+    def _find_terms(cells: pd.Series) -> tuple[pd.Index, sparse.csr_array]:
+        tokens = tokenize(cells)
+        rows = np.repeat(np.arange(len(tokens)), np.diff(tokens.offsets))
+        first = np.flatnonzero(rows[1:] == rows[:-1])
+        codes, pairs = pd.factorize(
+            tokens.codes[first].astype(np.int64) << 32 | tokens.codes[first + 1]
+        )
+        words = pd.Index(tokens.words, dtype="string")
+        terms = words.take(pairs >> 32) + " " + words.take(pairs & 0xFFFFFFFF)
+        return terms, _matrix(np.ones(len(codes)), rows[first], codes, (len(cells), len(terms)))
 
 
 @dataclass(frozen=True, eq=False)

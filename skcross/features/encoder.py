@@ -1,5 +1,6 @@
 """Decide how to read each column of a table of features."""
 
+import json
 import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,11 +12,20 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from skcross.exceptions import ParameterError, warn
-from skcross.features.columns import Categories, Dates, EncodedTexts, Numbers, Vectors, Words
+from skcross.features.columns import (
+    Categories,
+    Dates,
+    EncodedTexts,
+    Numbers,
+    Vectors,
+    WordPairs,
+    Words,
+)
 
 _MIN_VECTOR_COLUMNS = 16
 _SAMPLE = 1000
 _SEVERAL_WORDS = "\\S[\\s|,;>/]+\\S|[\u3400-\u9fff]{4}"
+_VECTOR = r"\[[-+\d.eE]+(,\s*[-+\d.eE]+)*\]"  # as a text file holds one
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime64", "datetime", "date"}
 
@@ -132,7 +142,9 @@ def _cells(table: pd.DataFrame, columns: list[Hashable]) -> Any:
     if cells.dtype.kind == "m":
         return cells.dt.total_seconds()
     if infer_dtype(cells) == "string":
-        return cells.astype("string").str.strip().replace("", None)
+        cells = cells.astype("string").str.strip().replace("", None)
+        if cells.dropna().head(_SAMPLE).str.fullmatch(_VECTOR).all() and cells.notna().any():
+            return cells.astype(object).map(json.loads, na_action="ignore")
     return cells
 
 
@@ -173,6 +185,7 @@ def _fit_readers(cells: Any, text_encoder: Any) -> Iterator[tuple[Any, Any]]:
     elif kind == "text":
         if isinstance(text_encoder, str | None):
             yield Words.of(cells)
+            yield WordPairs.of(cells)
         if text_encoder is not None:
             yield EncodedTexts.of(cells, text_encoder)
     else:

@@ -54,8 +54,8 @@ def test_each_kind_of_column_is_recognised(products):
     data = encode(X, SideTables(item_features=products))
     assert data.n_items == 40
     assert data.catalogue.domains.values.tolist() == ["new", "old"]
-    kinds = "words categories categories numbers dates vectors categories"
-    assert data.encoders["item"].summary()["read_as"].tolist() == kinds.split()
+    kinds = "words,word pairs,categories,categories,numbers,dates,vectors,categories"
+    assert data.encoders["item"].summary()["read_as"].tolist() == kinds.split(",")
     for block in data.item_features.values():
         assert set(np.linalg.norm(dense(block.matrix), axis=1).astype(float).round(4)) <= {0, 1}
 
@@ -66,6 +66,7 @@ def test_each_kind_of_column_is_recognised(products):
         lambda table: table.sample(frac=1, random_state=0),
         lambda table: table.astype({"brand": "category", "title": object}),
         lambda table: table.astype({"price": "string", "added": "string"}),
+        lambda table: table.assign(photo=table.photo.dropna().map(lambda v: str(v.tolist()))),
         lambda table: table.assign(price=table.price * 1000),
         lambda table: pl.from_pandas(table).lazy(),
         lambda table: pl.from_pandas(table).to_pandas(use_pyarrow_extension_array=True),

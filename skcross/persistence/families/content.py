@@ -9,6 +9,9 @@ TAGS: Tags = {
     "EncodedTextsColumn": "skcross.features.columns.EncodedTexts",
     "NumbersColumn": "skcross.features.columns.Numbers",
     "VectorsColumn": "skcross.features.columns.Vectors",
+    "WordPairsColumn": "skcross.features.columns.WordPairs",
+    "ContentFilter": "skcross.content.content_filter.ContentFilter",
+    "TfidfCosine": "skcross.content.tfidf.TfidfCosine",
     "WordsColumn": "skcross.features.columns.Words",
 }
 

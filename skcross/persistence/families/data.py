@@ -11,6 +11,7 @@ TAGS: Tags = {
     "Muted": "skcross.data.interactions.Muted",
     "Tags": "skcross.data.features.Features",
     "Events": "skcross.data.events.Events",
+    "EventWeights": "skcross.preprocessing.event_weights.EventWeights",
     "MinInteractions": "skcross.preprocessing.filters.MinInteractions",
     "MinRating": "skcross.preprocessing.filters.MinRating",
 }

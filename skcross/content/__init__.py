@@ -1,0 +1,1 @@
+"""Models that learn from the features of items and users."""

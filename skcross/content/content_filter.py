@@ -1,0 +1,405 @@
+"""Recommend by features, with what the rows say of each.
+
+    score(u, i) = popularity_i ** power · (p_u · f_i + z_u · e_i) + prior / (1 + n_u)² · share_i
+
+``f_i`` holds an item's features, each weighted by the square of its log lift: how much likelier a
+user is to take an item with that feature if they have one already. ``e_i`` is a ridge regression
+from the features to the leading singular vectors of the interactions, so features that go to the
+same users lie together. ``p_u`` and ``z_u`` are sums over the user's items, and ``z_u`` also has a
+regression from the user's own features.
+
+The last term leads for a user who has few items, ``n_u``, in the domain. ``share_i`` is the share
+of the domain's users who have the item, which a third regression predicts for an item with no rows.
+"""
+
+import copy
+from functools import partial
+from itertools import islice
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from skcross._typing import BoolArray, FloatArray, IntArray, Table
+from skcross.base import Recommender
+from skcross.content.lift import CoOccurrence
+from skcross.content.matching import FeatureIndex, Queries
+from skcross.content.prior import USUAL_PRIOR, best_prior, hide_domains
+from skcross.data import Features, Growth, Interactions
+from skcross.data.features import TAGS, take_rows
+from skcross.features.columns import Categories
+from skcross.linalg.blocks import leading_directions, times
+from skcross.linalg.scaling import damping, scaled
+from skcross.linalg.solvers import conjugate_gradients
+from skcross.parameters import Count, Jobs, NonNegative, Positive
+from skcross.ranking import Scorer
+
+_MAX_EXAMPLES = 100_000
+_MOST_GROWTH = 1.1  # of the rows, before an update learns everything again
+_N_STEPS = 8
+_LEAST_USERS, _PRIOR_USERS = 0.1, 100  # which keep a domain's first rows from deciding everything
+_USER_PENALTY = 10
+_VECTOR_WEIGHT = 0.3
+
+
+class _Users(NamedTuple):
+    """The weight of each item in each user's sums, and what their features and the prior add."""
+
+    items: sparse.csr_array
+    prior: FloatArray
+    own: FloatArray | None
+
+
+class ContentFilter(Recommender):
+    """Recommend new items, to new users and in new domains, from tables of features.
+
+    It learns from the rows of every domain which features matter, which go together and which make
+    an item popular. There are no epochs: fitting takes counts, one truncated SVD and three ridge
+    regressions, in time and memory that are linear in the rows and the features.
+
+    Parameters
+    ----------
+    item_features : table, optional
+        ``item[, domain]`` and any other columns: text, categories, lists, numbers, dates or
+        vectors. Items and domains that only this table names can be recommended.
+    user_features : table, optional
+        ``user`` and any other columns. A user that only this table names gets a personal list.
+    item_tags, user_tags : table, optional
+        Tags, which count as one more column.
+    text_encoder : transformer or str, optional
+        A scikit-learn transformer that reads text in place of the words, or the name of a sentence
+        model whose vectors are used beside them.
+    n_factors : int, default=64
+        The number of directions in which features can go together.
+    association_weight : float, default=0.1
+        How much features that go together count, beside features that are the same.
+    popularity_weight : float, default=0.3
+        The power of an item's popularity in its score.
+    popularity_prior : float or "auto", default="auto"
+        How much popularity counts for a user who is new to a domain. ``"auto"`` hides a domain from
+        some users and tries values on them, which doubles the time of a fit.
+    regularization : float, default=1.0
+        The penalty of the regressions.
+    n_jobs : int, optional
+        The number of threads.
+
+    Attributes
+    ----------
+    columns_ : pandas.DataFrame
+        How each column was read: ``table, column, read_as, n_features``.
+    feature_weights_ : dict of ndarray
+        For each block of item features, the weight of each of its columns.
+    features_ : scipy.sparse.csr_array of shape (n_items, n_features)
+        The weighted features, apart from vectors.
+    item_factors_ : ndarray of shape (n_items, width)
+        Where each item lies among those that go together, followed by its weighted vectors.
+    popularity_ : ndarray of shape (n_items,)
+        Each item's number of users, or the number expected of a new one.
+    popularity_prior_ : float
+        The value in use.
+
+    Examples
+    --------
+    >>> titles = ["green tea", "espresso beans", "tea pot", "espresso cups"]
+    >>> domains = ["food", "food", "kitchen", "kitchen"]
+    >>> products = pd.DataFrame({"item": list("abcd"), "domain": domains, "title": titles})
+    >>> X = pd.DataFrame({"user": [1, 2], "item": ["a", "b"], "domain": "food"})
+    >>> ContentFilter(products).fit(X).recommend(k=1, domain="kitchen")["item"].tolist()
+    ['c', 'd']
+    """
+
+    _fits_without_interactions: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        item_features: Table = None,
+        user_features: Table = None,
+        *,
+        item_tags: Table = None,
+        user_tags: Table = None,
+        text_encoder: Any = None,
+        n_factors: Count = 64,
+        association_weight: NonNegative = 0.1,
+        popularity_weight: NonNegative = 0.3,
+        popularity_prior: NonNegative | Literal["auto"] = "auto",
+        regularization: Positive = 1.0,
+        n_jobs: Jobs = None,
+    ) -> None:
+        self.item_features = item_features
+        self.user_features = user_features
+        self.item_tags = item_tags
+        self.user_tags = user_tags
+        self.text_encoder = text_encoder
+        self.n_factors = n_factors
+        self.association_weight = association_weight
+        self.popularity_weight = popularity_weight
+        self.popularity_prior = popularity_prior
+        self.regularization = regularization
+        self.n_jobs = n_jobs
+
+    @property
+    def columns_(self) -> pd.DataFrame:
+        """How each column of the tables of features was read."""
+        tables = {f"{k}_features": v.summary() for k, v in self._fitted_data().encoders.items()}
+        if not tables:
+            return pd.DataFrame(columns=["table", "column", "read_as", "n_features"])
+        return pd.concat(tables, names=["table"]).reset_index("table").reset_index(drop=True)
+
+    def _fit(self, data: Interactions) -> None:
+        if not data.item_features and not data.user_features:
+            raise ValueError(
+                "ContentFilter needs item_features, user_features or tags, with a column in which "
+                "some rows share a value."
+            )
+        is_auto = self.popularity_prior == "auto"
+        self.popularity_prior_ = self._find_prior(data) if is_auto else float(self.popularity_prior)
+        self._learn(data)
+
+    def _find_prior(self, data: Interactions) -> float:
+        """Hide one domain from some users, and return the prior that best finds their items."""
+        is_hidden = hide_domains(data)
+        if not is_hidden.any():
+            return USUAL_PRIOR
+        trial, rows = copy.copy(self), data.take(~is_hidden)
+        trial.data_, trial._cache_, trial.popularity_prior_ = rows, {}, 0.0
+        trial._learn(rows)
+        state = trial._user_state(rows, 0)
+        return best_prior(data.take(is_hidden), partial(trial._user_scorer, state), trial.share_)
+
+    def _learn(self, data: Interactions) -> None:
+        self._weigh_features(data)
+        vectors = self._weighted_vectors(data)
+        inputs = _inputs(self.features_, vectors)
+        warm = np.flatnonzero(data.item_degree)
+        directions = self._directions(data, warm)
+        targets = directions - directions.sum(axis=0) / max(len(warm), 1)
+        self.coefficients_ = _ridge(inputs, warm, targets, self.regularization)
+        factors = _unit(times(inputs, self.coefficients_))
+        factors[warm] = _unit(factors[warm] + _unit(directions))
+        self.item_factors_ = self._joined(factors, vectors)
+        self._fit_popularity(data, warm)
+        self._fit_users(data)
+        self.n_fitted_pairs_ = len(data)
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        data = self.data_
+        if len(data) > _MOST_GROWTH * self.n_fitted_pairs_ or _widths(data) != _widths(before):
+            return self._fit(data)
+        old_features, self.features_ = self.features_, self._weighted_features(data)
+        self.item_factors_ = growth.item_rows(self.item_factors_)
+        vectors, n_factors = self._weighted_vectors(data), self.coefficients_.shape[1]
+        is_changed = np.diff((self.features_ != growth.item_rows(old_features)).indptr) > 0
+        is_changed |= (vectors != self.item_factors_[:, n_factors:]).any(axis=1)
+        changed = np.flatnonzero(is_changed)
+        inputs = _inputs(self.features_[changed], vectors[changed])
+        factors = _unit(times(inputs, self.coefficients_))
+        self.item_factors_[changed] = self._joined(factors, vectors[changed])
+        return self._count_popularity(data)
+
+    def _joined(self, factors: FloatArray, vectors: FloatArray) -> FloatArray:
+        return np.c_[factors * np.float32(self.association_weight**0.5), vectors]
+
+    def _weigh_features(self, data: Interactions) -> None:
+        pairs, blocks = CoOccurrence(data.matrix), data.item_features
+        weights = {
+            name: pairs.log_lift(block.matrix) ** 2
+            for name, block in blocks.items()
+            if sparse.issparse(block.matrix)
+        }
+        self.feature_weights_, self.sparse_share_ = weights, 1.0
+        self.features_ = self._weighted_features(data)
+        if dense := [name for name in blocks if name not in weights]:
+            # Vectors have nothing to count, so a block weighs by how alike a user's items are.
+            gains = np.array([pairs.cosine_gain(blocks[name].matrix) for name in dense])
+            gains = np.r_[_VECTOR_WEIGHT * gains, pairs.cosine_gain(self.features_) * bool(weights)]
+            *shares, self.sparse_share_ = np.sqrt(gains / gains.sum()).tolist()
+            self.features_ *= self.sparse_share_
+            for name, share in zip(dense, shares, strict=True):
+                weights[name] = np.full(len(blocks[name].names), share)
+
+    def _weighted_features(self, data: Interactions) -> sparse.csr_array:
+        blocks = [sparse.csr_array((data.n_items, 0), dtype=np.float32)]
+        for name, weights in self.feature_weights_.items():
+            if sparse.issparse(data.item_features[name].matrix):
+                blocks.append(scaled(_strengths(data, name), columns=weights))
+        return _unit(sparse.hstack(blocks, "csr")) * self.sparse_share_
+
+    def _weighted_vectors(self, data: Interactions) -> FloatArray:
+        blocks = [np.empty((data.n_items, 0), np.float32)]
+        for name, weights in self.feature_weights_.items():
+            if not sparse.issparse(matrix := data.item_features[name].matrix):
+                blocks.append(matrix * weights.astype(np.float32))
+        return np.hstack(blocks)
+
+    def _directions(self, data: Interactions, warm: IntArray) -> FloatArray:
+        """Return the leading singular vectors of the interactions, for the items with rows."""
+        if not len(warm):
+            return np.empty((0, 0), np.float32)
+        matrix = scaled(_item_weights(data), columns=damping(data.item_degree, 0.5))
+        return leading_directions(matrix[:, warm], self.n_factors, n_rounds=1)
+
+    def _fit_popularity(self, data: Interactions, warm: IntArray) -> None:
+        """Regress the log of an item's popularity within its domain on its features."""
+        log_degree = pd.Series(np.log(data.item_degree[warm]))
+        log_degree -= log_degree.groupby(data.catalogue.item_domain[warm]).transform("mean")
+        inputs = _unit(_side_by_side(data.item_features, data.n_items))
+        targets = log_degree.to_numpy()[:, None]
+        self.popularity_coefficients_ = _ridge(inputs, warm, targets, self.regularization)
+        self._count_popularity(data)
+
+    def _count_popularity(self, data: Interactions) -> None:
+        inputs = _unit(_side_by_side(data.item_features, data.n_items))
+        appeal = times(inputs, self.popularity_coefficients_)[:, 0]
+        degree, domain = data.item_degree, data.catalogue.item_domain
+        # Where most items have no row, having none is a sign of being unpopular, not of being new.
+        means = np.bincount(domain, np.log1p(degree)) / np.bincount(domain).clip(min=1)
+        typical = np.expm1(means).clip(min=_LEAST_USERS)[domain]
+        self.popularity_ = np.where(degree > 0, degree, typical * np.exp(appeal))
+        # The features that predict popularity are in the match already, and would count twice.
+        relative = (1 + np.where(degree > 0, degree, typical)) / (1 + typical)
+        self.scale_ = (relative**self.popularity_weight).astype(np.float32)
+        n_members = np.bincount(data.activity.indices, minlength=data.n_domains)
+        self.share_ = (self.popularity_ / (n_members[domain] + _PRIOR_USERS)).astype(np.float32)
+
+    def _fit_users(self, data: Interactions) -> None:
+        """Regress the users' factors on their features."""
+        self.user_coefficients_ = None
+        inputs = _side_by_side(data.user_features, data.n_users)
+        examples = np.flatnonzero(np.diff(inputs.indptr) * np.diff(data.matrix.indptr))
+        if len(examples := examples[:: 1 + len(examples) // _MAX_EXAMPLES]):
+            targets = _unit(times(_item_weights(data)[examples], self.item_factors_))
+            self.user_coefficients_ = _ridge(inputs, examples, targets, _USER_PENALTY)
+
+    def _user_state(self, rows: Interactions, domain: int) -> _Users:
+        own = None
+        if self.user_coefficients_ is not None:
+            own = times(_side_by_side(rows.user_features, rows.n_users), self.user_coefficients_)
+            own /= (1 + np.diff(rows.matrix.indptr))[:, None]
+        n_items = np.bincount(rows.user, rows.domain == domain, rows.n_users)
+        prior = (self.popularity_prior_ / (1 + n_items) ** 2).astype(np.float32)
+        return _Users(_item_weights(rows), prior, own)
+
+    def _serves(self, rows: Interactions, state: _Users, domain: int) -> BoolArray:
+        span = self.data_.span(domain)
+
+        def find_linked() -> tuple[BoolArray, bool]:
+            has_factors = self.item_factors_.any(axis=1)
+            is_placed = bool(has_factors[span].any())
+            shares_features = abs(self.features_) @ abs(self.features_[span]).sum(axis=0) > 0
+            return shares_features | (has_factors & is_placed), is_placed
+
+        is_linked, is_placed = self._remember(("linked", domain), find_linked)
+        serves = np.bincount(rows.user, is_linked[rows.item], rows.n_users) > 0
+        return serves if state.own is None else serves | (state.own.any(axis=1) & is_placed)
+
+    def _user_scorer(self, state: _Users, domain: int) -> Scorer:
+        def queries(users: IntArray) -> Queries:
+            items = take_rows(state.items, users)
+            factors = times(items, self.item_factors_)
+            if state.own is not None:
+                factors += state.own[users]
+            return items @ self.features_, np.c_[factors, state.prior[users]]
+
+        def index() -> FeatureIndex:
+            span = self.data_.span(domain)
+            factors = np.c_[self.item_factors_[span], self.share_[span] / self.scale_[span]]
+            return FeatureIndex(self.features_[span], factors, self.scale_[span])
+
+        return self._remember(("index", domain), index).scorer(queries, self._n_jobs)
+
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        start, span = self.data_.span(source).start, self.data_.span(domain)
+
+        def queries(items: IntArray) -> Queries:
+            return self.features_[items + start], self.item_factors_[items + start]
+
+        def index() -> FeatureIndex:
+            ones = np.ones_like(self.scale_[span])
+            return FeatureIndex(self.features_[span], self.item_factors_[span], ones)
+
+        return self._remember(("similarity", domain), index).scorer(queries, self._n_jobs)
+
+    def _popularity(self, domain: int) -> FloatArray:
+        return self.popularity_[self.data_.span(domain)]
+
+    def _explain(self, user: int, item: int) -> pd.DataFrame:
+        catalogue = self.data_.catalogue
+        state = self._trained_state(int(catalogue.item_domain[item]))
+        items, scale = state.items[[user]], self.scale_[item]
+        shared = ((items @ self.features_) * self.features_[[item]]).tocoo()
+        features = self._item_contributions(np.full(shared.nnz, item), scale * shared.data)
+        features = features.assign(kind="feature", name=self._feature_names(shared.col))
+        likeness = self.item_factors_[items.indices] @ self.item_factors_[item]
+        parts = [features, self._item_contributions(items.indices, scale * items.data * likeness)]
+        if state.own is not None:
+            own = scale * state.own[[user]] @ self.item_factors_[item]
+            parts.append(self._item_contributions(np.r_[item], own).assign(kind="user", name=None))
+        return self._with_baseline(pd.concat(parts, ignore_index=True), user, item)
+
+    def _feature_names(self, columns: IntArray) -> list[str]:
+        """Name columns of `features_`, like ``"title: garlic"``."""
+        blocks = self.data_.item_features
+        keys = [key for key in self.feature_weights_ if sparse.issparse(blocks[key].matrix)]
+        starts = np.cumsum([0, *(len(self.feature_weights_[key]) for key in keys)])
+        places = np.searchsorted(starts, columns, side="right") - 1
+        return [
+            f"{keys[place]}: {blocks[keys[place]].names.values[column - starts[place]]}"
+            for place, column in zip(places, columns, strict=True)
+        ]
+
+
+def _item_weights(rows: Interactions) -> sparse.csr_array:
+    """Return users by items, with rows of length 1 in which large weights are damped."""
+    weight = np.log1p(rows.weight, dtype=np.float64)
+    length = np.sqrt(np.bincount(rows.user, weight**2, rows.n_users))
+    return rows.to_matrix((weight / length[rows.user]).astype(np.float32))
+
+
+def _strengths(data: Interactions, name: str) -> sparse.csr_array:
+    """Return how strongly each item has each feature of a block, from 0 to 1."""
+    block = data.item_features[name].matrix
+    if name == TAGS:
+        return normalize(block, "max").sqrt() if block.nnz else block
+    # The lift takes the place of a word's or a category's rarity.
+    is_counted = isinstance(data.encoders["item"].readers[name][1], Categories)
+    return block.sign() if is_counted else block
+
+
+def _inputs(features: sparse.csr_array, vectors: FloatArray) -> sparse.csr_array:
+    return _unit(sparse.hstack([features, sparse.csr_array(vectors)], "csr"))
+
+
+def _side_by_side(blocks: dict[str, Features], n_rows: int) -> sparse.csr_array:
+    """Join blocks without weighting them."""
+    matrices = [
+        _unit(block.matrix.sqrt()) if name == TAGS else sparse.csr_array(block.matrix)
+        for name, block in blocks.items()
+    ]
+    return sparse.hstack([sparse.csr_array((n_rows, 0)), *matrices], "csr", np.float32)
+
+
+def _widths(data: Interactions) -> list[dict[str, int]]:
+    sides = data.user_features, data.item_features
+    return [{name: len(block.names) for name, block in blocks.items()} for blocks in sides]
+
+
+def _unit(rows: Any) -> Any:
+    """Scale rows to length 1; there may be no rows or no columns."""
+    if not min(rows.shape):
+        return rows
+    return normalize(rows)
+
+
+def _ridge(
+    inputs: sparse.csr_array, rows: IntArray, targets: FloatArray, penalty: float
+) -> FloatArray:
+    """Regress `targets` on those `rows` of `inputs`, or on a sample of them."""
+    step = 1 + len(rows) // _MAX_EXAMPLES
+    inputs, targets = inputs[rows[::step]], targets[::step]
+    transposed = inputs.T.tocsr()
+    steps = conjugate_gradients(
+        lambda block: times(transposed, times(inputs, block)), penalty, times(transposed, targets)
+    )
+    return next(islice(steps, _N_STEPS - 1, None))[0]
