@@ -22,6 +22,7 @@ from .collaborative.random import Random as Random
 from .compose.auto_cross import AutoCross as AutoCross
 from .compose.rerank import Rerank as Rerank
 from .compose.single_domain import SingleDomain as SingleDomain
+from .content.content_filter import ContentFilter as ContentFilter
 from .nesting import partial_fit as partial_fit
 from .nesting import recommend as recommend
 from .persistence import load as load
