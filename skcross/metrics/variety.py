@@ -50,6 +50,3 @@ def variety(
     # Each covered item's credit is shared among the lists that hold it, so the mean is coverage.
     owner, item = owner[item >= 0], item[item >= 0]
     return np.bincount(owner, 1 / np.bincount(item)[item], n_lists) * (n_lists / shares.size)
-
-
-Shelf = ItemShares

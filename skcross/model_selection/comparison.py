@@ -146,7 +146,9 @@ def compare(
                 "min_rating or exclude_seen."
             )
 
-    named = with_baselines(named, table, folds, parsed, item_data, exclude_seen=exclude_seen)
+    named = with_baselines(named, table, cv, folds, parsed, item_data, exclude_seen=exclude_seen)
+    if not named:
+        raise ValueError("The held-out domain has no training row: give compare item_features.")
     showcase = Showcase.of(table, folds[0], seed) if is_ranking else None
     trials = [
         Trial(table, fold, parsed, exclude_seen, n_negatives, seed + n, None if n else showcase)

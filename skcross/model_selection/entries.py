@@ -7,10 +7,11 @@ import pandas as pd
 
 from skcross._typing import Table
 from skcross.collaborative.popularity import Popularity
+from skcross.content.tfidf import TfidfCosine
 from skcross.data import as_table
 from skcross.metrics.names import Metric
 from skcross.model_selection.folds import Fold
-from skcross.model_selection.splitters import has_times
+from skcross.model_selection.splitters import ColdItemSplit, NewDomainSplit, has_times
 from skcross.model_selection.trial import judges_rankings
 from skcross.nesting import innermost
 from skcross.rating.bias import Bias
@@ -42,6 +43,7 @@ def find_item_data(named: dict[str, Any], item_features: Table) -> dict[str, pd.
 def with_baselines(
     named: dict[str, Any],
     table: pd.DataFrame,
+    cv: Any,
     folds: Sequence[Fold],
     metrics: Sequence[Metric],
     item_data: dict[str, pd.DataFrame],
@@ -56,6 +58,8 @@ def with_baselines(
             baselines["trending"] = Trending()
         if not exclude_seen:
             baselines["buyagain"] = BuyAgain()
+    if judges_rankings(metrics) and item_data and isinstance(cv, ColdItemSplit | NewDomainSplit):
+        baselines["tfidf"] = TfidfCosine(**item_data)
     if any(metric.is_error for metric in metrics):
         baselines["bias"] = Bias()
     for name, baseline in baselines.items():

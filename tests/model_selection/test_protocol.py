@@ -13,12 +13,22 @@ from sklearn.preprocessing import OneHotEncoder
 
 import skcross
 from skcross import EASE, Popularity, Random
+from skcross.content.tfidf import TfidfCosine
 from skcross.datasets import make_cross_domain
 from skcross.metrics import evaluate
-from skcross.model_selection import ColdUserSplit, TemporalSplit, WarmSplit, compare
+from skcross.model_selection import (
+    ColdItemSplit,
+    ColdUserSplit,
+    NewDomainSplit,
+    TemporalSplit,
+    WarmSplit,
+    compare,
+)
 from skcross.preprocessing import MinRating
 
-X = make_cross_domain(200, 80, random_state=0).interactions.drop(columns="review")
+DATA = make_cross_domain(200, 80, random_state=0)
+TOPICS = DATA.item_topics.assign(topic=lambda table: "topic" + table["topic"].astype(str))
+X = DATA.interactions.drop(columns="review")
 PLAIN = X[["user", "item", "domain"]]
 WARM = WarmSplit("music", n_splits=1, random_state=0)
 
@@ -221,3 +231,31 @@ def test_a_saved_report_opens_whichever_release_saved_it(tmp_path):
     old = skcross.load(Path(__file__).with_name("report_format_2.skcross"))
     assert "0.3502 [0.2808, 0.4255]" in str(old)
     assert old.by("split")["ndcg@10"].item() == pytest.approx(0.3502, abs=1e-4)
+
+
+def test_new_items_get_a_tf_idf_row_and_are_ranked_among_themselves():
+    cv = ColdItemSplit("music", n_splits=1, random_state=0)
+    report, (train, test) = compare([], PLAIN, cv=cv, item_features=TOPICS), split(PLAIN, cv)
+    assert report.table.loc["tfidf", "ndcg@10"] == ndcg(TfidfCosine(TOPICS), train, test)
+    among = report.among_new_items.table["ndcg@10"]
+    assert among["tfidf"] == ndcg(TfidfCosine(TOPICS), train, test, candidates=test["item"])
+    assert among["popularity"] == 0
+    assert "New items, ranked among themselves" in str(report)
+
+
+def test_new_items_are_reported_apart_from_old_ones():
+    cv = NewDomainSplit("music", keep=0.03, random_state=0)
+    report, (train, test) = compare([TfidfCosine(TOPICS)], PLAIN, cv=cv), split(PLAIN, cv)
+    new = test[~test["item"].isin(train.query("domain == 'music'")["item"])]
+    table = report.new_items.table
+    assert table.index.tolist() == ["tfidfcosine", "popularity"]
+    assert table.loc["tfidfcosine", "ndcg@10"] == ndcg(TfidfCosine(TOPICS), train, new)
+
+
+def test_in_a_domain_without_rows_only_models_with_features_can_answer():
+    report = compare([EASE()], PLAIN, cv=NewDomainSplit("music"), item_features=TOPICS)
+    assert report.best() == ["tfidf"]
+    assert list(report.errors) == ["ease"]
+    assert "item_features" in report.errors["ease"]
+    with pytest.raises(ValueError, match="item_features"):
+        compare([], PLAIN, cv=NewDomainSplit("music"))

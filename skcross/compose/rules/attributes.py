@@ -75,7 +75,8 @@ class Quotas:
         cls, attributes: Mapping[Hashable, Attribute], max_per: Rules, min_per: Rules, on: IntArray
     ) -> Self:
         """Gather the limits, and cut them to what the items that are `on` offer can meet."""
-        matrices, most, least = [sparse.csr_array((len(on), 0), dtype=bool)], [[]], [[]]
+        matrices = [sparse.csr_array((len(on), 0), dtype=bool)]
+        most = least = np.empty(0, dtype=np.int64)
         longest = int(on.sum())
         for name in {**max_per, **min_per}:
             attribute = attributes[name]
@@ -88,12 +89,11 @@ class Quotas:
             longest = int(np.min(possible + on.sum() - n_items, initial=longest))
             longest = min(longest, int(possible.sum() + on @ (np.diff(matrix.indptr) == 0)))
             matrices.append(matrix)
-            most.append(highs[limited].clip(max=_NO_LIMIT))
-            least.append(np.minimum(lows[limited], possible))
+            most = np.r_[most, highs[limited].clip(max=_NO_LIMIT).astype(np.int64)]
+            least = np.r_[least, np.minimum(lows[limited], possible).astype(np.int64)]
         matrix = sparse.hstack(matrices, format="csr")
-        limits = (np.concatenate(parts).astype(np.int64) for parts in (most, least))
-        n_maximums = matrix @ (np.concatenate(most) < _NO_LIMIT).astype(int)
-        return cls(matrix, *limits, longest, bool(n_maximums.max() > 1))
+        n_maximums = matrix @ (most < _NO_LIMIT).astype(int)
+        return cls(matrix, most, least, longest, bool(n_maximums.max() > 1))
 
 
 def check_rules(max_per: Any, min_per: Any, boost: Any) -> None:

@@ -64,9 +64,9 @@ class Retrieval:
             goes_on = (is_short & (candidates.n_best == depth)) | (misses & has_more)
             if self.policy.quotas.can_overlap:
                 has_spares = (chosen >= 0).sum(axis=1) < candidates.n_best
-                for user in np.flatnonzero(is_short & ~goes_on & has_spares):
-                    rows = np.arange(*candidates.starts[user : user + 2])
-                    lengthen(chosen[user], rows, candidates.item, self.policy.quotas)
+                for stuck in np.flatnonzero(is_short & ~goes_on & has_spares):
+                    rows = np.arange(*candidates.starts[stuck : stuck + 2])
+                    lengthen(chosen[stuck], rows, candidates.item, self.policy.quotas)
             user, rank = np.nonzero((chosen >= 0) & ~goes_on[:, None])
             yield block[user], table.take(chosen[user, rank]).assign(rank=rank + 1)
             if goes_on.any():
