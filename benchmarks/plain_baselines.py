@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterGrid
 
 from benchmarks.tasks import Task
 from skcross import ALS, EASE, GraphFilter, Popularity
-from skcross.data.scaling import scaled
+from skcross.linalg.scaling import scaled
 from skcross.exceptions import expecting_unknown_users
 from skcross.metrics import evaluate
 

@@ -9,10 +9,12 @@ from scipy import linalg, sparse
 from sklearn.utils import gen_batches
 
 from skcross._typing import FloatArray
-from skcross.collaborative.blocks import as_block, conjugate_gradients, times
-from skcross.collaborative.item_filter import ItemFilter
-from skcross.data.scaling import scaled
+from skcross.collaborative.item_filter import ItemFilter, Retrieval
+from skcross.data import Growth
 from skcross.limits import require_memory
+from skcross.linalg.blocks import as_block, times
+from skcross.linalg.scaling import scaled
+from skcross.linalg.solvers import conjugate_gradients
 from skcross.parameters import Fraction, Jobs, Positive
 
 _LARGEST_INVERSE = 10_000
@@ -45,6 +47,10 @@ class EASE(ItemFilter):
         and quadratic memory, with the same result. ``"iterative"`` inverts nothing: it solves for
         the users being served, in time and memory linear in the rows, and estimates each P_jj,
         typically to within 1%. ``"auto"`` takes the smaller inverse, up to a side of 10,000.
+    retrieval : {"auto", "exact", "tables"}, default="auto"
+        ``"exact"`` has the iterative solver pass over the rows for each request.
+        ``"tables"`` answers from a few weights for each item and a low-rank part, at a cost that
+        does not grow with the rows. ``"auto"`` takes tables above a million rows.
     n_jobs : int, optional
         The number of threads; by default all.
 
@@ -82,12 +88,14 @@ class EASE(ItemFilter):
         domain_weights: Mapping[Hashable, float] | None = None,
         trust: Fraction | None = None,
         solver: Literal["auto", "primal", "dual", "iterative"] = "auto",
+        retrieval: Retrieval = "auto",
         n_jobs: Jobs = None,
     ) -> None:
         self.regularization = regularization
         self.domain_weights = domain_weights
         self.trust = trust
         self.solver = solver
+        self.retrieval = retrieval
         self.n_jobs = n_jobs
 
     def _fit_filter(self, signals: sparse.csr_array) -> None:
@@ -104,13 +112,32 @@ class EASE(ItemFilter):
         if not (self.diagonal_ > 0).all():
             raise self._ill_conditioned()
 
-    def _filter(self, signals: sparse.csr_array, span: slice) -> FloatArray:
+    def _update_filter(self, growth: Growth, signals: sparse.csr_array) -> None:
+        if self.solver_ != "iterative":
+            self._fit_filter(signals)
+            return
+        # 1 / P_jj grows with an item's squared length, and is the penalty for an empty item.
+        added = self._signals(growth.fresh).power(2).sum(axis=0)
+        self.diagonal_ = 1 / (growth.item_rows(1 / self.diagonal_, self.regularization_) + added)
+
+    def _exact(self, signals: sparse.csr_array, span: slice) -> FloatArray:
         if self.solver_ == "primal":
             solved = (signals @ self.inverse_)[:, span]
         else:
             solve = self._solve_dual if self.solver_ == "dual" else self._solve_iteratively
             solved = solve(as_block(signals))[span].T
         return signals[:, span].toarray() - solved / self.diagonal_[span]
+
+    def _exact_by_domain(self, signals: sparse.csr_array) -> Iterator[FloatArray]:
+        scores = self._exact(signals, slice(0, self.data_.n_items))  # one solve serves all domains
+        return (scores[:, span] for span in self._spans())
+
+    def _first_order(self) -> tuple[sparse.csr_array, sparse.csr_array] | None:
+        """For a large penalty, B_ij is near (XᵀX)_ij / (XᵀX + regularization I)_ii."""
+        if self.solver_ == "primal" and self.retrieval == "auto":
+            return None
+        _, by_item, lengths = self._matrices()
+        return scaled(by_item, 1 / lengths[:, 0]), self._trained_signals()
 
     def _choose_solver(self, n_users: int, n_items: int) -> str:
         if self.solver != "auto":
@@ -151,7 +178,7 @@ class EASE(ItemFilter):
             balanced = scaled(signals, columns=1 / lengths)
             return balanced, balanced.T.tocsr(), lengths[:, None]
 
-        return self._remember_for_items("matrices", build)
+        return self._remember("matrices", build)
 
     # By Woodbury's identity, P = (I − Xᵀ (X Xᵀ + regularization I)⁻¹ X) / regularization.
 

@@ -1,17 +1,17 @@
 """Random walks and a low-pass filter on the graph of users and items."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray
-from skcross.collaborative.blocks import as_block, damping, leading_directions, times
-from skcross.collaborative.item_filter import ItemFilter
-from skcross.data.scaling import scaled
+from skcross.collaborative.item_filter import ItemFilter, Retrieval
+from skcross.data import Growth
 from skcross.limits import require_memory
+from skcross.linalg.blocks import as_block, leading_directions, times
+from skcross.linalg.scaling import damping, scaled
 from skcross.parameters import Count, Fraction, Jobs, NonNegative, Whole
 
 _NODES_PER_FACTOR = 100
@@ -30,7 +30,7 @@ class GraphFilter(ItemFilter):
     The first term is the walk, rescaled so that the dampings do not change its total. In the
     second, V holds the leading right singular vectors of U^−½ X D^−½: it spreads a history over the
     broad regions of the graph. ``low_pass=0`` is the walk alone, which needs no decomposition.
-    Fitting takes time proportional to ``rows * n_factors``, and serving a user to ``rows``.
+    Fitting takes time proportional to ``rows * n_factors``.
 
     Parameters
     ----------
@@ -56,6 +56,10 @@ class GraphFilter(ItemFilter):
         How much a user's rows in other domains count, from 0 to 1, against those in the domain
         being served. A user who is new to it also gets its popular items, the more so the lower the
         trust. By default it is estimated for each domain; 1 gives the paper's model.
+    retrieval : {"auto", "exact", "tables"}, default="auto"
+        ``"exact"`` walks over the rows for each request.
+        ``"tables"`` answers from a few weights for each item and a low-rank part, at a cost that
+        does not grow with the rows. ``"auto"`` takes tables above a million rows.
     n_jobs : int, optional
         The number of threads; by default all.
 
@@ -100,6 +104,7 @@ class GraphFilter(ItemFilter):
         n_hops: Count = 1,
         domain_weights: Mapping[Hashable, float] | None = None,
         trust: Fraction | None = None,
+        retrieval: Retrieval = "auto",
         n_jobs: Jobs = None,
     ) -> None:
         self.n_factors = n_factors
@@ -111,6 +116,7 @@ class GraphFilter(ItemFilter):
         self.n_hops = n_hops
         self.domain_weights = domain_weights
         self.trust = trust
+        self.retrieval = retrieval
         self.n_jobs = n_jobs
 
     def _fit_filter(self, signals: sparse.csr_array) -> None:
@@ -124,6 +130,10 @@ class GraphFilter(ItemFilter):
             directions = _item_directions(scaled(signals, by_user, by_item), rank)
             self.components_ = by_item[:, None] * directions
 
+    def _update_filter(self, growth: Growth, signals: sparse.csr_array) -> None:
+        self.user_degree_, self.item_degree_ = signals.sum(axis=1), signals.sum(axis=0)
+        self.components_ = growth.item_rows(self.components_)
+
     def _rank(self, n_nodes: int) -> int:
         if not self.low_pass:
             return 0
@@ -131,17 +141,22 @@ class GraphFilter(ItemFilter):
             return min(n_nodes // _NODES_PER_FACTOR, _MAX_FACTORS)
         return min(self.n_factors, n_nodes)
 
-    def _filter(self, signals: sparse.csr_array, span: slice) -> FloatArray:
-        scores = self._walk(signals, span)
+    def _filter(self, signals: sparse.csr_array, domain: int) -> FloatArray:
+        scores, span = super()._filter(signals, domain), self.data_.span(domain)
         if self.components_.size:
             smooth = self.components_[span] @ (signals @ self.components_).T
             smooth *= np.float32(self.low_pass) * self.item_degree_[span, None]
-            scores += smooth
-        return scores.T
+            scores += smooth.T
+        return scores
 
-    def _walk(self, signals: sparse.csr_array, span: slice) -> FloatArray:
-        outward, homeward = self._remember_for_items("steps", self._steps)
-        departures, arrivals = self._remember_for_items(
+    def _first_order(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        outward, homeward = self._remember("steps", self._steps)
+        return outward.T.tocsr(), homeward.T.tocsr()
+
+    def _exact(self, signals: sparse.csr_array, span: slice) -> FloatArray:
+        """Return the scores of the walk."""
+        outward, homeward = self._remember("steps", self._steps)
+        departures, arrivals = self._remember(
             ("steps", span.start, span.stop), lambda: (outward[:, span], homeward[span])
         )
         block = as_block(signals)
@@ -152,11 +167,11 @@ class GraphFilter(ItemFilter):
         if self.sharpening and (own := signals[:, span]).nnz:
             near = first if own.nnz == signals.nnz else times(departures, block[span])
             visits = visits - np.float32(self.sharpening) * self._move(near)
-        return times(arrivals, visits)
+        return times(arrivals, visits).T
 
     def _move(self, visits: FloatArray) -> FloatArray:
         """Go on at random from each user to one of their items, and to one of its users."""
-        to_items, to_users = self._remember_for_items("random steps", self._random_steps)
+        to_items, to_users = self._remember("random steps", self._random_steps)
         return times(to_users, times(to_items, visits))
 
     def _steps(self) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -181,10 +196,6 @@ class GraphFilter(ItemFilter):
         signals = self._trained_signals()
         to_items = scaled(signals, rows=damping(self.user_degree_, 1)).T.tocsr()
         return to_items, scaled(signals, columns=damping(self.item_degree_, 1))
-
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"n_factors": 4}
 
 
 def _item_directions(matrix: sparse.csr_array, rank: int) -> FloatArray:

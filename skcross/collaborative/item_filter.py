@@ -1,7 +1,7 @@
-"""The base of models whose score is a weighted sum over the items of a user's history."""
+"""The base of models that multiply a user's history by an items-by-items matrix."""
 
-from collections.abc import Hashable, Mapping
-from typing import ClassVar
+from collections.abc import Hashable, Iterator, Mapping
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,27 @@ from sklearn.utils import gen_batches
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import Recommender
+from skcross.collaborative.filter_tables import FilterTables
 from skcross.collaborative.trust import relative_trust
-from skcross.data import Interactions
-from skcross.data.scaling import scaled
+from skcross.data import Growth, Interactions
 from skcross.exceptions import ParameterError
+from skcross.linalg.scaling import scaled
 from skcross.parallel import blas_threads
 from skcross.parameters import NonNegative, check_value
+from skcross.ranking import Scorer
+
+Retrieval: TypeAlias = Literal["auto", "exact", "tables"]
 
 _ITEMS_PER_BLOCK = 128
+_MOST_EXACT_ROWS = 1_000_000
+_MOST_GROWTH = 1.05
+
+
+class Histories(NamedTuple):
+    """Users by items, and which of the users have no row in the domain being served."""
+
+    rows: sparse.csr_array
+    is_cold: BoolArray
 
 
 class ItemFilter(Recommender):
@@ -35,10 +48,13 @@ class ItemFilter(Recommender):
         What each domain's rows are multiplied by.
     trust_ : ndarray of shape (n_domains,)
         How much each domain trusts the others.
+    tables_ : FilterTables or None
+        What serves in place of a pass over the training rows.
     """
 
     domain_weights: Mapping[Hashable, float] | None
     trust: float | None
+    retrieval: Retrieval
 
     #: How much of the score that is not trusted goes to the popular items.
     _popularity_weight: ClassVar[float] = 0.75
@@ -47,17 +63,59 @@ class ItemFilter(Recommender):
         """Learn B from the users-by-items matrix."""
         raise NotImplementedError
 
-    def _filter(self, signals: sparse.csr_array, span: slice) -> FloatArray:
-        """Return ``signals @ B[:, span]``."""
+    def _exact(self, signals: sparse.csr_array, span: slice) -> FloatArray:
+        """Return ``signals @ B[:, span]``, or the part of it that passes over the training rows."""
         raise NotImplementedError
+
+    def _first_order(self) -> tuple[sparse.csr_array, sparse.csr_array] | None:
+        """Return steps from items to users and back that resemble `_exact`; None if it is cheap."""
+        raise NotImplementedError
+
+    def _exact_by_domain(self, signals: sparse.csr_array) -> Iterator[FloatArray]:
+        return (self._exact(signals, span) for span in self._spans())
+
+    def _filter(self, signals: sparse.csr_array, domain: int) -> FloatArray:
+        """Return ``signals @ B`` for the items of `domain`."""
+        span = self.data_.span(domain)
+        if self.tables_ is None:
+            return self._exact(signals, span)
+        return self.tables_.apply(signals, domain, span)
 
     def _fit(self, data: Interactions) -> None:
         # An average row counts 1, so that one penalty suits clicks and play counts alike.
         self.domain_scale_ = self._domain_weights() / np.log1p(data.weight, dtype=float).mean()
+        self.popularity_weight_, self.n_fitted_rows_ = self._popularity_weight, len(data)
         signals = self._signals(data)
         with blas_threads(self._n_jobs):
             self._fit_filter(signals)
+            self.tables_ = self._fit_tables(signals)
         self.trust_ = np.array([self._trust(signals, domain) for domain in range(data.n_domains)])
+
+    def _fit_tables(self, signals: sparse.csr_array) -> FilterTables | None:
+        is_small = signals.nnz <= _MOST_EXACT_ROWS
+        if self.retrieval == "exact" or (self.retrieval == "auto" and is_small):
+            return None
+        if (steps := self._first_order()) is None:
+            return None
+        return FilterTables.fit(signals, self._spans(), steps, self._exact_by_domain, self._n_jobs)
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Keep the trust, and what is costly to learn until the rows have grown by a twentieth."""
+        data = self.data_
+        if data.n_domains > before.n_domains or len(data) > _MOST_GROWTH * self.n_fitted_rows_:
+            self._fit(data)
+            return
+        with blas_threads(self._n_jobs):
+            self._update_filter(growth, self._signals(data))
+        if self.tables_ is not None:
+            self.tables_ = self.tables_.moved(growth, before)
+
+    def _update_filter(self, growth: Growth, signals: sparse.csr_array) -> None:
+        """Bring what `_fit_filter` learned up to date."""
+        raise NotImplementedError
+
+    def _spans(self) -> list[slice]:
+        return [self.data_.span(domain) for domain in range(self.data_.n_domains)]
 
     def _trust(self, signals: sparse.csr_array, domain: int) -> float:
         if self.trust is not None:
@@ -84,55 +142,59 @@ class ItemFilter(Recommender):
         scale = self.domain_scale_[data.catalogue.item_domain]
         return scaled(data.to_matrix(np.log1p(data.weight)), columns=scale)
 
-    def _histories(self, users: IntArray, domain: int) -> sparse.csr_array:
-        """Return the rows of the users being served, who in a fold-in are not the trained ones."""
-        rows = self._remember("histories", lambda: self._signals(self.data_))[users]
+    def _trained_signals(self) -> sparse.csr_array:
+        return self._signals(self.data_)
+
+    def _user_state(self, rows: Interactions, domain: int) -> Histories:
+        if rows is not self.data_:
+            return Histories(self._signals(rows), ~rows.is_member(domain))
+        signals = self._remember("signals", lambda: self._signals(rows))
+        return Histories(signals, ~rows.is_member(domain))
+
+    def _trusted(self, rows: sparse.csr_array, domain: int) -> sparse.csr_array:
+        """Scale, in place, the part of some histories that lies outside `domain`."""
         rows.data[self.data_.catalogue.item_domain[rows.indices] != domain] *= self.trust_[domain]
         return rows
 
-    def _trained_signals(self) -> sparse.csr_array:
-        return self._signals(self.data_.training)
+    def _user_scorer(self, state: Histories, domain: int) -> Scorer:
+        def score(users: IntArray) -> FloatArray:
+            scores = self._filter(self._trusted(state.rows[users], domain), domain)
+            trust = self.trust_[domain]
+            if trust < 1 and (is_cold := state.is_cold[users]).any():
+                doubted = scores[is_cold].clip(min=0).sum(axis=1, dtype=float) * (1 - trust) / trust
+                popularity = self.data_.item_degree[self.data_.span(domain)]
+                shares = self.popularity_weight_ * popularity / max(popularity.sum(), 1)
+                scores[is_cold] += np.outer(np.float32(doubted), np.float32(shares))
+            return scores
 
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        span, trust = self.data_.span(domain), self.trust_[domain]
-        scores = self._filter(self._histories(users, domain), span)
-        if trust < 1 and (is_cold := self._are_cold(domain)[users]).any():
-            doubted = scores[is_cold].clip(min=0).sum(axis=1, dtype=float) * (1 - trust) / trust
-            popularity = self.data_.training.item_degree[span]
-            shares = self._popularity_weight * popularity / max(popularity.sum(), 1)
-            scores[is_cold] += np.outer(np.float32(doubted), np.float32(shares))
-        return scores
+        return self._block_scorer(domain, score)
 
-    def _are_cold(self, domain: int) -> BoolArray:
-        return self._remember(("cold", domain), lambda: ~self.data_.is_member(domain))
-
-    def _knows(self, domain: int) -> BoolArray:
+    def _serves(self, rows: Interactions, state: Histories, domain: int) -> BoolArray:
         counts = self.domain_scale_ > 0
-        knows = super()._knows(domain) & (self.data_.activity @ counts > 0) & counts[domain]
-        return knows if self.trust_[domain] else knows & ~self._are_cold(domain)
+        served = rows.reaches(domain) & (rows.activity @ counts > 0) & counts[domain]
+        return served if self.trust_[domain] else served & ~state.is_cold
 
-    def _fold_in(self, users: IntArray) -> None:
-        """Do nothing: scores come straight from the rows."""
-
-    def _rows_of_filter(self, items: IntArray, span: slice) -> FloatArray:
+    def _rows_of_filter(self, items: IntArray, domain: int) -> FloatArray:
         entries = np.ones(len(items), dtype=np.float32), items, np.arange(len(items) + 1)
-        return self._filter(sparse.csr_array(entries, (len(items), self.data_.n_items)), span)
+        return self._filter(sparse.csr_array(entries, (len(items), self.data_.n_items)), domain)
 
-    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
-        return self._rows_of_filter(items, self.data_.span(domain))
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        start = self.data_.span(source).start
+        return self._block_scorer(domain, lambda items: self._rows_of_filter(items + start, domain))
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
-        domain, users = int(self.data_.catalogue.item_domain[item]), np.array([user])
-        history, span = self._histories(users, domain), self.data_.span(domain)
+        domain = int(self.data_.catalogue.item_domain[item])
+        state, place = self._trained_state(domain), item - self.data_.span(domain).start
+        history = self._trusted(state.rows[[user]], domain)
         weights = [
-            self._rows_of_filter(history.indices[batch], span)[:, item - span.start]
+            self._rows_of_filter(history.indices[batch], domain)[:, place]
             for batch in gen_batches(history.nnz, _ITEMS_PER_BLOCK)
         ]
         parts = self._item_contributions(history.indices, history.data * np.concatenate(weights))
-        if self.trust_[domain] < 1 and self._are_cold(domain)[user]:
+        if self.trust_[domain] < 1 and state.is_cold[user]:
             return self._with_baseline(parts, user, item)
         return parts
 
     def _tie_rank(self, domain: int) -> IntArray:
-        trained = self.data_.training
-        return np.argsort(np.argsort(-trained.item_degree[trained.span(domain)], kind="stable"))
+        degrees = self.data_.item_degree[self.data_.span(domain)]
+        return np.argsort(np.argsort(-degrees, kind="stable"))

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils import gen_batches
 
-from skcross.collaborative.blocks import as_block, damping, times
-from skcross.data.scaling import scaled
+from skcross.linalg.blocks import as_block, times
+from skcross.linalg.scaling import damping, scaled
 
 _SAMPLED_USERS = 512
 _USERS_PER_BLOCK = 128

@@ -1,11 +1,9 @@
 """A recommender that finds out by itself what helps in each domain."""
 
-import copy
-from collections.abc import Hashable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
-from time import perf_counter
-from typing import Any, ClassVar
+import time
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,59 +11,86 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
-from skcross.collaborative.blocks import as_block, damping, times
-from skcross.compose.auto.audition import audition
-from skcross.compose.auto.cases import USERS_PER_BLOCK, blocks_by_case, case_of, choose_rosters
-from skcross.compose.auto.casting import Casting
-from skcross.compose.auto.clues import ClueFinder
-from skcross.compose.auto.matchers import fit_matchers, fold_in
-from skcross.compose.auto.panel import Panel, Query, strengths
-from skcross.compose.auto.policy import VALIDATION_COLUMNS, Policy, summarize
-from skcross.compose.auto.rehearsal import Rehearsal, Scene
-from skcross.compose.auto.shortlist import Draft, score_catalogue
-from skcross.compose.auto.trust import linked_domains, source_trust, source_weights
+from skcross.compose.auto import explanation
+from skcross.compose.auto.defaults import Design
+from skcross.compose.auto.holdout import Splitter
+from skcross.compose.auto.launch import rehearse_launch
+from skcross.compose.auto.query import Query
+from skcross.compose.auto.scorer import TwoStageScorer
+from skcross.compose.auto.selection import VALIDATION_COLUMNS, summarize
+from skcross.compose.auto.source_trust import linked_domains, source_trust, source_weights
+from skcross.compose.auto.stage import COLD, CONTENT, Plan, Stage
+from skcross.compose.auto.taggings import with_taggings
+from skcross.compose.auto.target import Fold, Target
+from skcross.compose.auto.timeline import has_order
+from skcross.compose.auto.training import Training
+from skcross.content.content_filter import ContentFilter
 from skcross.data import Interactions, SideTables
-from skcross.data.scaling import scaled
-from skcross.parallel import single_blas_thread, thread_count
+from skcross.data.dislikes import RatingThreshold
+from skcross.data.growth import Growth
+from skcross.exceptions import ParameterError
+from skcross.linalg.scaling import damping, scaled
+from skcross.nesting import innermost
 from skcross.parameters import Count, Jobs, Positive, Seed, draw_seed
+from skcross.ranking import Scorer
 from skcross.semantic import tags
 from skcross.semantic.encyclopedia import Encyclopedia
+from skcross.text.tokens import tokenize
 
-_USERS_PER_CASE = 768  # in one round, for each of one or two domains
-_LEAST_USERS_PER_CASE = 96
-_ROUNDS_AT_ONCE = 2  # each holds copies of the rows
-_SHARE_FOR_REHEARSING = 0.6  # of a time budget; the rankers' cost follows the rehearsals'
+_MOST_EXACT_ROWS = 450_000
+_MOST_EXACT_TARGETS = 2
+_MOST_LAG = 0.05  # the share of new rows after which an update builds every table anew
+_WEIGHT_OF_NEW_SOURCE = 0.5
+_WEIGHT_OF_ATTRIBUTES = 0.25  # in the likeness of two items
+_SHARE_FOR_FOLDS = 0.6  # of a time budget; the rankers' cost follows that of the folds
 
 
 class AutoCross(Recommender):
-    """Learn which models and which source domains to trust, for each kind of user.
+    """Learn which models and which data to trust, for each domain and kind of user.
 
-    The model to start with: it has nothing to tune and needs no torch. It hides some of its own
-    training rows, so that users appear warm, cold in a domain, or known only by friends and tags.
-    Cheap experts (walks, ridge regressions, neighbours and low-rank filters; and friends, tags,
-    reviews and times where there are any) shortlist items for those users, and in each case a small
-    network learns to order the lists. It serves unless popularity, the target alone or a single
-    expert proved better. The experts then move to all the rows.
+    The model to start with and to deploy: it has nothing to tune and needs no torch. It has two
+    stages. Retrievers (neighbours, low-rank filters and popularity, and whatever times, attributes,
+    friends, tags and reviews allow) choose 128 candidates, and a small neural ranker orders them.
+    The ranker learns from held-out training rows, which with times are the latest ones. It serves
+    unless popularity, the target alone or a single retriever validates better.
 
-    A fit takes seconds for each domain, and time and memory linear in the rows. So does serving a
-    user: under a millisecond for 200,000 rows. A shortlisted item's score is its estimated share of
-    the user's next choice among the 128 listed; the other unseen items follow with 0 or less.
+    A fit takes time and memory linear in the rows. With tables, a request costs only the user's
+    history and candidates. A candidate's score is its estimated share of the user's next choice,
+    and all other unseen items score 0 or less.
 
     Parameters
     ----------
     target : hashable, optional
         The domain to learn for; by default each of them. Any other is served by a fixed blend.
+    item_features, user_features : table, optional
+        ``item[, domain]`` or ``user``, and any other columns, as in `ContentFilter`. Items, users
+        and domains that only these tables name can be served.
+    text_encoder : transformer or str, optional
+        What reads their text columns, as in `ContentFilter`.
     friends : table, optional
         ``user, friend[, weight]``.
     user_tags, item_tags : table, optional
-        ``user, tag[, weight]`` and ``item, tag[, weight][, domain]``. With both, `X` is optional.
+        ``user, tag[, weight]`` and ``item, tag[, weight][, domain]``, or ``user, item, tag`` rows.
+        With both, `X` is optional.
     encyclopedia : Encyclopedia, optional
         Relates tags by their meaning; without it, only equal tags match.
-    n_rounds : int, default=8
-        The number of rehearsals. Fit time is proportional to it.
+    extra_estimators : list of (str, estimator), optional
+        Further retrievers: anything with ``fit`` and ``recommend``. A copy is fitted on each fold,
+        and one that validates badly is dropped.
+    event_weights : dict, optional
+        What a row's weight is multiplied by for each value of its ``event`` column. Without it,
+        the ranker learns what each kind of event says.
+    min_rating : "auto", float or None, default="auto"
+        The lowest rating that is a liking. Lower ones teach nothing and are not offered again.
+        ``"auto"`` takes the middle of a scale of a few levels; with None every row is a liking.
+    retrieval : {"auto", "exact", "tables"}, default="auto"
+        Exact retrievers pass over the training rows for each request, and are a few percent more
+        accurate. ``"auto"`` takes them for up to 450,000 pairs and two targets.
+    n_rounds : int, optional
+        The number of folds; by default from 8 on small data to 1 on millions of rows.
     time_budget : float, optional
-        Seconds after which to aim to be done, by rehearsing less. Each domain gets at least a
-        short round. The result then depends on the machine's speed.
+        Seconds after which to aim to be done, by running fewer folds. At least a short one is run.
+        The result then depends on the machine's speed.
     n_jobs : int, optional
         The number of threads; by default all. It does not change the result.
     random_state : int, RandomState or None, default=0
@@ -81,37 +106,55 @@ class AutoCross(Recommender):
     trust_ : pandas.DataFrame
         Targets by sources: the share of a shared user's target rows that their neighbours in the
         source explain better than popularity does.
+    components_ : dict
+        The retrievers and feature makers by name, with their parameters.
+    columns_ : pandas.DataFrame
+        How each column of `item_features` and `user_features` was read.
 
     Examples
     --------
     >>> from skcross.datasets import make_cross_domain
-    >>> X = make_cross_domain(random_state=0).interactions
+    >>> X = make_cross_domain(random_state=0).interactions[["user", "item", "domain"]]
     >>> model = AutoCross(target="music", n_rounds=2).fit(X)
     >>> bool(model.summary_.loc[("music", "cold"), "over_popularity"] > 0)
     True
     """
 
-    _details: ClassVar[tuple[str, ...]] = ("time", "review")
+    _details: ClassVar[tuple[str, ...]] = ("rating", "review", "events")
     _fits_without_interactions: ClassVar[bool] = True
 
     def __init__(
         self,
         target: Hashable | None = None,
         *,
+        item_features: Table = None,
+        user_features: Table = None,
+        text_encoder: Any = None,
         friends: Table = None,
         user_tags: Table = None,
         item_tags: Table = None,
         encyclopedia: Encyclopedia | None = None,
-        n_rounds: Count = 8,
+        extra_estimators: Sequence[tuple[str, Any]] | None = None,
+        event_weights: Mapping[Hashable, float] | None = None,
+        min_rating: RatingThreshold = "auto",
+        retrieval: Literal["auto", "exact", "tables"] = "auto",
+        n_rounds: Count | None = None,
         time_budget: Positive | None = None,
         n_jobs: Jobs = None,
         random_state: Seed = 0,
     ) -> None:
         self.target = target
+        self.item_features = item_features
+        self.user_features = user_features
+        self.text_encoder = text_encoder
         self.friends = friends
         self.user_tags = user_tags
         self.item_tags = item_tags
         self.encyclopedia = encyclopedia
+        self.extra_estimators = extra_estimators
+        self.event_weights = event_weights
+        self.min_rating = min_rating
+        self.retrieval = retrieval
         self.n_rounds = n_rounds
         self.time_budget = time_budget
         self.n_jobs = n_jobs
@@ -119,159 +162,180 @@ class AutoCross(Recommender):
 
     def _side_tables(self) -> SideTables:
         tagged = tags.side_tables(self.user_tags, self.item_tags)
-        return SideTables(self.friends, tagged.user_tags, tagged.item_tags)
+        return replace(SideTables.of(self), user_tags=tagged.user_tags, item_tags=tagged.item_tags)
 
     def _fit(self, data: Interactions) -> None:
-        deadline = perf_counter() + (self.time_budget or np.inf)
+        deadline = time.time() + _SHARE_FOR_FOLDS * (self.time_budget or np.inf)
         if not data.n_users:
             raise ValueError("AutoCross knows no user: give it X or user_tags.")
-        seed = draw_seed(self.random_state)
+        extra_estimators = _named(self.extra_estimators)
+        words = None if data.review is None else tokenize(data.review).counts()
+        self.data_ = data = with_taggings(self.data_)
+        if data.events is not None and not has_order(data.events) and data.events.kind is None:
+            self.data_ = data = replace(data, events=None)
         targets = list(range(data.n_domains)) if self.target is None else [self._find_domain(None)]
-        quota = max(2 * _USERS_PER_CASE // max(len(targets), 2), _LEAST_USERS_PER_CASE)
-        find_clues = ClueFinder(data)
-        self.clues_ = find_clues(np.ones(len(data), dtype=bool))
-        self.matchers_ = fit_matchers(self.data_, targets, self.encyclopedia)
-        self.user_codes_: IntArray = np.arange(data.n_users)
-        trust = np.zeros((data.n_domains, data.n_domains))
-        self.source_weights_ = linked_domains(data).astype(np.float64)
-        self.rosters_ = [choose_rosters(0, len(data)) for _ in trust]
-        self.policies_, evidence = {}, []
+        trust = self._estimate_trust(targets)
+
+        is_small = len(data) <= _MOST_EXACT_ROWS and len(targets) <= _MOST_EXACT_TARGETS
+        design = Design(data, is_small if self.retrieval == "auto" else self.retrieval == "exact")
+        design.add_rows(trust, len(targets))
+        design.add_ratings()
+        design.add_events()
+        design.add_side_data(words is not None and words.nnz > 0, self.encyclopedia)
+        design.add_attributes()
+        design.add_estimators(extra_estimators)
+        self.components_, plans = design.components, design.plans()
+
+        splits, quota = design.folds(self.n_rounds, len(targets))
+        seed = draw_seed(self.random_state)
+        splitter = Splitter(
+            data, targets, self._has_side_data(), "n_new" in design.sizes, quota, seed
+        )
+        whole = Target(Fold(data), targets[0], self.source_weights_[targets[0]])
+        built = {shared: whole.get(shared) for shared in design.same_in_all_folds}
+        training = Training(
+            splitter, words, self.components_, built, self.source_weights_, deadline, self.n_jobs
+        )
+        stages, chosen, evidence = training.run(plans, splits, set(extra_estimators))
+        self.blends_: list[Plan] | None = [replace(plan, feature_makers=()) for plan in plans]
+        if len(data) and (
+            empty := [d for d in targets if not data.item_degree[data.span(d)].any()]
+        ):
+            plan, launch = rehearse_launch(training, plans)
+            for domain in empty:
+                chosen[domain][COLD], evidence[domain] = plan, launch
+        self.stages_ = {domain: stage.used_by(chosen[domain]) for domain, stage in stages.items()}
+        self.plans_ = [chosen.get(domain, self.blends_) for domain in range(data.n_domains)]
+        self.content_weight_ = _WEIGHT_OF_ATTRIBUTES
+        self.reviews_ = training.reviews(np.ones(len(data), dtype=bool))
+        self.unit_, self.n_tabled_rows_ = whole.fold.unit, len(data)
 
         names = data.catalogue.domains.values
-        for done, domain in enumerate(targets):
-            rng = np.random.default_rng([seed, domain])
-            seconds = _SHARE_FOR_REHEARSING * (deadline - perf_counter()) / (len(targets) - done)
-            trust[domain] = source_trust(data, domain)
-            self.source_weights_[domain] *= source_weights(trust[domain])
-            self.rosters_[domain] = choose_rosters(trust[domain].max(), len(data))
-            casting = Casting(data, domain, self._has_side_data(data), quota, rng)
-            rehearsals = self._rehearse(casting, find_clues, domain, seconds)
-            policy, rows = Policy.learn(rehearsals, rng, self.n_jobs)
-            del rehearsals  # large, and would last through the next domain's
-            self.policies_[domain], rosters = policy, enumerate(self.rosters_[domain])
-            self.rosters_[domain] = [policy.narrow(roster, case) for case, roster in rosters]
-            evidence += [(names[domain], *row) for row in rows]
-
-        self.validation_ = pd.DataFrame(evidence, columns=["domain", *VALIDATION_COLUMNS])
+        rows = [(names[domain], *row) for domain, own in evidence.items() for row in own]
+        self.validation_ = pd.DataFrame(rows, columns=["domain", *VALIDATION_COLUMNS])
         self.summary_ = summarize(self.validation_)
-        np.fill_diagonal(trust, np.nan)
-        table = pd.DataFrame(trust, names.rename("target"), names.rename("source"))
-        self.trust_ = table.iloc[targets]
 
-    def _rehearse(
-        self, casting: Casting, find_clues: ClueFinder, domain: int, seconds: float
-    ) -> list[Rehearsal]:
-        """Audition the experts, and then play the rounds that fit in `seconds`, at least one."""
-        start, rosters = perf_counter(), self.rosters_[domain]
-        weights, matchers = self.source_weights_[domain], self.matchers_.get(domain, {})
-        # Setting a panel up takes one thread, so without a budget to watch, rounds overlap.
-        n_threads = thread_count(self.n_jobs)
-        n_at_once = min(n_threads, _ROUNDS_AT_ONCE) if self.time_budget is None else 1
+    def _estimate_trust(self, targets: list[int]) -> float:
+        """Set `trust_` and the weights of the sources, and return the highest trust."""
+        data, names = self.data_, self.data_.catalogue.domains.values
+        trust = np.array([source_trust(data, domain) for domain in targets])
+        self.source_weights_ = linked_domains(data).astype(np.float64)
+        self.source_weights_[targets] *= source_weights(trust)
+        shown = np.where(np.equal.outer(targets, range(data.n_domains)), np.nan, trust)
+        self.trust_ = pd.DataFrame(shown, names[targets].rename("target"), names.rename("source"))
+        return float(trust.max())
 
-        def stage(number: int) -> Scene:
-            hidden = casting.hide(number)
-            kept, clues = self.data_.take(~hidden.rows), find_clues(~hidden.rows)
-            panel = Panel(kept, domain, weights, clues, matchers, is_rough=True)
-            return Scene(panel, self.data_.take(hidden.rows), ~hidden.items)
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Keep the rankers, and fit the components again. The costliest may lag a little."""
+        if self.blends_ is None:
+            raise ValueError("An AutoCross that skcross 0.2 saved cannot be updated: fit it again.")
+        data, old = self.data_, growth.previous_domains
+        weights = np.where(linked_domains(data), _WEIGHT_OF_NEW_SOURCE, 0.0)
+        kept = np.ix_(growth.domains, growth.domains)
+        weights[kept] = np.where(self.source_weights_ > 0, self.source_weights_, weights[kept])
+        self.source_weights_ = weights
+        self.plans_ = [self.blends_ if code < 0 else self.plans_[code] for code in old]
+        if self.reviews_ is not None:
+            self.reviews_ = growth.item_rows(self.reviews_)
+        if is_stale := len(data) > (1 + _MOST_LAG) * self.n_tabled_rows_:
+            self.n_tabled_rows_ = len(data)
 
-        def play(number: int) -> list[Rehearsal]:
-            if number and (perf_counter() - start) * (1 + 1 / number) > seconds:
-                return []
-            scene = staged.pop(number, None) or stage(number)
-            return Rehearsal.play(scene, rosters, start + seconds, n_threads // n_at_once)
+        fold, stages = Fold(data, self.reviews_), {}
+        for code, stage in self.stages_.items():
+            domain = int(growth.domains[code])
+            reusable = {} if is_stale else stage.hand_on(growth, data.span(domain))
+            target = Target(fold, domain, weights[domain], reusable)
+            stages[domain] = Stage.fit(target, self.components_, self.plans_[domain])
+        self.stages_, self.unit_ = stages, fold.unit
 
-        with single_blas_thread(), ThreadPoolExecutor(n_at_once) as pool:
-            staged = {0: stage(0)}
-            first_blocks = Rehearsal.play(staged[0], rosters, deadline=start, n_jobs=n_threads)
-            for trial in Rehearsal.by_case(first_blocks):
-                rosters[trial.case] = audition(rosters[trial.case], trial)
-            return Rehearsal.by_case(list(chain(*pool.map(play, range(self.n_rounds)))))
-
-    def _has_side_data(self, data: Interactions) -> BoolArray:
-        found = np.zeros(data.n_users, dtype=bool)
-        for name in self.clues_.keys() & {"friends", "user tags"}:
-            profiles = self.clues_[name].profiles
-            assert profiles is not None
-            found |= np.diff(profiles.indptr) > 0
+    def _has_side_data(self) -> BoolArray:
+        data, found = self.data_, np.zeros(self.data_.n_users, dtype=bool)
+        if data.friends is not None:
+            found |= (
+                data.friends.sum(axis=0) + data.friends.sum(axis=1)
+            ) > 2 * data.friends.diagonal()
+        for block in data.user_features.values():
+            found |= np.abs(block.matrix).sum(axis=1) > 0
         return found
 
-    def _knows(self, domain: int) -> BoolArray:
-        known = np.append(self._has_side_data(self.data_.training), False)[self.user_codes_]
-        if self.clues_.keys() & {"item tags", "reviews"}:
-            return known | (np.diff(self.data_.matrix.indptr) > 0)
-        return known | super()._knows(domain)
+    def _stage(self, domain: int) -> Stage:
+        """Return the fitted components. Those of a domain that was no target are made on demand."""
 
-    def _fold_in(self, users: IntArray) -> None:
-        self.user_codes_ = users
-        self.matchers_ = {
-            domain: fold_in(matchers, self.data_, domain, users)
-            for domain, matchers in self.matchers_.items()
-        }
+        def fit() -> Stage:
+            target = Target(Fold(self.data_, self.reviews_), domain, self.source_weights_[domain])
+            return Stage.fit(target, self.components_, self.plans_[domain])
 
-    def _panel(self, domain: int) -> Panel:
-        weights, matchers = self.source_weights_[domain], self.matchers_.get(domain, {})
-        panel = copy.copy(
-            self._remember_for_items(
-                ("panel", domain),
-                lambda: Panel(self.data_.training, domain, weights, self.clues_, {}),
-            )
-        )
-        panel.matchers = matchers  # all that a fold-in changes
-        return panel
+        return self.stages_.get(domain) or self._remember(("stage", domain), fit)
 
-    def _rows(self) -> sparse.csr_array:
-        return self._remember("strengths", lambda: strengths(self.data_))
+    def _user_state(self, rows: Interactions, domain: int) -> tuple[Interactions, IntArray]:
+        return rows, np.arange(rows.n_users) if rows is self.data_ else self._trained_codes(rows)
 
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        return self._answer(self._rows()[users], users, domain)
+    def _user_scorer(self, state: tuple[Interactions, IntArray], domain: int) -> TwoStageScorer:
+        rows, codes = state
 
-    def _answer(
-        self, rows: sparse.csr_array, users: IntArray, domain: int, without: str | None = None
-    ) -> FloatArray:
-        """Score every item for `users` with these `rows`, if need be `without` one clue."""
-        panel, policy = self._panel(domain), self.policies_.get(domain, Policy())
-        cases = case_of(rows, panel.span)
-        scores = np.empty((len(users), len(panel.facts.popularity)), dtype=np.float32)
-        for case, block in blocks_by_case(cases):
-            query = Query(rows[block], self.user_codes_[users[block]], users[block], case, without)
-            draft = Draft(panel, query, self.rosters_[domain][case])
-            lists = draft.describe(np.arange(len(block)), closely=case in policy.rankers)
-            logits, seen = policy.logits(lists, case), query.rows[:, panel.span]
-            scores[block] = score_catalogue(lists, logits, draft.blend, seen)
-        return scores
+        def make_query(users: IntArray) -> Query:
+            in_session = np.full(len(users), rows is not self.data_)
+            return Query.of(rows, users, codes[users], self.unit_, in_session)
 
-    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
-        """Return the cosine of the items' audiences."""
+        return TwoStageScorer(self._stage(domain), self.plans_[domain], make_query, self.n_jobs)
+
+    def _serves(self, rows: Interactions, state: Any, domain: int) -> BoolArray:
+        has_side_data = self._remember("side data", lambda: np.append(self._has_side_data(), False))
+        if self.data_.item_features or self.reviews_ is not None:
+            return has_side_data[state[1]] | (np.diff(rows.matrix.indptr) > 0)
+        return has_side_data[state[1]] | rows.reaches(domain)
+
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        """Score by the cosine of the items' audiences, and less by that of their attributes."""
 
         def audiences() -> sparse.csr_array:
-            rows = self._rows()
+            rows = Fold(self.data_).rows
             return scaled(rows, columns=damping(rows.power(2).sum(axis=0), 0.5)).T.tocsr()
 
         units = self._remember("audiences", audiences)
-        return times(units[self.data_.span(domain)], as_block(units[items])).T
+        by_user = self._remember(
+            ("audiences", domain), lambda: units[self.data_.span(domain)].T.tocsr()
+        )
+
+        def score(items: IntArray) -> FloatArray:
+            scores = (units[items + self.data_.span(source).start] @ by_user).toarray()
+            if (content := self._content(domain)) is not None:
+                scores += self.content_weight_ * content._item_scorer(source, domain).block(items)
+            return scores
+
+        return self._block_scorer(domain, score)
+
+    def _content(self, domain: int) -> ContentFilter | None:
+        return (
+            self._stage(domain).components[CONTENT].model_ if CONTENT in self.components_ else None
+        )
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
-        """Return how much the score falls without each of the user's items, or each clue."""
-        domain = int(self.data_.catalogue.item_domain[item])
-        own, code = self._rows()[[user]], np.array([user])
-        place, history = item - self.data_.span(domain).start, own.indices
-        score = self._answer(own, code, domain)[0, place]
+        """Return how much the score falls without an item of the history, or some side data."""
+        data, domain = self.data_, int(self.data_.catalogue.item_domain[item])
+        scorer = self._user_scorer(self._trained_state(domain), domain)
+        query = scorer.make_query(np.array([user]))
+        likeness = explanation.likeness(data, self._content(domain), item)[query.pairs["item"]]
+        parts = self._item_contributions(
+            *explanation.falls_without_items(scorer, query, item, likeness)
+        )
+        side = explanation.falls_without_side_data(scorer, query, item)
+        return pd.concat([parts, side], ignore_index=True) if len(side) else parts
 
-        reduced = np.empty(len(history))
-        for start in range(0, len(history), USERS_PER_BLOCK):
-            dropped = np.arange(start, min(start + USERS_PER_BLOCK, len(history)))
-            rows = own[np.zeros_like(dropped)]
-            rows.data[rows.indptr[:-1] + dropped] = 0
-            rows.eliminate_zeros()
-            reduced[dropped] = self._answer(rows, code.repeat(len(dropped)), domain)[:, place]
-        clues = [*self.clues_, *self.matchers_.get(domain, {})]
-        falls = [score - self._answer(own, code, domain, name)[0, place] for name in clues]
-        parts = self._item_contributions(history, score - reduced)
-        if not clues:
-            return parts
-        side = pd.DataFrame({"kind": "clue", "name": clues, "domain": None, "contribution": falls})
-        return pd.concat([parts, side], ignore_index=True)
+    columns_ = ContentFilter.columns_
 
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"n_rounds": 2}
+
+def _named(extra_estimators: Any) -> dict[str, Any]:
+    """Check `extra_estimators`, and return them by name."""
+    given = [] if extra_estimators is None else extra_estimators
+    pairs = given if isinstance(given, list | tuple) else [given]
+    for pair in pairs:
+        if not (isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)):
+            raise ParameterError(
+                f"extra_estimators must be a list of (name, estimator) pairs, but holds {pair!r}."
+            )
+        if not (hasattr(pair[1], "fit") and hasattr(innermost(pair[1]), "recommend")):
+            raise ParameterError(f"The extra estimator {pair[0]!r} needs fit and recommend.")
+    if len(named := dict(pairs)) < len(pairs):
+        raise ParameterError("The names in extra_estimators must differ.")
+    return named

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from skcross import EASE, GraphFilter, Popularity
-from skcross.collaborative.blocks import leading_directions, times
 from skcross.collaborative.trust import estimate_trust
 from skcross.datasets import make_cross_domain
 from skcross.exceptions import UnknownUserWarning
+from skcross.linalg.blocks import leading_directions, times
 from skcross.model_selection import ColdUserSplit, WarmSplit
 
 PLAIN = {"sharpening": 0, "trust": 1, "user_damping": 1}
@@ -230,3 +230,12 @@ def test_the_defaults_learn(model):
     X = make_cross_domain(random_state=0).interactions
     train, test = (X.iloc[rows] for rows in next(WarmSplit("music", random_state=0).split(X)))
     assert model.fit(train).score(test) > 1.5 * Popularity().fit(train).score(test)
+
+
+@pytest.mark.parametrize("model", [EASE(solver="iterative"), GraphFilter()], ids=type)
+def test_tables_keep_the_accuracy_of_the_exact_filter(model):
+    X = make_cross_domain(1000, 800, random_state=0).interactions
+    train, test = (X.iloc[rows] for rows in next(WarmSplit("music", random_state=0).split(X)))
+    exact = model.set_params(retrieval="exact").fit(train).score(test)
+    assert model.set_params(retrieval="tables").fit(train).score(test) > 0.96 * exact
+    assert np.diff(model.tables_.neighbours[1].indptr).max() == 100

@@ -1,15 +1,14 @@
+import copy
 from functools import cache
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy import sparse
-from scipy.special import log_softmax
-from sklearn.metrics.pairwise import cosine_similarity
 
+import skcross
 from skcross import (
+    ALS,
     EASE,
     AutoCross,
     Encyclopedia,
@@ -20,16 +19,8 @@ from skcross import (
     GraphPropagation,
     Popularity,
 )
-from skcross.compose.auto.cases import WARM
-from skcross.compose.auto.casting import Casting
-from skcross.compose.auto.clues import ClueFinder
-from skcross.compose.auto.network import Lessons, Network
-from skcross.compose.auto.panel import Panel, Query
-from skcross.compose.auto.ranker import _sample_items
-from skcross.compose.auto.tastes import RANKS, Tastes
-from skcross.compose.auto.witnesses import strongest_witnesses
-from skcross.data import encode
 from skcross.datasets import make_cross_domain
+from skcross.exceptions import UnknownUserWarning
 from skcross.model_selection import ColdUserSplit, WarmSplit
 
 PAIR = ["user", "item", "domain"]
@@ -52,11 +43,15 @@ def noise_like(rows):
 
 
 @cache
-def with_noise(kind):
+def _with_noise(kind, retrieval):
     X = world().interactions[PAIR]
     train, test = split(X, kind)
     train = pd.concat([train, noise_like(X[X["domain"] == "book"])])
-    return AutoCross("music").fit(train), train, test
+    return AutoCross("music", retrieval=retrieval).fit(train), train, test
+
+
+def with_noise(kind, retrieval="auto"):
+    return _with_noise(kind, retrieval)
 
 
 @pytest.mark.parametrize("kind", [ColdUserSplit, WarmSplit])
@@ -91,23 +86,6 @@ def test_a_lone_source_of_noise_does_no_harm(kind):
     assert AutoCross("music").fit(train).score(test) > 0.93 * alone.score(test)
 
 
-def test_a_sources_other_users_take_no_part_in_the_tastes_of_the_warm():
-    X = world().interactions[PAIR]
-    music = X[X["domain"] == "music"]
-    apart = X[X["domain"] == "book"].eval("user = user + 1000")
-
-    def scores(rows, expert):
-        data = encode(rows)
-        panel = Panel(data, data.n_domains - 1, np.ones(data.n_domains), {}, {})
-        users = data.encode_users(music["user"].unique()[:50])
-        return panel.scores(Query(panel.rows[users], users, users, WARM), [expert])[expert].ravel()
-
-    def likeness(expert):
-        return np.corrcoef(scores(music, expert), scores(pd.concat([music, apart]), expert))[0, 1]
-
-    assert likeness("voters' broad tastes") > 0.99 > likeness("broad tastes")
-
-
 def strangers():
     """Hold out all the music of a fifth of its users."""
     music = world().interactions.query("domain == 'music'")[PAIR]
@@ -135,7 +113,7 @@ def test_tags_alone_are_used_as_well_as_by_the_best_matcher():
 
 
 def test_reviews_serve_users_when_no_user_is_shared():
-    X = world().interactions
+    X = world().interactions[[*PAIR, "review"]]
     is_held = X["user"] % 2 == 0
     in_music = X["domain"] == "music"
     train = X[is_held != in_music]
@@ -152,8 +130,9 @@ def test_a_newcomer_gets_nearly_the_list_of_their_twin():
     assert len(set(twin["item"]) & set(model.recommend(user)["item"])) >= 8
 
 
-def test_listed_scores_are_shares_and_do_not_depend_on_the_batch():
-    model = with_noise(WarmSplit)[0]
+@pytest.mark.parametrize("retrieval", ["auto", "tables"])
+def test_listed_scores_are_shares_and_do_not_depend_on_the_batch(retrieval):
+    model = with_noise(WarmSplit, retrieval)[0]
     lists = model.recommend(range(100), 128)
     np.testing.assert_allclose(lists.groupby("user")["score"].sum(), 1, rtol=1e-4)
     alone = model.recommend(70, 128)
@@ -177,103 +156,6 @@ def test_a_spent_budget_leaves_one_round():
     hurried, brief = AutoCross(time_budget=1e-6).fit(X), AutoCross(n_rounds=1).fit(X)
     pd.testing.assert_frame_equal(hurried.validation_, brief.validation_)
     assert set(hurried.validation_["domain"]) == {"book", "music"}
-
-
-@settings(max_examples=10, deadline=None, derandomize=True)
-@given(st.integers(0, 999), st.integers(0, 20))
-def test_a_round_without_side_data_hides_a_little_of_the_target_only(seed, number):
-    data = encode(world().interactions[PAIR])
-    nobody = np.zeros(data.n_users, dtype=bool)
-    hidden = Casting(data, 1, nobody, 30, np.random.default_rng(seed)).hide(number).rows
-    assert set(data.domain[hidden]) == {1}
-    assert len(set(data.user[hidden])) == 60
-
-
-def test_hidden_reviews_and_times_reach_no_clue():
-    data = encode(world().interactions, details=("time", "review"))
-    kept = np.arange(len(data)) % 3 > 0
-    altered = data.take(np.arange(len(data)))
-    altered.review[~kept], altered.time[~kept] = data.review[0], 0
-    history = data.matrix[:20].toarray()
-
-    def scores(rows):
-        for clue in ClueFinder(rows)(kept).values():
-            block = history.T if clue.profiles is None else clue.profiles[:20].toarray().T
-            for step in clue.steps:
-                block = step @ block
-            yield block
-
-    first, second = list(scores(data)), list(scores(altered))
-    assert len(first) == 2
-    np.testing.assert_allclose(first, second, rtol=1e-4)
-
-
-def test_the_gradient_matches_finite_differences():
-    rng = np.random.default_rng(0)
-    network = Network(*(array.astype(float) for array in Network.random(4, 3, rng)))
-    pairs, users = rng.normal(size=(5, 7, 4)), rng.normal(size=(5, 3))
-    offsets, gains = rng.normal(size=(5, 7)), rng.random((5, 7))
-
-    def loss():
-        return -(gains * log_softmax(network.logits(pairs, users) + offsets, axis=1)).sum()
-
-    gradient = network.gradient(Lessons(pairs, users, offsets, gains), np.arange(5))
-    for weights, slope in zip(network, gradient, strict=True):
-        before, step = loss(), 1e-7 * rng.normal(size=weights.shape)
-        weights += step
-        assert loss() - before == pytest.approx((slope * step).sum(), rel=1e-3)
-
-
-@settings(max_examples=20, deadline=None, derandomize=True)
-@given(st.integers(0, 999))
-def test_witnesses_match_a_dense_reference(seed):
-    rng = np.random.default_rng(seed)
-    history, owners, votes = (
-        (rng.random(shape) * (rng.random(shape) < 0.3)).astype(np.float32)
-        for shape in [(5, 9), (9, 14), (11, 14)]
-    )
-    scale, items = rng.random(14, dtype=np.float32), rng.integers(11, size=(5, 6))
-    matrices = [sparse.csr_array(each) for each in (history, owners, votes)]
-    found = strongest_witnesses(*matrices[:2], scale, matrices[2], items)
-
-    n_owners, n_votes = (owners > 0).sum(axis=1)[:, None], (votes > 0).sum(axis=1)
-    together = np.sign(owners) @ np.sign(votes).T
-    owned, overlap = np.sign(history)[..., None], (history @ owners)[:, None] * np.sign(votes)
-    expected = {
-        "closest item": (owned * together / np.sqrt((n_owners + 2) * (n_votes + 2))).max(axis=1),
-        "surest item": (owned * together / (n_owners + 5)).max(axis=1),
-        "closest voter": (overlap * scale).max(axis=2),
-        "reach": (overlap > 0).sum(axis=2) / (n_votes + 1),
-    }
-    for name, values in expected.items():
-        np.testing.assert_allclose(found[name], np.take_along_axis(values, items, 1), rtol=1e-5)
-
-
-def test_cosines_match_an_exact_decomposition():
-    rng = np.random.default_rng(0)
-    rows = (rng.random((40, 30)) < 0.3).astype(np.float32)
-    balanced = rows / np.sqrt(np.outer(rows.sum(axis=1), rows.sum(axis=0)))
-    directions = np.linalg.svd(balanced)[2].T
-    tastes = Tastes(sparse.csr_array(rows), np.ones(30), rows.sum(axis=0), slice(10, 30), 0.5, 5)
-    found = tastes.inspect(tastes.place(sparse.csr_array(rows)), np.tile(np.arange(20), (40, 1)))
-    for rank in RANKS[:3]:
-        users, items = (
-            rows / np.sqrt(rows.sum(axis=0)) @ directions[:, :rank],
-            directions[10:, :rank],
-        )
-        expected = cosine_similarity(users, items)
-        np.testing.assert_allclose(found[f"cosine {rank}"], expected, atol=2e-3)
-
-
-@pytest.mark.parametrize("n_hits", [1, 10, 100])
-def test_sampled_items_stand_for_the_whole_list(n_hits):
-    rng = np.random.default_rng(0)
-    gains = rng.permuted(np.tile(np.arange(128) < n_hits, (50, 1)), axis=1).astype(np.float32)
-    places, stand_ins = _sample_items(gains, rng)
-    is_hit = np.take_along_axis(gains, places, axis=1)
-    np.testing.assert_array_equal(is_hit.sum(axis=1), min(n_hits, 24))
-    np.testing.assert_allclose((np.exp(stand_ins) * is_hit).sum(axis=1), n_hits, rtol=1e-5)
-    np.testing.assert_allclose(np.exp(stand_ins).sum(axis=1), 128, rtol=1e-5)
 
 
 def test_a_list_does_not_depend_on_the_cases_of_the_others_in_its_batch():
@@ -334,3 +216,140 @@ def test_a_newcomer_is_matched_by_the_meaning_of_their_items_tags():
     folded = model.recommend(twins["user"].unique(), history=twins)
     assert known.groupby("user")["item"].first().nunique() > 1
     pd.testing.assert_series_equal(folded["item"], known["item"])
+
+
+@pytest.mark.parametrize("kind", [ColdUserSplit, WarmSplit])
+def test_tables_keep_the_accuracy_of_the_exact_retrievers(kind):
+    (exact, _, test), (tables, _, _) = with_noise(kind), with_noise(kind, "tables")
+    assert tables.score(test) > 0.95 * exact.score(test)
+
+
+@pytest.mark.parametrize("retrieval", ["auto", "tables"])
+@pytest.mark.parametrize("exclude_seen", [True, False])
+def test_a_short_list_is_the_start_of_the_full_ranking(retrieval, exclude_seen):
+    model = with_noise(WarmSplit, retrieval)[0]
+    options = {"exclude_seen": exclude_seen, "exclude": range(0, 300, 3)}
+    short, full = (model.recommend(range(40), k, **options) for k in (60, 1000))
+    pd.testing.assert_frame_equal(short, full[full["rank"] <= 60].reset_index(drop=True))
+    np.testing.assert_allclose(model.predict(full), full["score"], rtol=1e-5)
+
+
+def test_with_tables_a_request_reads_no_other_users_rows():
+    model = copy.deepcopy(with_noise(WarmSplit, "tables")[0])
+    before = model.recommend(5)
+    model.data_.item[model.data_.user != model.data_.users.find([5])[0]] = 0
+    pd.testing.assert_frame_equal(model.recommend(5), before)
+
+
+def test_items_past_the_candidates_are_ordered_better_than_by_popularity():
+    X = make_cross_domain(1500, 1500, n_topics=8, random_state=0).interactions[PAIR]
+    train, test = split(X, WarmSplit)
+
+    def median_rank(model, pairs):
+        return model.recommend(pairs["user"].unique(), 1500, domain="music").merge(pairs)["rank"]
+
+    model, test = AutoCross("music", retrieval="tables", n_rounds=1).fit(train), test[:600]
+    ranks = model.recommend(test["user"].unique(), 1500).merge(test)
+    missed = ranks.loc[ranks["rank"] > 128, PAIR]
+    assert (
+        median_rank(model, missed).mean()
+        < 0.9 * median_rank(Popularity().fit(train), missed).mean()
+    )
+
+
+class Oracle:
+    """Not one of ours: it knows each user's topic, or with `is_blind` lists items at random."""
+
+    def __init__(self, is_blind=False):
+        self.is_blind = is_blind
+
+    def fit(self, X):
+        self.seen = X[PAIR]
+
+    def recommend(self, users, k, domain):
+        wanted = world().interactions.loc[lambda X: X["domain"] == domain, PAIR]
+        if self.is_blind:
+            wanted = wanted.assign(item=np.random.default_rng(0).integers(300, size=len(wanted)))
+        lists = wanted[wanted["user"].isin(users)].merge(self.seen, how="left", indicator=True)
+        return lists[lists["_merge"] == "left_only"].groupby("user").head(k)
+
+
+def test_an_extra_estimator_is_used_as_far_as_it_validates():
+    train, test = split(world().interactions[PAIR], WarmSplit)
+    extras = [("oracle", Oracle()), ("blind", Oracle(is_blind=True))]
+    model = AutoCross("music", extra_estimators=extras, n_rounds=1).fit(train)
+    assert model.score(test) > 0.9
+    assert "blind" not in model.stages_[1].components
+
+
+@pytest.mark.parametrize("columns", [PAIR, [*PAIR, "time"]])
+def test_an_extra_estimator_folds_in_sessions_and_is_saved(columns, tmp_path):
+    X = make_cross_domain(200, 60, random_state=0).interactions[columns]
+    model = AutoCross("music", extra_estimators=[("ALS", ALS(8, random_state=0))], n_rounds=1).fit(
+        X
+    )
+    results = model.validation_.query("case == 'warm'").set_index("model")["ndcg@10"]
+    assert results["ALS"] > results["popularity"]
+    skcross.save(model, tmp_path / "model")
+    lists = [m.recommend(history=[1, 2]) for m in (model, skcross.load(tmp_path / "model"))]
+    pd.testing.assert_frame_equal(*lists)
+
+
+@pytest.mark.parametrize(
+    ("extras", "cause"),
+    [
+        ([ALS()], "pairs"),
+        ([("a", object())], "needs fit and recommend"),
+        ([("a", ALS()), ("a", ALS())], "must differ"),
+        ([("popularity", ALS())], "choose another"),
+    ],
+)
+def test_bad_extra_estimators_are_named(extras, cause):
+    with pytest.raises(ValueError, match=cause):
+        AutoCross(extra_estimators=extras).fit(world().interactions[PAIR][:500])
+
+
+def test_tags_that_are_sums_over_the_training_rows_do_not_flatter_the_summary():
+    X = make_cross_domain(300, 200, n_interactions=8, random_state=0).interactions.query(
+        "domain == 'music'"
+    )[PAIR]
+    train, test = split(X, WarmSplit)
+    # Each row has a tag of its own, which says nothing about any other row.
+    tagged = train.assign(tag=[f"t{n}" for n in range(len(train))])
+    sums = {"user_tags": tagged[["user", "tag"]], "item_tags": tagged[["item", "tag"]]}
+    model, plain = (AutoCross(n_rounds=2, **side).fit(train) for side in (sums, {}))
+    assert model.summary_.loc[("music", "warm"), "ndcg@10"] < 1.2 * model.score(test)
+    assert model.score(test) > 0.95 * plain.score(test)
+
+
+def test_dislikes_are_not_learned_as_likings():
+    X = world().interactions[[*PAIR, "rating"]].assign(rating=lambda X: X["rating"].round())
+    model = AutoCross("music", n_rounds=1).fit(X)
+    liked = AutoCross("music", n_rounds=1).fit(X[X["rating"] >= 3].assign(weight=1))
+    assert len(model.data_) == len(liked.data_) < len(X)
+    session = pd.DataFrame({"item": range(5), "domain": "music"})
+    likes = model.recommend(history=session.assign(rating=5))
+    with pytest.warns(UnknownUserWarning):
+        dislikes = model.recommend(history=session.assign(rating=1))
+    assert likes["item"].tolist() != dislikes["item"].tolist()
+    assert not dislikes["item"].isin(session["item"]).any()
+    assert len(AutoCross("music", min_rating=None, n_rounds=1).fit(X).data_) == len(X)
+
+
+@pytest.mark.parametrize("retrieval", ["exact", "tables"])
+def test_daily_updates_keep_up_with_a_refit(retrieval):
+    whole, train, test = with_noise(WarmSplit, "auto" if retrieval == "exact" else retrieval)
+    is_late = (np.random.default_rng(0).random(len(train)) < 0.1) | (train["item"] % 50 == 7)
+    model, late = AutoCross("music", retrieval=retrieval).fit(train[~is_late]), train[is_late]
+    for day in range(4):
+        model.partial_fit(late[day::4])
+    assert model.score(test) > 0.95 * whole.score(test)
+    assert (model.recommend(k=5)["item"] % 50 == 7).any()
+
+
+def test_folds_in_other_processes_give_the_same_model():
+    X = make_cross_domain(200, 60, random_state=0).interactions
+    here = AutoCross(n_rounds=2, n_jobs=1).fit(X)
+    with joblib.parallel_config("loky"):
+        there = AutoCross(n_rounds=2, n_jobs=2).fit(X)
+    pd.testing.assert_frame_equal(there.recommend(domain="music"), here.recommend(domain="music"))

@@ -14,13 +14,13 @@ SOFTNESS = 0.5
 
 _N_HIDDEN = 32
 _N_EPOCHS = 10
-_LEAST_STEPS, _MOST_STEPS = 60, 800
+_LEAST_STEPS, _MOST_STEPS = 60, 1500
 _LISTS_PER_STEP = 32
 _LEARNING_RATE = 0.02
 _WEIGHT_DECAY = 1.0
 
 
-class Lessons(NamedTuple):
+class TrainingLists(NamedTuple):
     """Lists to learn from: the features of their items and users, and two numbers for each item."""
 
     pairs: FloatArray
@@ -56,25 +56,23 @@ class Network(NamedTuple):
         """Return a number for each listed item. Lists are scored one by one, whatever the batch."""
         return _logits(self, pairs, users, softness)
 
-    def gradient(self, lessons: Lessons, batch: IntArray) -> Self:
+    def gradient(self, lists: TrainingLists, batch: IntArray) -> Self:
         """Differentiate ``−Σ gains × log softmax(logits + offsets)`` over the lists in `batch`."""
         slopes = type(self)(*map(np.zeros_like, self))
-        _add_gradient(self, lessons, batch, slopes)
+        _add_gradient(self, lists, batch, slopes)
         return slopes
 
-    def descend(self, lessons: Lessons, rng: np.random.Generator) -> None:
+    def train(self, lists: TrainingLists, rng: np.random.Generator) -> None:
         """Run AdamW in place, with a rate that warms up and then falls to 0."""
-        n_lessons = len(lessons.users)
-        if not n_lessons:
+        n_lists = len(lists.users)
+        if not n_lists:
             return
-        n_steps = np.clip(_N_EPOCHS * n_lessons // _LISTS_PER_STEP, _LEAST_STEPS, _MOST_STEPS)
-        order = np.concatenate([rng.permutation(n_lessons) for _ in range(_N_EPOCHS)])
+        n_steps = np.clip(_N_EPOCHS * n_lists // _LISTS_PER_STEP, _LEAST_STEPS, _MOST_STEPS)
+        order = np.concatenate([rng.permutation(n_lists) for _ in range(_N_EPOCHS)])
         moments = [np.zeros((2, weights.size), weights.dtype) for weights in self]
         for step, batch in enumerate(np.resize(order, (n_steps, _LISTS_PER_STEP)), 1):
             rate = _LEARNING_RATE * min(step / 10, 1) * (1 - step / n_steps)
-            for weights, slope, own in zip(
-                self, self.gradient(lessons, batch), moments, strict=True
-            ):
+            for weights, slope, own in zip(self, self.gradient(lists, batch), moments, strict=True):
                 _adam(weights.ravel(), slope.ravel(), own, step, rate)
 
 
@@ -104,12 +102,12 @@ def _logits(network, pairs, users, softness):  # type: ignore[no-untyped-def]
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _add_gradient(network, lessons, batch, total):  # type: ignore[no-untyped-def]
+def _add_gradient(network, lists, batch, total):  # type: ignore[no-untyped-def]
     to_pairs, to_users, to_bias, to_output, to_linear = total
     for one in batch:
-        pairs, user, gains = lessons.pairs[one], lessons.users[one], lessons.gains[one]
+        pairs, user, gains = lists.pairs[one], lists.users[one], lists.gains[one]
         logits, hidden, by_unit = _forward(network, pairs, user, SOFTNESS)
-        logits += lessons.offsets[one]
+        logits += lists.offsets[one]
         shares = np.exp(logits - logits.max())
         errors = shares * (gains.sum() / shares.sum()) - gains
         by_user = np.zeros_like(to_bias)

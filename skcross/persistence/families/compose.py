@@ -2,12 +2,39 @@
 
 from skcross.persistence.conversions import Conversions, State, Tags
 
+_PARTS = {
+    "stage": "Plan Stage",
+    "query": "History WeightedHistory",
+    "scores": "Table Factors",
+    "timeline": "Timeline Clock",
+    "retrievers.neighbours": "UserSimilarity UserGraph UserNeighbours UserRidge LongWalk",
+    "retrievers.item_tables": "ItemNeighbours CoOccurrence TwoHops SameItem",
+    "retrievers.low_rank": "Embedding Projection LowPass",
+    "retrievers.popular": "MostPopular PopularAmongPeers PopularAtTheTime",
+    "retrievers.side_data": (
+        "FollowPath Ties Votes ThroughFriends ThroughUserFeatures ThroughItemFeatures "
+        "ThroughReviews"
+    ),
+    "retrievers.estimators": "Fitted SameForAll Transitions NextItems FittedOnTags MatchTags",
+    "retrievers.content": "SimilarAttributes ContentFactors WholeContentFilter SharedAttributes",
+    "retrievers.extra": "FittedOnTable ExtraEstimator",
+    "features.activity": "Activity Friendships Ratings",
+    "features.cosines": "Cosines",
+    "features.matches": "TableMatches ExactMatches",
+    "features.times": "Trends Pace Repeats",
+}
+
 TAGS: Tags = {
     "AutoCross": "skcross.compose.auto_cross.AutoCross",
-    "Clue": "skcross.compose.auto.clues.Clue",
-    "Policy": "skcross.compose.auto.policy.Policy",
+    "Clue": "skcross.compose.auto.retrievers.side_data.Path",
+    "Policy": None,
     "Ranker": "skcross.compose.auto.ranker.Ranker",
     "RankerNetwork": "skcross.compose.auto.network.Network",
+} | {
+    # A part that is renamed gets a line above, under the tag that it has here.
+    f"AutoCross.{name}": f"skcross.compose.auto.{module}.{name}"
+    for module, names in _PARTS.items()
+    for name in names.split()
 }
 
 
@@ -39,7 +66,20 @@ def _ranker_2(state: State) -> None:
     state["softness"] = 0.0
 
 
+def _ranker_3(state: State) -> None:
+    state["farthest"] = 8.0
+
+
+def _auto_cross_3(state: State) -> None:
+    """Every row was a liking, and experts were names in place of objects."""
+    state.update(min_rating=None, retrieval="exact")
+    if "rosters_" in state:
+        from skcross.persistence.experts import convert_experts
+
+        convert_experts(state)
+
+
 CONVERSIONS: Conversions = {
     2: {"AutoCross": _auto_cross_2, "Policy": _policy_2, "Ranker": _ranker_2},
-    3: {},
+    3: {"AutoCross": _auto_cross_3, "Ranker": _ranker_3},
 }

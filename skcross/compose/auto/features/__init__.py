@@ -1,0 +1,1 @@
+"""What else the ranker is told about users and candidates."""

@@ -1,0 +1,1 @@
+"""The first stage: what proposes and scores candidates."""

@@ -1,0 +1,79 @@
+"""Time without a unit: a moment is the share of the training events that came before it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skcross._typing import FloatArray
+from skcross.compose.auto.query import Query
+from skcross.compose.auto.target import Target
+from skcross.data.events import Events
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The map from times to moments, as a line through at most `n_knots` points."""
+
+    n_knots: int = 4096
+    is_for_all = True
+
+    def build(self, target: Target) -> "Clock":
+        """Find the quantiles of the times."""
+        times = np.sort(target.data.events.time)
+        times = times[np.isfinite(times)]
+        if not len(times):
+            return Clock(np.zeros(1), np.ones(1))
+        knots = np.unique(times[np.linspace(0, len(times) - 1, self.n_knots).astype(int)])
+        moments = times.searchsorted(knots, "right") / len(times)
+        # Later times go on at the recent pace.
+        pace = (knots[-1] - times[len(times) * 9 // 10]) * 10 or 1.0
+        return Clock(np.append(knots, knots[-1] + pace), np.append(moments, 2.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """A built `Timeline`. The training events end at the moment 1."""
+
+    times: FloatArray
+    shares: FloatArray
+
+    def moments(self, times: FloatArray) -> FloatArray:
+        """Return the moment of each time, or NaN for a missing one."""
+        return np.interp(times, self.times, self.shares)
+
+    def event_moments(self, query: Query) -> FloatArray:
+        """Return the moment of each of the users' events."""
+        return query.get(self, lambda: self.moments(query.events.time))
+
+    def last_moments(self, query: Query) -> FloatArray:
+        """Return the moment of each user's last event, or NaN if they have none with a time.
+
+        The last event of a session that has no time has only just happened.
+        """
+
+        def find() -> FloatArray:
+            moments, last = self.event_moments(query), np.full(len(query), np.nan)
+            np.fmax.at(last, query.events.user, moments)
+            is_undated = np.isnan(np.append(moments, np.nan)[query.events.starts[1:] - 1])
+            return np.where(query.in_session & is_undated, np.fmax(last, 1), last)
+
+        return query.get((self, "last"), find)
+
+
+def has_order(events: Events | None) -> bool:
+    """Tell whether times put the events in an order."""
+    if events is None or events.time is None:
+        return False
+    times = events.time[np.isfinite(events.time)]
+    return len(times) > 0 and times.min() < times.max()
+
+
+def has_shared_clock(events: Events) -> bool:
+    """Tell real times from places in each user's own sequence, which all start alike."""
+    firsts = events.time[events.starts[:-1][np.diff(events.starts) > 0]]
+    n_together = np.count_nonzero(firsts == np.nanmin(events.time))
+    if n_together <= len(firsts) / 2:
+        return True
+    # A log of a few days may also start with most users, but they act several times in a day.
+    is_tied = (np.diff(events.time) == 0) & (np.diff(events.user) == 0)
+    return bool(is_tied.mean() > 0.5)
