@@ -134,6 +134,8 @@ def _as_session(history: Any, n_users: int, needs_ratings: bool) -> tuple[pd.Dat
 
 def _place_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntArray:
     """Find items that name no domain in the domains asked for, and else in the only other one."""
+    if len(domains) == 1 and (found := catalogue.items[domains[0]].find(ids)).min(initial=0) >= 0:
+        return found + catalogue.offsets[domains[0]]
     others = [domain for domain in range(len(catalogue.domains)) if domain not in domains]
     found = find_items(ids, catalogue, [*domains, *others])
     if len(found) == 1:

@@ -18,6 +18,7 @@ from skcross.base.fallback import Trend
 from skcross.base.history import read_history
 from skcross.base.hooks import Hooks
 from skcross.base.request import Audience, read_domains, read_filter
+from skcross.base.results import to_table
 from skcross.base.snapshots import on_snapshot, replacing
 from skcross.data import Ids, Interactions, as_table, encode
 from skcross.data.growth import Growth
@@ -243,7 +244,7 @@ class Recommender(Hooks, BaseEstimator):
         check_value("k", k, Count)
         ids, codes = self._require_items(items, code)
         lists = serving.best_users(self, codes, code, k, exclude_seen)
-        return serving.to_table(data, ids, lists, [code], ("item", "user"))
+        return to_table(data, ids, lists, [code], ("item", "user"))
 
     def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
         """Return NDCG@10 over all unseen items for a ranking model, and R² for a rating model.
@@ -340,7 +341,7 @@ class Recommender(Hooks, BaseEstimator):
         ids, codes = self._require_items(items, source)
         candidates = read_filter(candidates, "candidates", None, data, [destination])
         lists = serving.most_similar(self, codes, source, destination, k, candidates)
-        return serving.to_table(data, ids, lists, [destination], ("item", "similar_item"))
+        return to_table(data, ids, lists, [destination], ("item", "similar_item"))
 
     @available_if(lambda self: self._fills("_explain"))
     @on_snapshot

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray
 from skcross.data import Catalogue, Ids, Interactions, as_table
+from skcross.data.ids import as_index
 from skcross.data.interactions import pair_matrix
 from skcross.data.rows import pair_keys, ranges
 from skcross.data.tables import is_table
 from skcross.exceptions import warn
+from skcross.linalg.rows import sorted_rows
 from skcross.ranking import Eligible
 
 
@@ -40,6 +41,11 @@ class Audience:
         """Read `users`: one id, several, or ``None`` for all of `data` and `history`."""
         everyone = data.everyone
         rows: IntArray
+        one = users[0] if isinstance(users, list) and len(users) == 1 else users
+        if type(one) in (int, str) and (rows := everyone.find([one]))[0] >= 0:
+            # One known user is the usual request, and needs none of pandas' conversions.
+            codes = rows if data.muted is None else data.users.find([one])
+            return cls(everyone.values[rows[0] : rows[0] + 1], codes, rows)
         if users is None and history is not None:
             users = everyone.extended(history["user"])
         if users is None:
@@ -56,11 +62,16 @@ class Audience:
 
     def find(self, table: pd.DataFrame, name: str, data: Interactions) -> IntArray:
         """Return the place in the audience of each row's user, or -1."""
-        known = data.everyone.encode(table["user"])  # raises for ids of the wrong type
-        places = Ids("user", self.ids).find(table["user"])
+        known = data.everyone.encode(
+            ids := as_index(table["user"])
+        )  # raises for ids of the wrong type
+        if len(self) == 1 and self.seen_rows[0] >= 0:  # spares a request a table of its ids
+            places = np.where(known == self.seen_rows[0], 0, -1)
+        else:
+            places = Ids("user", self.ids).find(ids)
         if len(table) and len(self) and max(known.max(), places.max()) < 0:
             warn(
-                f"{name} has no effect: none of its users, such as {table['user'].tolist()[0]!r}, "
+                f"{name} has no effect: none of its users, such as {ids[:1].tolist()[0]!r}, "
                 "is known to the model or among those asked for. Check their ids."
             )
         return places
@@ -156,9 +167,8 @@ def find_eligible(
     is_first = np.ones(len(pairs), dtype=bool)
     is_first[1:] = pairs[1:] != pairs[:-1]
     pairs = pairs[is_first]
-    starts = np.searchsorted(pairs, np.arange(n_users + 1) << 32).astype(np.int32)
-    entries = np.ones(len(pairs), dtype=bool), pairs.astype(np.int32), starts
-    blocked = sparse.csr_array(entries, shape=(n_users, data.n_items))
+    starts = pairs.searchsorted(np.arange(n_users + 1) << 32)
+    blocked = sorted_rows(np.ones(len(pairs), dtype=bool), pairs & 0xFFFFFFFF, starts, data.n_items)
     return Eligible(allowed, tie_rank, blocked, np.arange(n_users), span.start, only)
 
 

@@ -14,8 +14,8 @@ from skcross.base.fallback import PopularityScorer
 from skcross.base.history import History
 from skcross.base.hooks import Hooks
 from skcross.base.request import Audience, Pairs, find_eligible
+from skcross.base.results import to_table
 from skcross.data import Interactions
-from skcross.data.ids import as_column
 from skcross.exceptions import warn, warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.ranking import BlockScorer, Eligible, Lists, Scorer
@@ -270,31 +270,3 @@ def _require_room(n_lists: int, k: int) -> None:
         f"A table of {n_lists:,} lists of {k:,} items",
         "Lower k, or ask for the lists in batches.",
     )
-
-
-def to_table(
-    data: Interactions,
-    owners: pd.Index,
-    lists: Lists,
-    domains: Sequence[int],
-    names: tuple[str, str],
-) -> pd.DataFrame:
-    """Lay `lists` out as ``*names, domain, score, rank`` in the caller's ids."""
-    catalogue, filled = data.catalogue, lists.items >= 0
-    # Full lists, the usual case, become columns without a copy.
-    kept = slice(None) if filled.all() else filled.ravel()
-    codes, (n_lists, k) = lists.items.ravel()[kept], filled.shape
-    if len(domains) > 1:
-        entries, domain = (column.array for _, column in catalogue.decode(codes).items())
-    else:
-        ids = data.users if names[1] == "user" else catalogue.items[domains[0]]
-        entries = as_column(ids.decode(codes))
-        domain = as_column(catalogue.domains.decode(np.full(len(codes), domains[0])))
-    columns = {
-        names[0]: as_column(owners.repeat(filled.sum(axis=1))),
-        names[1]: entries,
-        "domain": domain,
-        "score": lists.scores.ravel()[kept],
-        "rank": np.tile(np.arange(1, k + 1), n_lists)[kept],
-    }
-    return pd.DataFrame(columns, copy=False)
