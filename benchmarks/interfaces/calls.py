@@ -96,7 +96,7 @@ def of_the_tools(ids: str) -> pd.DataFrame:
             "BridgeUserSplit": (folds(BridgeUserSplit(friends, "music")), *by_user),
             "WarmSplit": (folds(WarmSplit()), "ShuffleSplit", folds(ShuffleSplit(5))),
             "TemporalSplit": (
-                folds(TemporalSplit()),
+                folds(TemporalSplit(per_user=True)),
                 "pandas groupby rank",
                 lambda: rich.groupby("user")["time"].rank(pct=True) > 0.8,
             ),

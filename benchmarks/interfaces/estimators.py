@@ -18,8 +18,8 @@ import skcross
 from benchmarks.interfaces.measuring import Work, latencies, process_peak_megabytes, seconds
 from benchmarks.timing import timed
 from skcross.datasets import make_cross_domain
-from skcross.nesting import innermost
 from skcross.testing.case import TARGET, renamed
+from skcross.testing.parameters import quick_parameters
 
 TINY = (150, 60, 8)
 SIZES = {"small": ((1_100, 350, 11), False), "large": ((11_000, 3_500, 11), True)}
@@ -42,7 +42,7 @@ def build(kind: type, data: Bunch) -> Any:
     # Validation may give a rating network no weight, and its lists then skip it.
     given |= {"validation_fraction": 0} if "baseline" in accepted else {}
     # The contract suite's settings name the stages and resources that a model needs.
-    for name, value in getattr(kind, "_test_parameters", lambda _: {})(data).items():
+    for name, value in quick_parameters(kind, data).items():
         if isinstance(value, BaseEstimator):
             given[name] = build(type(value), data)
         elif name in {"encyclopedia", "word_vectors"}:
@@ -59,10 +59,12 @@ def calls(model: Any, X: pd.DataFrame, folder: str) -> Iterator[tuple[str, Work]
     yield "all users", recommend
     yield "k=1,000", partial(recommend, users, 1000)
     yield "candidates", partial(recommend, users, candidates=items)
-    if innermost(getattr(model, "estimator", model))._fills("_fold_in"):
+    with suppress(ValueError):  # The model takes no history.
+        recommend(users[0], history=own[own["user"] == users[0]])
         yield "history", partial(recommend, users, history=X[X["user"].isin(users)])
     if hasattr(model, "similar_items"):
         yield "similar", partial(model.similar_items, items, domain=TARGET)
+    yield "audience", partial(model.recommend_users, items[:10], 100, domain=TARGET)
     yield "save", partial(skcross.save, model, Path(folder, "model.skcross"))
     yield "load", partial(skcross.load, Path(folder, "model.skcross"))
 
@@ -91,11 +93,12 @@ def measure(kind: type, size: str) -> pd.DataFrame:
     warm_up(kind)
     idle = process_peak_megabytes()
     row = dict.fromkeys(["fit", "predict", "all users", "one user", "k=1,000"], np.nan)
-    row |= dict.fromkeys(["candidates", "history", "similar"], np.nan)
+    row |= dict.fromkeys(["candidates", "history", "similar", "audience"], np.nan)
     row["fit"] = 1e3 * timed(partial(model.fit, X))[1]
     users = X["user"][X["domain"] == TARGET].unique()[:31]
     row["one user"] = np.median(latencies(partial(model.recommend, domain=TARGET), users))
+    # A first call builds indexes, so each is made at least twice.
     with tempfile.TemporaryDirectory() as folder:
-        row |= {name: 1e3 * seconds(work) for name, work in calls(model, X, folder)}
+        row |= {name: 1e3 * seconds(work, least=2) for name, work in calls(model, X, folder)}
     row["peak MB"] = process_peak_megabytes() - idle
     return pd.DataFrame(row, index=pd.Index([kind.__name__], name="estimator"))

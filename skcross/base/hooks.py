@@ -11,12 +11,12 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import normalize
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base.former import FormerHooks, Shifted
 from skcross.data import Interactions, SideTables
 from skcross.data.growth import Growth
+from skcross.linalg.scaling import unit_rows
 from skcross.ranking import BlockScorer, ItemIndex, Scorer
 from skcross.ranking.devices import index_on
 
@@ -169,7 +169,7 @@ class Hooks(FormerHooks):
 
     def _cosine_scorer(self, vectors: Callable[[], FloatArray], source: int, domain: int) -> Scorer:
         """Return an `_item_scorer` by the cosine of ``vectors()``, a row per catalogue item."""
-        units = self._remember("unit vectors", lambda: normalize(vectors()))
+        units = self._remember("unit vectors", lambda: unit_rows(vectors()))
         return self._index("unit vectors", units, domain).scorer(
             units[self.data_.span(source)], self._n_jobs
         )

@@ -28,3 +28,10 @@ def reciprocal(values: np.ndarray) -> FloatArray:
 def damping(degrees: np.ndarray, power: float) -> FloatArray:
     """Return ``degrees ** -power`` in single precision, with 0 where the degree is 0."""
     return (np.where(degrees > 0, degrees, 1) ** -float(power) * (degrees > 0)).astype(np.float32)
+
+
+def unit_rows(vectors: FloatArray) -> FloatArray:
+    """Scale each row of a dense array to length 1, unless it is 0."""
+    vectors = np.asarray(vectors)
+    lengths = np.sqrt(np.einsum("if,if->i", vectors, vectors))
+    return vectors / np.where(lengths > 0, lengths, 1)[:, None]

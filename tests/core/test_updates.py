@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from skcross import ALS, BPR, CMF, EMCDR, Popularity, SingleDomain, load, save
+from skcross.base.updates import find_stale
+from skcross.model_selection import WarmSplit
+from skcross.nesting import partial_fit
+from skcross.preprocessing import MinRating
+
+pytestmark = pytest.mark.filterwarnings("ignore::skcross.exceptions.UnknownUserWarning")
+
+MODELS = [kind(8, random_state=0) for kind in (ALS, BPR, CMF, EMCDR)]
+
+
+@pytest.mark.parametrize(
+    "model", [*MODELS, SingleDomain(MODELS[0])], ids=lambda m: type(m).__name__
+)
+def test_updates_learn_new_users_and_items_nearly_as_a_refit_does(model, interactions):
+    X = interactions[["user", "item", "domain"]].sample(frac=1, random_state=0)
+    train, test = (X.iloc[rows] for rows in next(WarmSplit("music", random_state=0).split(X)))
+    is_late = (train["user"] % 5 == 0) | (train["item"] % 5 == 0)
+    updated, late = clone(model).fit(train[~is_late]), train[is_late]
+    before = updated.score(test)
+    for day in range(5):
+        updated.partial_fit(late[day::5])
+    assert updated.score(test) > 0.9 * clone(model).fit(train).score(test) > before
+
+
+@pytest.mark.parametrize("model", [MODELS[0], *MODELS[2:]], ids=lambda m: type(m).__name__)
+def test_an_update_can_open_a_domain(model, interactions):
+    is_book = interactions["domain"] == "book"
+    model = clone(model).fit(interactions[~is_book]).partial_fit(interactions[is_book])
+    lists = model.recommend(domain="book")
+    assert lists["item"].nunique() > 50
+    assert lists.merge(interactions, on=["user", "item", "domain"]).empty
+
+
+rows = st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.sampled_from("xy")), min_size=1)
+
+
+@settings(max_examples=20)
+@given(rows, rows)
+@pytest.mark.filterwarnings("ignore:The model has learned")
+def test_updated_counts_are_those_of_a_refit(first, second):
+    first, second = (pd.DataFrame(t, columns=["user", "item", "domain"]) for t in (first, second))
+    updated, refit = Popularity().partial_fit(first), Popularity().fit(pd.concat([first, second]))
+    updated.partial_fit(second)
+    for domain in refit.data_.catalogue.domains.values:
+        pd.testing.assert_frame_equal(*(m.recommend(domain=domain) for m in (updated, refit)))
+
+
+def test_an_export_counts_once_even_after_saving(interactions, tmp_path):
+    old, new = interactions[:-50], interactions[-50:]
+    save(Popularity().fit(old).partial_fit(new), tmp_path / "model")
+    model = load(tmp_path / "model")
+    for again in (new[::-1], interactions):
+        with pytest.warns(UserWarning, match="already"):
+            model.partial_fit(again)
+    assert model.data_.weight.sum() == len(interactions)
+    model.partial_fit(new.assign(time=new["time"] + 1))
+    assert model.data_.weight.sum() == len(interactions) + 50
+
+
+def test_a_pipelines_filter_applies_to_the_new_rows():
+    X = pd.DataFrame({"user": [1, 2], "item": ["a", "b"], "rating": 5})
+    pipeline = make_pipeline(MinRating(4), Popularity()).fit(X)
+    partial_fit(pipeline, pd.DataFrame({"user": 1, "item": ["b", "c"]}), [1, 5])
+    assert pipeline[-1].popularity_.tolist() == [1, 1, 1]
+    assert pipeline[-1].recommend(1).empty
+
+
+def test_side_data_that_the_model_would_ignore_are_refused(interactions):
+    with pytest.raises(ValueError, match="Popularity makes no use of item_features"):
+        Popularity().fit(interactions).partial_fit(item_features=pd.DataFrame({"item": [1]}))
+
+
+def test_every_vector_gets_its_turn_and_an_update_takes_a_share():
+    amounts, turns = np.full(1000, 1000.0), np.zeros(1000)
+    for _ in range(4):
+        before, amounts = amounts, amounts + np.r_[10_000, np.zeros(999)]
+        stale = find_stale(before, amounts)
+        assert 0 in stale
+        assert len(stale) < 400
+        turns[stale] += 1
+    assert turns.min() == 1
