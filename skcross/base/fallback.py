@@ -3,9 +3,12 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data import Interactions
+from skcross.data.tables import read_times
+from skcross.exceptions import warn
 from skcross.ranking import Eligible, FactorScorer, ItemIndex, Lists, Scorer
 
 _HALF_LIVES = 4.0 ** -np.arange(1, 6)  # as shares of the time that the rows cover
@@ -14,6 +17,15 @@ _LIST_LENGTH = 20
 _MAX_ROWS = 2**20
 _FEWEST_ROWS = 200
 _STANDARD_ERRORS = 3.0  # by which fading must beat plain counts
+
+
+def with_readable_times(table: pd.DataFrame) -> pd.DataFrame:
+    """Read the times for a model that only its fallback needs them for, or else drop them."""
+    try:
+        return table.assign(time=read_times(table))
+    except ValueError as error:
+        warn(f"{error} Until then, unknown users get the most popular items of all time.")
+        return table.drop(columns="time")
 
 
 class Trend(NamedTuple):

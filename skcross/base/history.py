@@ -15,6 +15,7 @@ from skcross.data.rows import read_details
 from skcross.data.tables import is_table, read_ratings
 
 _SESSION_COLUMNS = {"item", "domain", "weight", "rating", "time", "review", "event"}
+_SESSION_COLUMNS.add("unfiltered_weight")  # from the filters of a pipeline
 
 _NOBODY = Audience(pd.Index([None], dtype=object), np.array([-1]), np.array([-1]))
 _NOBODYS_ID = Ids("user", pd.Index(["\0anonymous"], dtype=object))

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import serving, updates
-from skcross.base.fallback import Trend
+from skcross.base.fallback import Trend, with_readable_times
 from skcross.base.history import read_history
 from skcross.base.hooks import Hooks
 from skcross.base.request import Audience, read_domains, read_filter
@@ -396,13 +396,16 @@ class Recommender(Hooks, BaseEstimator):
         return table
 
     def _fit_table(self, table: pd.DataFrame) -> None:
-        details = self._details if self._needs_ratings else {*self._details, "time"}
+        details = self._details
+        if not self._needs_ratings and "time" in table.columns:
+            details = (*details, "time")
+            if {"time", "events"}.isdisjoint(self._details):
+                table = with_readable_times(table)
         data = encode(table, self._side_tables(), details=details, target=self._target())
         if not self._needs_ratings and data.time is not None and (trend := Trend.find(data)):
             self.trend_ = tuple(trend)
-        self._fit_data(data if "time" in self._details else replace(data, time=None))
-        self._cache_ = {}
-        serving.warn_of_unlinked_side_data(self)
+        is_spare = data.time is not None and "time" not in self._details
+        self._fit_data(replace(data, time=None) if is_spare else data)
 
     def _fit_data(self, data: Interactions) -> None:
         if not data.n_items:

@@ -16,7 +16,7 @@ from skcross.base.hooks import Hooks
 from skcross.base.request import Audience, Pairs, find_eligible
 from skcross.base.results import to_table
 from skcross.data import Interactions
-from skcross.exceptions import warn, warn_of_unknown_users
+from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.ranking import BlockScorer, Eligible, Lists, Scorer
 
@@ -160,23 +160,6 @@ def popularity_scorer(model: Hooks, domain: int) -> Scorer:
         blocks = (users.scorer.block(sample[rows]) for rows in gen_batches(len(sample), 16))
         usual = sum(block.sum(axis=0, dtype=np.float64) for block in blocks) / len(sample)
     return PopularityScorer(model._popularity(domain), usual)  # type: ignore[arg-type]
-
-
-def warn_of_unlinked_side_data(model: "Recommender") -> None:
-    """Warn if side data name only users without rows, and the model can serve none of them."""
-    data, is_described = model.data_, np.zeros(model.data_.n_users, dtype=bool)
-    friends = [] if data.friends is None else [data.friends, data.friends.T.tocsr()]
-    for matrix in [*friends, *(block.matrix for block in data.user_features.values())]:
-        is_described |= np.diff(matrix.indptr) > 0 if sparse.issparse(matrix) else matrix.any(1)
-    if not is_described.any() or is_described[data.user].any():
-        return
-    domains = range(data.n_domains) if model._target() is None else [model._find_domain(None)]
-    if not any(Users(model, domain).known[:-1][is_described].any() for domain in domains):
-        warn(
-            "The side data link no user to any item: none of their users has a row in X, and "
-            f"{type(model).__name__} finds nothing else that they share. They will all get "
-            f"{model._fallback_answer}. Check that the ids and the tags match."
-        )
 
 
 def best_items(

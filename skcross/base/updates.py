@@ -11,10 +11,9 @@ from skcross.base.hooks import Hooks
 from skcross.base.snapshots import with_attributes
 from skcross.data import Interactions, SideTables
 from skcross.data.growth import Growth
-from skcross.data.tables import read_times
 from skcross.exceptions import warn
 
-_COLUMNS = ["user", "item", "domain", "weight", "rating", "event"]
+_COLUMNS = ["user", "item", "domain", "weight", "rating", "time", "event"]
 _SIDE_TABLES = ("item_features", "user_features", "item_tags", "user_tags", "friends")
 _OWN_GROWTH = 0.1
 _GROWTH_PER_SWEEP = 0.03
@@ -30,7 +29,8 @@ def extend(
     before, has_rows = model.data_, table is not None and len(table) > 0
     if not has_rows and not side:
         return before, None
-    tables, details = side_tables(model, side), {*model._details, "time"}
+    tables = side_tables(model, side)
+    details = (*model._details, "time") if hasattr(model, "trend_") else model._details
     data, growth = before.extended(table, tables, details=details, target=model._target())
     if table is not None and has_rows:
         mark, applied = _fingerprint(table), getattr(model, "updates_", np.empty(0, np.uint64))
@@ -59,10 +59,8 @@ def side_tables(model: Hooks, given: dict[str, Table]) -> SideTables:
 
 def _fingerprint(table: pd.DataFrame) -> np.uint64:
     """Hash the rows of a table, whatever their order."""
-    columns = {name: table[name] for name in _COLUMNS if name in table.columns}
-    if "time" in table.columns:
-        columns["time"] = pd.Series(read_times(table), table.index)
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(columns), index=False)
+    columns = [name for name in _COLUMNS if name in table.columns]
+    hashes = pd.util.hash_pandas_object(table[columns], index=False)
     return hashes.to_numpy().sum(dtype=np.uint64)
 
 

@@ -1,5 +1,7 @@
 """Weighted matrix factorisation of implicit feedback, by alternating least squares."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -27,9 +29,9 @@ class ALS(FactorRecommender):
         Σ_ui c_ui (p_ui − x_u·y_i)² + regularization (Σ_u ‖x_u‖² + Σ_i ‖y_i‖²)
 
     where p_ui is 1 for a user's items and otherwise 0, and the confidence
-    c_ui = 1 + alpha log₂(1 + weight_ui). An epoch takes time proportional to
-    ``rows * n_factors + (users + items) * n_factors**2``. That is less than in implicit's own
-    ``fit``, as the solver gets better conditioned equations.
+    c_ui = 1 + alpha log₂(1 + weight_ui), where the median weight counts as 1. An epoch takes time
+    proportional to ``rows * n_factors + (users + items) * n_factors**2``. That is less than in
+    implicit's own ``fit``, as the solver gets better conditioned equations.
 
     Parameters
     ----------
@@ -39,7 +41,7 @@ class ALS(FactorRecommender):
         The L2 penalty. By default it is set from the size and density of the data, to just under
         the level that would remove all patterns as weak as those of random choices.
     alpha : float, optional
-        How much more a row of weight 1 counts than a pair that was never seen. By default a typical
+        How much more a median row counts than a pair that was never seen. By default a typical
         row counts 20 more on sparse data, and down to 1 more on dense data.
     max_epochs : int, default=10
         The number of passes over users and items.
@@ -75,6 +77,9 @@ class ALS(FactorRecommender):
     >>> model.recommend(-1, k=3, domain="music", history=newcomer).shape
     (3, 5)
     """
+
+    #: The parameters that come closest to the published model.
+    PAPER: ClassVar[dict[str, Any]] = {"alpha": 40.0}
 
     def __init__(
         self,

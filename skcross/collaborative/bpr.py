@@ -1,6 +1,7 @@
 """Matrix factorisation trained to rank a user's items above the others."""
 
 from contextlib import suppress
+from typing import Any, ClassVar
 
 import numpy as np
 from implicit.cpu.bpr import BayesianPersonalizedRanking
@@ -70,6 +71,9 @@ class BPR(FactorRecommender):
     >>> BPR(max_epochs=10, random_state=0).fit(X).recommend(0, k=3, domain="music").shape
     (3, 5)
     """
+
+    #: The parameters that come closest to the published model.
+    PAPER: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -66,6 +66,9 @@ class NeuMF(NeuralMixin, Recommender):
     >>> NeuMF(max_epochs=2, random_state=0).fit(X).recommend(0, k=3, domain="book").shape
     (3, 5)
     """
+
+    #: The parameters that come closest to the published model.
+    PAPER: ClassVar[dict[str, Any]] = {"popularity_weight": 0.0, "layer_rate": 1.0}
 
     n_factors: Count = 128
     _: KW_ONLY

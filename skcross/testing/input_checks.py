@@ -1,6 +1,7 @@
 """Checks of what a model accepts and what it refuses."""
 
 import traceback
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,16 @@ from sklearn import config_context
 from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 
-from skcross.testing.case import PAIR, TARGET, Case, assert_same_lists, planted, raises, renamed
+from skcross.testing.case import (
+    PAIR,
+    TARGET,
+    Case,
+    assert_same_lists,
+    planted,
+    raises,
+    renamed,
+    warns,
+)
 
 _LARGE_STEP = 2**55 + 1  # ids that a float cannot hold
 
@@ -58,6 +68,8 @@ def check_repeated_rows_are_merged(case: Case) -> None:
     """Weights add up, and the latest rating and review count."""
     halves = case.train.assign(weight=0.5)
     earlier = halves.assign(time=halves["time"] - 1, rating=6 - halves["rating"], review="old")
+    if "events" in case.model._details:  # It may well tell two moments from one.
+        earlier = halves.assign(review="")
     case.assert_fits_alike(pd.concat([halves, earlier]))
 
 
@@ -70,6 +82,14 @@ def check_rows_of_weight_zero_teach_nothing(case: Case) -> None:
     offered = model.recommend(k=1000, domain=TARGET)
     assert -5 in set(offered["user"])
     assert offered.merge(muted, on=PAIR).empty
+
+
+def check_side_data_that_link_nothing_are_told(case: Case) -> None:
+    """Friends or tags under other ids than those of the rows give a warning or an error."""
+    side = case.model._side_tables()
+    if side.friends is not None or side.item_tags is not None:
+        with warns("same ids"), suppress(ValueError):
+            case.make(renamed(case.data, lambda ids: ids + 10**6)).fit(case.train)
 
 
 def check_bad_tables_are_refused(case: Case) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -79,6 +79,9 @@ class BiTGCF(NeuralMixin, FactorRecommender):
     >>> BiTGCF(max_epochs=2, random_state=0).fit(X).recommend(0, k=3, domain="book").shape
     (3, 5)
     """
+
+    #: The parameters that come closest to the published model.
+    PAPER: ClassVar[dict[str, Any]] = {"n_layers": 3, "dropout": 0.1, "loss": "logistic"}
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,9 @@ class CMF(FactorRecommender):
     >>> model.recommend(-1, k=3, history=reader)["domain"].tolist()
     ['music', 'music', 'music']
     """
+
+    #: The parameters that come closest to the published model.
+    PAPER: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self,

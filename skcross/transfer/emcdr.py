@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
@@ -78,6 +78,9 @@ class EMCDR(EmbedAndMap):
     >>> model.similar_items(7, k=2, domain="book", to_domain="music")["domain"].tolist()
     ['music', 'music']
     """
+
+    #: The parameters that come closest to the published model.
+    PAPER: ClassVar[dict[str, Any]] = {"mapping": "mlp", "mapped_weight": 0.0}
 
     def __init__(
         self,

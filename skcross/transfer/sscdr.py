@@ -1,6 +1,7 @@
 """Semi-supervised mapping between the metric spaces of domains."""
 
 from collections.abc import Hashable
+from typing import Any, ClassVar
 
 import numba
 import numpy as np
@@ -75,6 +76,9 @@ class SSCDR(EmbedAndMap):
     >>> SSCDR(target="music", random_state=0).fit(X).recommend(0, k=3).shape
     (3, 5)
     """
+
+    #: The parameters that come closest to the published model.
+    PAPER: ClassVar[dict[str, Any]] = {"mapped_weight": 0.0}
 
     def __init__(
         self,

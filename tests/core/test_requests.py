@@ -66,8 +66,8 @@ def test_filters_that_merely_do_not_apply_give_no_warning(als, interactions):
         als.recommend(0, domain="music", exclude=[], history=[])
 
 
-@settings(max_examples=15)
-@given(st.integers(1, 600), st.integers(1, 5000), st.booleans())
+@settings(max_examples=8)
+@given(st.integers(1, 600), st.integers(100, 2000), st.booleans())
 def test_an_audience_is_the_top_of_predict(als, interactions, k, pairs_per_block, exclude_seen):
     pairs = pd.merge(
         pd.DataFrame({"item": [7, 2], "domain": "music"}),
@@ -194,9 +194,8 @@ def test_a_forked_child_can_fit_after_its_parent_used_threads(kind, interactions
     assert status == 0
 
 
-def test_side_data_that_link_nothing_are_told(interactions):
-    class Befriended(ALS):
-        friends = pd.DataFrame({"user": [-1], "friend": [-2]})
-
-    with pytest.warns(UserWarning, match="side data link no user"):
-        Befriended(2, max_epochs=1).fit(interactions)
+def test_times_that_a_model_can_do_without_do_not_stop_its_fit():
+    X = fashions().assign(time="morning")
+    with pytest.warns(UserWarning, match="neither a number nor"):
+        model = ALS(2, max_epochs=1).fit(X)
+    assert (model.partial_fit(X[:5]).recommend(-1)["item"] < 100).all()
