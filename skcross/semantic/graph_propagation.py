@@ -95,6 +95,10 @@ class GraphPropagation(TagRecommender):
         self.bridge_weight = bridge_weight
         self.literal = literal
 
+    # `partial_fit` reads fresh tags by putting them in place of the parameters of these names.
+    user_tags = property(lambda self: vars(self).get("user_tags", self._matcher().user_tags))
+    item_tags = property(lambda self: vars(self).get("item_tags", self._matcher().item_tags))
+
     def _matcher(self) -> Matcher:
         matcher = LexicalMatcher() if self.matcher is None else self.matcher
         if not isinstance(matcher, Matcher):

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
-from skcross.data import Interactions, SideTables
+from skcross.base.snapshots import replacing
+from skcross.data import Growth, Interactions, SideTables
 from skcross.data.features import TAGS
 from skcross.exceptions import warn
 from skcross.linalg.pruning import keep_largest
@@ -58,6 +59,9 @@ class TagRecommender(Recommender):
     #: The `DomainModel`'s smoothing, where there are many tags.
     _smoothing: ClassVar[float] = 0.0
 
+    user_tags: Table
+    item_tags: Table
+
     def _matcher(self) -> TagSimilarity:
         """Return what holds the tags and knows their meaning."""
         raise NotImplementedError
@@ -93,13 +97,17 @@ class TagRecommender(Recommender):
         estimator
         """
         check_is_fitted(self)
-        data, growth = self.data_.extended(None, tags.side_tables(user_tags, item_tags))
-        extended = copy.copy(self)
-        extended.data_, extended._cache_, extended.models_ = data, {}, []
-        extended.users_ = users = tags.user_profiles(data, self.max_history_tags_, self.users_)
-        extended.user_scale_ = reciprocal(self._lengths(users))
+        with replacing(extended := copy.copy(self), keep_fitted=True) as model:
+            model.data_, growth = self.data_.extended(None, tags.side_tables(user_tags, item_tags))
+            model._update(growth, self.data_)
+        return extended
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        data, fitted, self.models_ = self.data_, self.models_, []
+        self.users_ = users = tags.user_profiles(data, self.max_history_tags_, self.users_)
+        self.user_scale_ = reciprocal(self._lengths(users))
         for domain, previous in enumerate(growth.previous_domains):
-            model = self.models_[previous] if previous >= 0 else None
+            model = fitted[previous] if previous >= 0 else None
             items = tags.item_profiles(data, domain, model.items if model else None)
             if model is not None:
                 n_users = data.item_degree[data.span(domain)]
@@ -107,12 +115,10 @@ class TagRecommender(Recommender):
             elif items.weights.nnz:
                 name = data.catalogue.domains.values[domain]
                 raise ValueError(f"Domain {name!r} had no tags at the fit; refit with them.")
-            extended.models_.append(model)
-        return extended
+            self.models_.append(model)
 
     def _side_tables(self) -> SideTables:
-        matcher = self._matcher()
-        return tags.side_tables(matcher.user_tags, matcher.item_tags)
+        return tags.side_tables(self.user_tags, self.item_tags)
 
     def _fit(self, data: Interactions) -> None:
         if data.item_tags is None:

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray, Table
 from skcross.base import Recommender
-from skcross.data import Interactions
+from skcross.data import Growth, Interactions
 from skcross.parameters import Count, Positive
 from skcross.ranking import Scorer
 from skcross.social.ties import row_of_entries, row_shares, symmetric_ties, warn_of_unlinked_friends
@@ -54,6 +54,9 @@ class FriendVote(Recommender):
     def _fit(self, data: Interactions) -> None:
         self.ties_ = symmetric_ties(data.friends)
         warn_of_unlinked_friends(data)
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        self._fit(self.data_)
 
     def _voters(self, users: IntArray) -> sparse.csr_array:
         """Return the weight of everybody's vote for each of `users`."""

@@ -222,6 +222,15 @@ def test_new_users_and_items_need_no_refit(make, users, items, tags):
     pd.testing.assert_frame_equal(model.recommend(), before)
 
 
+def test_an_update_brings_rows_and_tags(make, users, items, tags):
+    model = make(users, items).fit()
+    rows = pd.DataFrame({"user": ["zoe"], "item": ["lasagne"]})
+    model.partial_fit(
+        rows, item_tags=tags("item", cake="baking"), user_tags=tags("user", al="goal")
+    )
+    assert best(model, ["zoe", "al", "ann"]) == ["cake", "final", "bird"]
+
+
 def test_new_tags_keep_what_was_seen(planted):
     X = planted.interactions.assign(weight=np.arange(len(planted.interactions)) % 3)
     model = ESAMatcher(planted.user_tags, planted.item_tags, planted.wiki).fit(X)
