@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from sklearn.exceptions import NotFittedError
@@ -47,8 +46,8 @@ def trimmed(cls: Any, state: dict[str, Any], unused: Columns) -> dict[str, Any]:
 
 
 def _trim(table: Any, name: str, unused: Columns) -> Any:
-    if isinstance(table, np.ndarray):
-        return table
+    if hasattr(type(table), "ndim") and not isinstance(table, pd.DataFrame):
+        return table  # an array, or coded data
     if not isinstance(table, pa.Table) and not kind_of(type(table)):
         table = as_table(table, (), allow_empty=True)  # A query or a stream cannot be saved.
     columns = table.column_names if isinstance(table, pa.Table) else table.columns
