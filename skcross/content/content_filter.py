@@ -39,7 +39,7 @@ from skcross.ranking import Scorer
 _MAX_EXAMPLES = 100_000
 _MOST_GROWTH = 1.1  # of the rows, before an update learns everything again
 _N_STEPS = 8
-_LEAST_USERS, _PRIOR_USERS = 0.1, 100  # which keep a domain's first rows from deciding everything
+_LEAST_USERS, _PRIOR_USERS = 0.001, 100  # which keep a domain's first rows from deciding everything
 _USER_PENALTY = 10
 _VECTOR_WEIGHT = 0.3
 

@@ -9,11 +9,12 @@ from skcross._typing import BoolArray, FloatArray
 from skcross.data import Interactions
 from skcross.ranking import Scorer
 
-USUAL_PRIOR = 10.0
+USUAL_PRIOR = 30.0
 
-_PRIORS = np.array([0, 1, 3, 10, 30, 100], dtype=np.float32)
+_PRIORS = np.array([USUAL_PRIOR, 0, 1, 3, 10, 100], dtype=np.float32)
 _MIN_USERS, _MAX_USERS, _HIDDEN_SHARE = 10, 500, 0.25
 _LIST_LENGTH = 20
+_STANDARD_ERRORS = 1.5
 _SCORES_PER_BLOCK = 2**21
 
 
@@ -34,7 +35,7 @@ def hide_domains(data: Interactions) -> BoolArray:
 
 def best_prior(hidden: Interactions, scorer: Callable[[int], Scorer], share: FloatArray) -> float:
     """Return the multiple of `share` which, added to the scores, gives the best NDCG."""
-    ndcg = np.zeros(len(_PRIORS))
+    ndcg = np.zeros((hidden.n_users, len(_PRIORS)))
     for domain in np.unique(hidden.domain).tolist():
         users, span = np.flatnonzero(hidden.is_member(domain)), hidden.span(domain)
         ranker = scorer(domain)
@@ -48,5 +49,8 @@ def best_prior(hidden: Interactions, scorer: Callable[[int], Scorer], share: Flo
                 total = scores + prior * share[span]
                 best = np.argpartition(total, -k, axis=1)[:, -k:]
                 best = best[rows, np.argsort(-total[rows, best], axis=1)]
-                ndcg[place] += ((truth[rows, best].toarray() > 0) @ gains / ideal).sum()
-    return float(_PRIORS[ndcg.argmax()])
+                ndcg[users[batch], place] = (truth[rows, best].toarray() > 0) @ gains / ideal
+    # Few users say little, so another prior must beat the usual one by more than chance.
+    leads = (ndcg - ndcg[:, :1])[np.unique(hidden.user)]
+    margins = _STANDARD_ERRORS * leads.std(axis=0) / np.sqrt(len(leads))
+    return float(_PRIORS[np.argmax(leads.mean(axis=0) * (leads.mean(axis=0) > margins))])

@@ -11,8 +11,6 @@ from skcross.data.interactions import Interactions
 from skcross.data.side import SideTables
 from skcross.data.tables import as_table
 
-Tags = Features
-
 __all__ = [
     "Catalogue",
     "Events",
@@ -21,7 +19,6 @@ __all__ = [
     "Ids",
     "Interactions",
     "SideTables",
-    "Tags",
     "as_table",
     "encode",
     "encode_history",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data.catalogue import Catalogue
+from skcross.data.dislikes import find_dislikes, rating_thresholds
 from skcross.data.events import Events, event_order
 from skcross.data.ids import Ids, as_index
 from skcross.data.interactions import Interactions, Muted
@@ -51,12 +52,13 @@ def encode(
     """
     side = (side or SideTables()).checked(X, target)
     given = read_weights(X)
-    weight = given * event_factors(X, side.event_weights)
+    thresholds = rating_thresholds(X, side.min_rating) if len(X) else {}
+    weight = given * event_factors(X, side.event_weights) * ~find_dislikes(X, thresholds)
     teaches = weight > 0
     if len(X) and not teaches.any():
         raise ValueError(
             "Every row of X has weight 0, so there is nothing to learn from. "
-            "If a pipeline step filters the rows, lower its threshold."
+            "If a pipeline step filters the rows, lower its threshold, and so for min_rating."
         )
     rows = X if teaches.all() else X[teaches]
     users, user = Ids.factorize("user", rows["user"], *side.user_columns())
@@ -73,7 +75,9 @@ def encode(
     muted = None
     if len(rows) < len(X):
         muted = find_muted(X[~teaches], users.grown(X["user"][~teaches])[0], catalogue)
-    data = add_side_data(replace(data, muted=muted, event_weights=side.event_weights), side)
+    data = replace(data, muted=muted, event_weights=side.event_weights)
+    data = replace(data, min_rating=side.min_rating, rating_thresholds=thresholds)
+    data = add_side_data(data, side)
     warn_of_unmatched(data, side)
     return data
 

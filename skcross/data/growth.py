@@ -12,6 +12,7 @@ from scipy import sparse
 from skcross._typing import BoolArray, IntArray
 from skcross.data.catalogue import Catalogue
 from skcross.data.coding import code_rows, find_muted, items_by_domain
+from skcross.data.dislikes import rating_thresholds
 from skcross.data.events import Events, event_order
 from skcross.data.features import take_rows
 from skcross.data.ids import Ids, as_index
@@ -106,6 +107,11 @@ def extend(
         known = data.catalogue.decode(np.arange(data.n_items))
         placed = pd.concat([known, X[["item", "domain"]]]) if len(X) else known
     side = replace(side, event_weights=None).checked(placed, target)
+    if "rating" in X.columns:
+        # A few fresh rows do not show their scale, so only a new domain's are asked for it.
+        launched = X[data.catalogue.domains.find(X["domain"]) < 0]
+        found = rating_thresholds(launched, data.min_rating)
+        data = replace(data, rating_thresholds=data.rating_thresholds | found)
     weight = data.read_weights(X)
     rows = X[weight > 0]
     users, user_codes = data.users.grown(rows["user"], *side.user_columns())

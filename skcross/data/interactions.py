@@ -1,7 +1,7 @@
 """The coded interactions that every model learns from."""
 
 from collections.abc import Collection, Hashable
-from dataclasses import InitVar, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data.caching import CachesProperties
 from skcross.data.catalogue import Catalogue
+from skcross.data.dislikes import RatingThreshold, find_dislikes
 from skcross.data.events import Events
 from skcross.data.features import TAGS, Features, sum_by_owner
 from skcross.data.features import take_rows as take_rows
@@ -88,6 +89,10 @@ class Interactions(CachesProperties):
         In the caller's units, the median weight of a training pair, and of a training row.
     event_weights : dict or None
         The weights of the kinds of event, which later rows get too.
+    min_rating : "auto", float or None
+        The rule for dislikes, which get weight 0.
+    rating_thresholds : dict
+        The lowest liking that the rule gave for each domain, which holds for later rows too.
     muted : Muted or None
         The rows of weight 0.
     trained : Interactions or None
@@ -111,13 +116,10 @@ class Interactions(CachesProperties):
     weight_unit: float = 1.0
     row_weight: float = 1.0
     event_weights: dict[Hashable, float] | None = None
+    min_rating: RatingThreshold = None
+    rating_thresholds: dict[Hashable, float] = field(default_factory=dict)
     muted: Muted | None = None
     trained: "Interactions | None" = None
-    item_tags: InitVar[Features | None] = None
-
-    def __post_init__(self, item_tags: Features | None) -> None:
-        if item_tags is not None and TAGS not in self.item_features:
-            object.__setattr__(self, "item_features", self.item_features | {TAGS: item_tags})
 
     def __len__(self) -> int:
         return len(self.user)
@@ -154,6 +156,11 @@ class Interactions(CachesProperties):
         return self.user_features.get(TAGS)
 
     @property
+    def item_tags(self) -> Features | None:
+        """The tags of the items, if any were given."""
+        return self.item_features.get(TAGS)
+
+    @property
     def columns(self) -> Rows:
         """The arrays that have a value per row."""
         names = "user", "item", "weight", *DETAILS
@@ -179,7 +186,8 @@ class Interactions(CachesProperties):
         weight = (
             read_weights(X, name) if "weight" in X.columns else np.full(len(X), self.row_weight)
         )
-        return in_unit(weight * event_factors(X, self.event_weights), self.weight_unit)
+        is_liked = ~find_dislikes(X, self.rating_thresholds)
+        return in_unit(weight * event_factors(X, self.event_weights) * is_liked, self.weight_unit)
 
     def span(self, domain: int) -> slice:
         """Return the range of codes of a domain's items."""
@@ -329,9 +337,6 @@ class Interactions(CachesProperties):
         columns: dict[str, Any] = {name: getattr(self, name) for name in DETAILS}
         frame["weight"] = self.weight * self.weight_unit
         return frame.assign(**{name: v for name, v in columns.items() if v is not None})
-
-
-Interactions.item_tags = property(lambda self: self.item_features.get(TAGS))  # type: ignore
 
 
 def pair_matrix(rows: IntArray, columns: IntArray, shape: tuple[int, int]) -> sparse.csr_array:

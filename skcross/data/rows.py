@@ -38,8 +38,15 @@ def read_details(
     X: pd.DataFrame, details: Collection[str], kinds: Ids | None, name: str = "X"
 ) -> Rows:
     """Read those of the optional columns that `X` has and `details` need."""
+
+    def read_ratings() -> FloatArray:
+        if "rating" in details:
+            return read_numbers(X, "rating", name)
+        # A model that asks only for events has no reason to refuse a rating such as "good".
+        return pd.to_numeric(X["rating"], errors="coerce").to_numpy(np.float64, na_value=np.nan)
+
     readers = {
-        "rating": lambda: read_numbers(X, "rating", name),
+        "rating": read_ratings,
         "time": lambda: read_times(X, name),
         "review": lambda: X["review"].astype("string").to_numpy(dtype=object, na_value=""),
     }

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skcross._typing import Table
+from skcross.data.dislikes import RatingThreshold
 from skcross.data.tables import ONLY_DOMAIN, as_table, read_weights, reject_rows, rows_by_domain
 from skcross.exceptions import ParameterError, warn
 from skcross.parameters import NonNegative, check_value
@@ -34,6 +35,8 @@ class SideTables:
         What reads their columns of text.
     event_weights : mapping or None
         What to multiply the weight of a row by, for each value of its ``event`` column.
+    min_rating : "auto", float or None
+        Rows that are rated lower get weight 0; see :func:`rating_thresholds`.
     """
 
     friends: Table = None
@@ -43,6 +46,7 @@ class SideTables:
     item_features: Table = None
     text_encoder: Any = None
     event_weights: Mapping[Hashable, float] | None = None
+    min_rating: RatingThreshold = None
 
     @classmethod
     def of(cls, model: Any) -> Self:

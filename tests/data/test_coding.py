@@ -146,3 +146,17 @@ def test_extending_refuses_ids_of_another_type():
     data = encode(random_rows(0))
     with pytest.raises(TypeError, match="has type str"):
         data.extended(random_rows(1, text=True))
+
+
+def test_dislikes_are_muted_by_the_scale_of_the_training_rows():
+    X = pd.DataFrame({"user": 1, "item": range(4), "domain": "film", "rating": [5, 4, 5, 2]})
+    data = encode(X, SideTables(min_rating="auto"))
+    assert data.to_frame()["item"].tolist() == [0, 1, 2]
+    assert data.read_weights(X[2:].assign(rating=[3, 2])).tolist() == [1, 0]
+    grown = data.extended(X.assign(domain="book", rating=[9, 10, 5, 9]))[0]
+    assert grown.to_frame()["item"].tolist() == [0, 1, 3, 0, 1, 2]
+
+
+def test_events_take_a_rating_in_words_as_missing():
+    X = pd.DataFrame({"user": 1, "item": [1, 2], "rating": ["good", "4"]})
+    np.testing.assert_array_equal(encode(X, details=["events"]).events.rating, [np.nan, 4])

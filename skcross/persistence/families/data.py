@@ -23,7 +23,7 @@ def _interactions_3(state: State) -> None:
         tags = state.pop(f"{owner}_tags", None)
         state[f"{owner}_features"] = {} if tags is None else {"tags": tags}
     state.update(encoders={}, taggings={}, events=None, event_weights=None)
-    state.update(weight_unit=1.0, row_weight=1.0)
+    state.update(weight_unit=1.0, row_weight=1.0, min_rating=None, rating_thresholds={})
 
 
 def _muted_3(state: State) -> None:
