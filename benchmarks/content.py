@@ -39,7 +39,7 @@ class Plain:
         self.rows = self.data.matrix.sign()
 
     def ndcg(self, queries: Any, items: Any, among_new: bool = True, prior: Any = 0) -> float:
-        """Rank by the product of a row of `queries` with a row of `items`, plus the item's prior."""
+        """Rank by the product of a row of `queries` with a row of `items`, plus a prior."""
         task, data = self.task, self.data
         users = task.users(N_USERS)
         codes = np.unique(data.catalogue.encode(task.test)[0])

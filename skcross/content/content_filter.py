@@ -1,6 +1,6 @@
 """Recommend by features, with what the rows say of each.
 
-    score(u, i) = popularity_i ** power · (p_u · f_i + z_u · e_i) + prior / (1 + n_u)² · share_i
+    score(u, i) = popularity_i ** power · (p_u · f_i + z_u · e_i) + prior / (1 + n_u)³ · share_i
 
 ``f_i`` holds an item's features, each weighted by the square of its log lift: how much likelier a
 user is to take an item with that feature if they have one already. ``e_i`` is a ridge regression
@@ -278,7 +278,7 @@ class ContentFilter(Recommender):
             own = times(_side_by_side(rows.user_features, rows.n_users), self.user_coefficients_)
             own /= (1 + np.diff(rows.matrix.indptr))[:, None]
         n_items = np.bincount(rows.user, rows.domain == domain, rows.n_users)
-        prior = (self.popularity_prior_ / (1 + n_items) ** 2).astype(np.float32)
+        prior = (self.popularity_prior_ / (1 + n_items) ** 3).astype(np.float32)
         return _Users(_item_weights(rows), prior, own)
 
     def _serves(self, rows: Interactions, state: _Users, domain: int) -> BoolArray:
