@@ -16,8 +16,8 @@ from benchmarks.tasks import Task
 from benchmarks.timing import race, show, timed
 from examples.tdar import SOURCE, without_shared_users
 from skcross import ALS, TDAR, NeuMF, Popularity
-from skcross.adaptation.attention import sum_by_owner
 from skcross.base import Recommender
+from skcross.data.features import sum_by_owner
 from skcross.datasets import load_table
 from skcross.metrics import evaluate
 from skcross.model_selection import WarmSplit

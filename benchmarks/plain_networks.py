@@ -17,7 +17,7 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from skcross.adaptation.attention import MemoryNetwork
+from skcross.adaptation.text_memory_network import MemoryNetwork
 from skcross.adaptation.documents import ConvolutionReader
 from skcross.neural.batches import Batches
 from skcross.neural.loop import as_tensors
@@ -133,8 +133,8 @@ def plain_torch() -> Iterator[None]:
     patches = [
         mock.patch("skcross.neural.estimator.train", train),
         mock.patch("skcross.social.ranker.UserBatches", RowBatches),
-        mock.patch("skcross.adaptation.embeddings.dot_scores", dot_scores),
-        mock.patch("skcross.adaptation.alignment._distinct", lambda codes: (codes, codes * 0 + 1)),
+        mock.patch("skcross.adaptation.logistic_mf.dot_scores", dot_scores),
+        mock.patch("skcross.adaptation.tdar._distinct", lambda codes: (codes, codes * 0 + 1)),
         mock.patch("skcross.adaptation.rec_dan.BatchesByUser", Batches),
         mock.patch.object(RankingRows, "reading_batches", RankingRows.batches),
         mock.patch.object(ConvolutionReader, "peaks", peaks),

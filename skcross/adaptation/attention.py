@@ -1,19 +1,18 @@
-"""The words that each user and item remembers, and the network that attends to them."""
+"""The words that each user and item keeps, and attention over them."""
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
-from torch.nn import functional
 
-from skcross._typing import FloatArray, IntArray
-from skcross.neural.losses import logistic_loss
+from skcross.data.features import sum_by_owner
+from skcross.linalg.pruning import keep_largest
 from skcross.text.tokens import Tokens
 
 _OWNERS_PER_STEP = 4096
 
 
-def remember_words(
+def top_words(
     reviews: Tokens, matrix: sparse.csr_array, max_words: int
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Return the tf-idf of the `max_words` most telling words of each user and of each item.
@@ -30,21 +29,11 @@ def remember_words(
     for counts in (by_user, by_item):
         counts.sort_indices()
         counts.data = np.log1p(counts.data) * rarity[counts.indices]
-        owners = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-        best_first = np.lexsort((-counts.data, owners))
-        counts.data[best_first[np.arange(counts.nnz) - counts.indptr[owners] >= max_words]] = 0
-        counts.eliminate_zeros()
-    return by_user, by_item
+    return keep_largest(by_user, max_words), keep_largest(by_item, max_words)
 
 
-def sum_by_owner(rows: sparse.csr_array, owners: IntArray, n_owners: int) -> sparse.csr_array:
-    """Add up the rows of each owner."""
-    places = owners, np.arange(len(owners))
-    ones = np.ones(len(owners), np.float32)
-    return sparse.csr_array((ones, places), (n_owners, len(owners))) @ rows
-
-
-def _table(n_rows: int, width: int) -> nn.Embedding:
+def small_embedding(n_rows: int, width: int) -> nn.Embedding:
+    """Return a table that starts as in the authors' code."""
     values = 0.01 + 0.02 * torch.randn(n_rows, width)
     return nn.Embedding.from_pretrained(values, freeze=False, sparse=True)
 
@@ -68,7 +57,7 @@ class Memory(nn.Module):
 
     def __init__(self, prior: sparse.csr_array, keys: nn.Embedding, temperature: float) -> None:
         super().__init__()
-        self.queries = _table(prior.shape[0], keys.embedding_dim)
+        self.queries = small_embedding(prior.shape[0], keys.embedding_dim)
         self.keys = keys
         self.temperature = temperature
         self.register_buffer("starts", torch.tensor(prior.indptr, dtype=torch.long))
@@ -98,44 +87,3 @@ class Memory(nn.Module):
         values, words, starts = (each.cpu().numpy() for each in (weights, self.words, self.starts))
         layout = values, words.astype(np.int32), starts.astype(np.int32)
         return sparse.csr_array(layout, (len(owners), self.keys.num_embeddings))
-
-
-class MemoryNetwork(nn.Module):
-    """Trains P, Q and T so that ``scale * E·F + bias`` tells positives from negatives."""
-
-    word_vectors: Tensor
-    item_bias: Tensor
-
-    def __init__(
-        self,
-        priors: tuple[sparse.csr_array, sparse.csr_array],
-        word_vectors: FloatArray,
-        item_bias: FloatArray,
-        *,
-        n_factors: int,
-        temperature: float,
-        scale: float,
-        unit_length: bool,
-    ) -> None:
-        super().__init__()
-        keys = _table(len(word_vectors), n_factors)
-        self.users, self.items = (Memory(prior, keys, temperature) for prior in priors)
-        self.scale = scale
-        self.unit_length = unit_length
-        self.register_buffer("word_vectors", torch.tensor(word_vectors))
-        self.register_buffer("item_bias", torch.tensor(item_bias))
-
-    def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        """Return the summed cross-entropy of a batch."""
-        text = (self._embed(self.users, user)[:, None] * self._embed(self.items, item)).sum(-1)
-        return logistic_loss(self.scale * text + self.item_bias[item]).sum()
-
-    def _embed(self, memory: Memory, owners: Tensor) -> Tensor:
-        distinct, places = owners.unique(return_inverse=True)
-        words, attention, offsets = memory(distinct)
-        features = functional.embedding_bag(
-            words, self.word_vectors, offsets, mode="sum", per_sample_weights=attention
-        )
-        if self.unit_length:
-            features = functional.normalize(features)
-        return functional.embedding(places, features)

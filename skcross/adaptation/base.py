@@ -1,8 +1,7 @@
 """What the models share that fit each domain on its own and score by a dot product."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,15 +10,14 @@ from sklearn.base import clone
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_memory
 
-from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.adaptation.attention import sum_by_owner
+from skcross._typing import BoolArray, FloatArray
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.embeddings import Embeddings
 from skcross.base import FactorRecommender
 from skcross.base.folding import Folding
 from skcross.data import Interactions
-from skcross.data.interactions import take_rows
-from skcross.data.scaling import scaled
+from skcross.data.features import sum_by_owner, take_rows
+from skcross.linalg.scaling import scaled
 from skcross.neural.estimator import NeuralMixin
 from skcross.parameters import check_parameters
 from skcross.text.vectors import SharedWordVectorsMixin
@@ -29,7 +27,20 @@ Learned = tuple[list[Embeddings], pd.DataFrame]
 
 Stage = TypeVar("Stage", bound="DomainwiseRecommender")
 
+#: The authors train for at most 200 epochs, and keep the best on a tenth of the rows.
+PAPER_TRAINING: dict[str, Any] = {"max_epochs": 200, "batch_size": 1024, "validation_fraction": 0.1}
+
 _HANDED_DOWN = ("n_factors", "word_vectors", "memory", "device", "verbose", "random_state")
+
+
+class Cloned:
+    """Parameters that hold estimators. Each reader gets clones, which `set_params` may change."""
+
+    def __init__(self, **parameters: Any) -> None:
+        self.parameters = parameters
+
+    def __get__(self, *_: Any) -> dict[str, Any]:
+        return clone(self.parameters, safe=False)
 
 
 class DomainwiseRecommender(NeuralMixin, FactorRecommender):
@@ -84,45 +95,37 @@ class DomainwiseRecommender(NeuralMixin, FactorRecommender):
     def _part(self, domain: int) -> Embeddings | None:
         return self.embeddings_.get(self.data_.catalogue.domains.values[domain])
 
-    def _knows(self, domain: int) -> BoolArray:
-        return self.data_.is_member(domain)
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        state = np.zeros((rows.n_users, self.item_factors_.shape[1]), np.float32)
+        state[:, 0] = 1
+        if (part := self._part(domain)) and rows is self.data_:
+            state[part.members] = part.users()
+        elif part:
+            members = np.flatnonzero(rows.is_member(domain))
+            before = part.places(self._trained_codes(rows)[members])
+            items = rows.matrix[members][:, rows.span(domain)]
+            state[members] = self._domain_folding(domain, part).vectors(before, items)
+        return state
 
-    def _user_factors(self, domain: int) -> FloatArray:
-        factors = np.zeros((self.data_.n_users, self.item_factors_.shape[1]), np.float32)
-        factors[:, 0] = 1
-        if part := self._part(domain):
-            factors[part.members] = part.users()
-        return factors
+    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
+        return rows.is_member(domain) | state[:, 1:].any(axis=1)
 
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, 1:]
 
-    def _folding(self, domain: int, part: Embeddings) -> Folding:
+    def _domain_folding(self, domain: int, part: Embeddings) -> Folding:
         def learn() -> Folding:
-            rows = self.data_.training.matrix[part.members][:, self.data_.span(domain)]
+            rows = self.data_.matrix[part.members][:, self.data_.span(domain)]
             return Folding(rows, part.users() - part.own_words(), part.items())
 
-        return self._remember_for_items(("folding", domain), learn)
-
-    def _fold_in(self, users: IntArray) -> None:
-        domains = map(self._find_domain, self.embeddings_)
-        self.embeddings_ = {
-            name: self._fold_domain(domain, part, users)
-            for domain, (name, part) in zip(domains, self.embeddings_.items(), strict=True)
-        }
-
-    def _fold_domain(self, domain: int, part: Embeddings, users: IntArray) -> Embeddings:
-        """Return a domain's embeddings with the fold-in's users in place of the trained ones."""
-        members = np.flatnonzero(self.data_.is_member(domain))
-        before = part.places(users[members])
-        rows = self.data_.matrix[members][:, self.data_.span(domain)]
-        return part.with_users(members, self._folding(domain, part).vectors(before, rows))
+        return self._remember(("folding", domain), learn)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         domain = int(self.data_.catalogue.item_domain[item])
         part, start = self._part(domain), self.data_.span(domain).start
         assert part is not None
-        own, parts = self._folding(domain, part).split(part.places(np.r_[user])[0], item - start)
+        folding = self._domain_folding(domain, part)
+        own, parts = folding.split(part.places(np.r_[user])[0], item - start)
         return self._with_baseline(self._item_contributions(start + own, parts), user, item)
 
 
@@ -131,41 +134,34 @@ class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
 
     _details: ClassVar[tuple[str, ...]] = ("review",)
 
-    def _knows(self, domain: int) -> BoolArray:
-        has_words = np.diff(self._attention().indptr) > 0
-        return super()._knows(domain) | has_words & (self._part(domain) is not None)
-
-    def _user_factors(self, domain: int) -> FloatArray:
-        """Also place the users who have no row in `domain`, by the words they wrote elsewhere."""
-        factors = super()._user_factors(domain)
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        """Add each user's own words. Without a row in `domain`, those written elsewhere serve."""
+        state = super()._user_state(rows, domain)
         if (part := self._part(domain)) and part.text:
-            visitors = np.flatnonzero(~super()._knows(domain))
-            features = part.text.embed(self._attention()[visitors])
-            factors[visitors, -features.shape[1] :] = part.own_word_weight * features
-        return factors
+            codes = map(self._find_domain, self.embeddings_)
+            attention = {code: self._attention(rows, code) for code in codes}
+            words = scaled(normalize(sum(attention.values()), "l1"), ~rows.is_member(domain))
+            if rows is not self.data_:  # the trained members' states have their words already
+                words += attention[domain]
+            words.eliminate_zeros()
+            features = part.own_word_weight * part.text.embed(words)
+            state[:, -features.shape[1] :] += features
+        return state
 
-    def _fold_domain(self, domain: int, part: Embeddings, users: IntArray) -> Embeddings:
-        """Also add each user's own words, old and fresh, in proportion to their numbers of rows."""
+    def _attention(self, rows: Interactions, domain: int) -> sparse.csr_array:
+        """Return each user's attention in a domain: old and fresh, by their numbers of rows."""
+        part = self._part(domain)
+        assert part is not None
         assert part.text is not None
-        data, text = self.data_, part.text
-        folded = super()._fold_domain(domain, part, users)
-        before = part.places(users[folded.members])
-        n_old = np.append(np.diff(self._folding(domain, part).rows.indptr), 0)[before]
-        attention = scaled(take_rows(text.user_attention, before), n_old)
-        if data.review is not None and (rows := data.domain == domain).any():
-            salience = self._remember_for_items(("salience", domain), text.salience)
-            fresh = text.attend(data.review[rows], salience)
-            attention += sum_by_owner(fresh, folded.places(data.user[rows]), len(before))
-        text = replace(text, user_attention=scaled(attention, 1 / attention.sum(axis=1).clip(1e-9)))
-        own_words = part.own_word_weight * text.embed(text.user_attention)
-        return replace(folded, text=text, user_text=folded.user_text + own_words)
-
-    def _attention(self) -> sparse.csr_array:
-        """Return each user's attention, as a mean over the domains where they have words."""
-        parts = self.embeddings_.values()
-        rows = sparse.vstack([part.text.user_attention for part in parts if part.text])
-        users = np.concatenate([part.members for part in parts])
-        return normalize(sum_by_owner(rows, users, self.data_.n_users), "l1")
+        before = part.places(self._trained_codes(rows))
+        attention = take_rows(part.text.user_attention, before)
+        if rows.review is None or not (own := rows.domain == domain).any():
+            return attention
+        n_old = np.append(np.diff(self._domain_folding(domain, part).rows.indptr), 0)[before]
+        salience = self._remember(("salience", domain), part.text.salience)
+        fresh = part.text.attend(rows.review[own], salience)
+        fresh = sum_by_owner(fresh, rows.user[own], rows.n_users)
+        return normalize(scaled(attention, n_old) + fresh, "l1")
 
     def _item_vectors(self) -> FloatArray:
         parts = self.embeddings_.values()
@@ -176,8 +172,7 @@ class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
         part = self._part(domain)
         assert part is not None
         assert part.text is not None
-        users = self._remember(("user_factors", domain), lambda: self._user_factors(domain))
-        features = users[user, -part.item_text.shape[1] :]
+        features = self._trained_state(domain)[user, -part.item_text.shape[1] :]
         words, parts = part.text.split_by_word(features, item - self.data_.span(domain).start)
         return pd.DataFrame({"kind": "word", "name": words, "domain": None, "contribution": parts})
 

@@ -1,19 +1,22 @@
-"""DANN: adversarial alignment of two domains' factors, with nothing to anchor them."""
+"""DANN: adversarial alignment of two domains' factors, with nothing to anchor them.
+
+The module and the losses are those of `TDAR` without E and F, and L_t has negatives too.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from skcross.adaptation.alignment import AligningRecommender
-from skcross.adaptation.base import Learned
+from skcross.adaptation.base import Cloned, DomainwiseRecommender, Learned
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.logistic_mf import LogisticMF, Optimizer
+from skcross.adaptation.tdar import PAPER_ALIGNMENT, align
 from skcross.neural.layers import Widths
 from skcross.parameters import Count, Fraction, NonNegative, Seed, Whole
 
 
 @dataclass(eq=False, repr=False)
-class DANN(AligningRecommender):
+class DANN(DomainwiseRecommender):
     """Factorise each domain, then move the factors until classifiers confuse the domains.
 
     It is `TDAR` without the text and with negatives in the target. Choose it as that model's
@@ -30,7 +33,7 @@ class DANN(AligningRecommender):
         The width of the factors; by default that of `factorization`.
     alignment_rate, classifier_learning_rate, source_learning_rate, regularization : float
         As in `TDAR`.
-    n_target_negatives, restart_target, hidden_layers, optimizer, memory
+    n_target_negatives, restart_target, hidden_layers, stabilize, change_basis, optimizer, memory
         As in `TDAR`, but the target has 8 negatives a row by default.
     {training_parameters}
 
@@ -55,17 +58,24 @@ class DANN(AligningRecommender):
     [1, 2]
     """
 
+    #: The parameters of the form that TDAR was compared with.
+    PAPER = Cloned(
+        factorization=LogisticMF(**LogisticMF.PAPER), n_target_negatives=1, **PAPER_ALIGNMENT
+    )
+
     target: Hashable | None = None
     _: KW_ONLY
     factorization: LogisticMF | None = None
     n_factors: Count | None = None
-    alignment_rate: NonNegative = 0.0001
-    classifier_learning_rate: NonNegative = 0.001
+    alignment_rate: NonNegative = 0.01
+    classifier_learning_rate: NonNegative = 0.003
     source_learning_rate: NonNegative = 0.002
     regularization: NonNegative = 0.08
     n_target_negatives: Whole = 8
     restart_target: bool = False
-    hidden_layers: Widths = (64, 64, 64, 64)
+    hidden_layers: Widths = (64,)
+    stabilize: bool = True
+    change_basis: bool = True
     optimizer: Optimizer = "sgd"
     memory: Any = None
     max_epochs: Count = 10
@@ -78,9 +88,5 @@ class DANN(AligningRecommender):
     verbose: int = 0
     random_state: Seed = None
 
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"factorization": LogisticMF(8, max_epochs=2), "hidden_layers": (8,)}
-
     def _learn(self, domains: Sequence[Domain]) -> Learned:
-        return self._align(self._prepare(self.factorization, LogisticMF), domains)
+        return align(self, self._prepare(self.factorization, LogisticMF), domains)

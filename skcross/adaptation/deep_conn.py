@@ -1,4 +1,9 @@
-"""DeepCoNN: a convolutional network each for the user's and for the item's reviews."""
+"""DeepCoNN: a convolutional network each for the user's and for the item's reviews.
+
+Each tower turns a document into a vector, and a factorisation machine scores z, the two joined::
+
+    x_ui = w · z + Σ_{j<k} (v_j · v_k) z_j z_k        L = mean cross-entropy(x_ui, y)
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,7 +16,7 @@ from torch import Tensor, nn
 from skcross._typing import BoolArray, FloatArray
 from skcross.adaptation.documents import ConvolutionReader, Documents
 from skcross.adaptation.reviews import read_reviews
-from skcross.base.folding import FoldingRecommender
+from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.losses import balanced_loss
@@ -21,7 +26,7 @@ from skcross.text.vectors import SharedWordVectorsMixin
 
 
 @dataclass(eq=False, repr=False)
-class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FoldingRecommender):
+class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
     """Read the joined reviews of the user and of the item, and score them with a factor machine.
 
     Choose it as a baseline that has text and no ids; `TextMemoryNetwork` is faster and more
@@ -37,7 +42,7 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FoldingRecommender):
     vector_size : int, default=64
         The width of the vectors that are trained here.
     min_count : int, default=2
-        Words that occur less often are dropped.
+        Words that occur less often are dropped. Above 1, so are those that only one user wrote.
     max_words : int, default=100
         The length of a document.
     n_filters, window : int, default=100 and 3
@@ -71,6 +76,9 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FoldingRecommender):
     (3, 5)
     """
 
+    #: The parameters of the form that TDAR was compared with.
+    PAPER: ClassVar[dict[str, Any]] = {"popularity_weight": 0.0, "n_negatives": 1}
+
     _details: ClassVar[tuple[str, ...]] = ("review",)
 
     n_factors: Count = 32
@@ -95,15 +103,11 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FoldingRecommender):
     verbose: int = 0
     random_state: Seed = None
 
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"vector_size": 8, "max_words": 10, "n_filters": 8, "width": 8}
-
     def _fit(self, data: Interactions) -> None:
         with self._training() as rng:
             train, rows = cut_for_validation(data, self.validation_fraction, rng)
             (reviews,), vectors = read_reviews(
-                [train.review], self.word_vectors, self.vector_size, self.min_count, rng
+                [train.review], self.word_vectors, self.vector_size, self.min_count, rng, train.user
             )
             vectors = vectors.whiten()
             users, items = (
@@ -121,8 +125,8 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FoldingRecommender):
         reader = ConvolutionReader(vector_size, self.n_filters, self.window, self.width)
         return _Tower(documents, reader, self.n_factors, self.dropout)
 
-    def _knows(self, domain: int) -> BoolArray:
-        return np.ones(self.data_.n_users, dtype=bool)
+    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
+        return np.ones(rows.n_users, dtype=bool)
 
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-2]

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from skcross._typing import IntArray
 from skcross.data import Interactions
+from skcross.linalg.holdout import hold_out
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.ranking import RankingRows
-from skcross.neural.validation import MAX_VALIDATION_USERS, hold_out
+from skcross.neural.validation import MAX_VALIDATION_USERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +84,8 @@ class PairedBatches:
             yield batch | {"source_user": user, "source_item": np.column_stack([item, drawn])}
 
 
-def check_target(data: Interactions, target: Hashable | None) -> None:
-    """Raise an error unless the target and some other domain have rows."""
-    names = data.catalogue.domains.values[np.unique(data.domain)].tolist()
+def check_target(names: Sequence[Hashable], target: Hashable | None) -> None:
+    """Raise an error unless the `names` of the domains with rows are the target's and others."""
     if len(names) < 2:
         raise ValueError(
             f"There is no source domain to adapt from: only {names[0]!r} has rows to learn from. "

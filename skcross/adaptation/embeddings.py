@@ -1,18 +1,13 @@
-"""The vectors of one domain's users and items, and the torch module that trains them."""
+"""The vectors of one domain's users and items."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from skcross._typing import FloatArray, IntArray
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.features import TextFeatures
-from skcross.neural.dot import dot_scores
-from skcross.neural.losses import balanced_loss
 from skcross.neural.ranking import log_popularity
 
 
@@ -29,7 +24,7 @@ class Embeddings:
     user_text, item_text : ndarray
         E and F, which come from the reviews.
     item_bias : ndarray of shape (n_items,)
-        A fixed prior.
+        The logarithm of popularity, and what a change of basis adds to it.
     text : TextFeatures or None
         The words behind E and F.
     own_word_weight : float
@@ -77,11 +72,6 @@ class Embeddings:
             return own
         return np.hstack([own, self.own_word_weight * self.text.embed(self.text.user_attention)])
 
-    def with_users(self, members: IntArray, vectors: FloatArray) -> Self:
-        """Return a copy for other users, whose `vectors` are laid out as in `users`."""
-        factors, text = np.hsplit(vectors[:, 1:], [self.user_factors.shape[1]])
-        return replace(self, members=members, user_factors=factors, user_text=text)
-
     def places(self, users: IntArray) -> IntArray:
         """Return the place of each of the table's `users` among the members, or -1."""
         places = np.searchsorted(self.members, users).clip(max=len(self.members) - 1)
@@ -95,58 +85,3 @@ class Embeddings:
         """Return the scores of some users for a range of items."""
         factors = self.user_factors[users] @ self.item_factors[items].T
         return factors + self.user_text[users] @ self.item_text[items].T + self.item_bias[items]
-
-
-class Factorization(nn.Module):
-    """Trains U and V, of one domain or of several stacked, and leaves all else as it is.
-
-    Parameters
-    ----------
-    parts : sequence of Embeddings
-        The starting point.
-    joint : bool
-        Whether E·F is part of the score that the loss sees.
-    """
-
-    user_text: Tensor
-    item_text: Tensor
-    item_bias: Tensor
-
-    def __init__(self, parts: Sequence[Embeddings], joint: bool) -> None:
-        super().__init__()
-
-        def stack(name: str) -> Tensor:
-            return torch.from_numpy(np.concatenate([getattr(part, name) for part in parts]))
-
-        self.parts = parts
-        self.joint = joint
-        self.users = nn.Embedding.from_pretrained(stack("user_factors"), freeze=False, sparse=True)
-        self.items = nn.Embedding.from_pretrained(stack("item_factors"), freeze=False, sparse=True)
-        for name in ("user_text", "item_text", "item_bias"):
-            self.register_buffer(name, stack(name))
-
-    def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        """Return the summed cross-entropy. `item` has the positive first, and any negatives."""
-        scores = dot_scores(self.users, self.items, user, item) + self.item_bias[item]
-        if self.joint:
-            scores = scores + (self.user_text[user, None] * self.item_text[item]).sum(-1)
-        return balanced_loss(scores).sum()
-
-    def shared_view(self, kind: str, codes: Tensor) -> Tensor:
-        """Return ``[U; E]`` of users or ``[V; F]`` of items, less the topics of their domain.
-
-        Those would tell a classifier at once which domain it is.
-        """
-        table, text = (
-            (self.users, self.user_text) if kind == "user" else (self.items, self.item_text)
-        )
-        return torch.cat([table(codes), text[codes, : self.parts[0].n_shared]], dim=1)
-
-    def result(self) -> list[Embeddings]:
-        """Return the parts with their trained factors."""
-        users = self.users.weight.split([len(part.members) for part in self.parts])
-        items = self.items.weight.split([len(part.item_bias) for part in self.parts])
-        return [
-            replace(part, user_factors=U.numpy(force=True), item_factors=V.numpy(force=True))
-            for part, U, V in zip(self.parts, users, items, strict=True)
-        ]

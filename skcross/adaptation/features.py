@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from skcross._typing import FloatArray, IntArray
-from skcross.data.scaling import scaled
+from skcross.linalg.scaling import scaled
 from skcross.text.tokens import tokenize
 from skcross.text.vectors import WordVectors
 from skcross.text.vocabulary import encode

@@ -1,49 +1,113 @@
-"""Matrix factorisation trained with the cross-entropy of sampled negatives."""
+"""Matrix factorisation trained with the cross-entropy of sampled negatives.
+
+``L = Σ cross-entropy(U_u · V_i, y) + λ/2 (‖U_u‖² + ‖V_i‖²)``, over positives and negatives.
+"""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+import numpy as np
 import pandas as pd
-from sklearn.metrics.pairwise import cosine_similarity
+import torch
+from torch import Tensor, nn
 
-from skcross._typing import FloatArray, IntArray
-from skcross.adaptation.base import DomainwiseRecommender, Learned
+from skcross.adaptation.base import PAPER_TRAINING, DomainwiseRecommender, Learned
 from skcross.adaptation.domains import Domain
-from skcross.adaptation.embeddings import Embeddings, Factorization
-from skcross.base.hooks import Hooks
+from skcross.adaptation.embeddings import Embeddings
+from skcross.neural.dot import dot_scores
 from skcross.neural.loop import Update
+from skcross.neural.losses import balanced_loss
 from skcross.parameters import Count, Fraction, NonNegative, Seed
 from skcross.ranking import Scorer
 
+if TYPE_CHECKING:
+    from skcross.adaptation.text_cf import TextCF
+
 Optimizer = Literal["adagrad", "adam", "sgd"]
 
+#: How the authors' code trains factors.
+PAPER_FACTORS = PAPER_TRAINING | {
+    "n_factors": 128,
+    "n_negatives": 1,
+    "optimizer": "sgd",
+    "learning_rate": 0.02,
+    "regularization": 0.01,
+    "patience": None,
+}
 
-class FactorStage(DomainwiseRecommender):
-    """Base class of models that train U and V in each domain, beside what they start from."""
 
-    n_factors: int
-    n_negatives: int
-    regularization: float
-    optimizer: Optimizer
+class Factorization(nn.Module):
+    """Trains U and V, of one domain or of several stacked, and leaves all else as it is.
 
-    def _factorize(
-        self, domain: Domain, start: Embeddings, joint: bool = False
-    ) -> tuple[Embeddings, pd.DataFrame]:
-        with self._training() as rng:
-            network = Factorization([start.restarted(self.n_factors, rng)], joint)
-            rule = self.learning_rate, self.optimizer, self.regularization
-            history = self._train(
-                network,
-                domain.batches(self.batch_size, self.n_negatives, rng),
-                [Update(network.parameters(), *rule)],
-                validate=domain.validator(lambda: network.result()[0].score),
-            )
-        return network.result()[0], history
+    Parameters
+    ----------
+    parts : sequence of Embeddings
+        The starting point.
+    joint : bool
+        Whether E·F is part of the score that the loss sees.
+    """
+
+    user_text: Tensor
+    item_text: Tensor
+    item_bias: Tensor
+
+    def __init__(self, parts: Sequence[Embeddings], joint: bool) -> None:
+        super().__init__()
+
+        def stack(name: str) -> Tensor:
+            return torch.from_numpy(np.concatenate([getattr(part, name) for part in parts]))
+
+        self.parts = parts
+        self.joint = joint
+        self.users = nn.Embedding.from_pretrained(stack("user_factors"), freeze=False, sparse=True)
+        self.items = nn.Embedding.from_pretrained(stack("item_factors"), freeze=False, sparse=True)
+        for name in ("user_text", "item_text", "item_bias"):
+            self.register_buffer(name, stack(name))
+
+    def loss(self, user: Tensor, item: Tensor) -> Tensor:
+        """Return the summed cross-entropy. `item` has the positive first, and any negatives."""
+        scores = dot_scores(self.users, self.items, user, item) + self.item_bias[item]
+        if self.joint:
+            scores = scores + (self.user_text[user, None] * self.item_text[item]).sum(-1)
+        return balanced_loss(scores).sum()
+
+    def shared_view(self, kind: str, codes: Tensor) -> tuple[Tensor, Tensor]:
+        """Return U and E of users, or V and F of items, less the topics of their domain.
+
+        Those would tell a classifier at once which domain it is.
+        """
+        table = self.users if kind == "user" else self.items
+        return table(codes), getattr(self, f"{kind}_text")[codes, : self.parts[0].n_shared]
+
+    def result(self) -> list[Embeddings]:
+        """Return the parts with their trained factors."""
+        users = self.users.weight.split([len(part.members) for part in self.parts])
+        items = self.items.weight.split([len(part.item_bias) for part in self.parts])
+        return [
+            replace(part, user_factors=U.numpy(force=True), item_factors=V.numpy(force=True))
+            for part, U, V in zip(self.parts, users, items, strict=True)
+        ]
+
+
+def factorize(
+    model: "LogisticMF | TextCF", domain: Domain, start: Embeddings, joint: bool = False
+) -> tuple[Embeddings, pd.DataFrame]:
+    """Train U and V in one domain with the settings of `model`, beside the rest of `start`."""
+    with model._training() as rng:
+        network = Factorization([start.restarted(model.n_factors, rng)], joint)
+        rule = model.learning_rate, model.optimizer, model.regularization
+        history = model._train(
+            network,
+            domain.batches(model.batch_size, model.n_negatives, rng),
+            [Update(network.parameters(), *rule)],
+            validate=domain.validator(lambda: network.result()[0].score),
+        )
+    return network.result()[0], history
 
 
 @dataclass(eq=False, repr=False)
-class LogisticMF(FactorStage):
+class LogisticMF(DomainwiseRecommender):
     """Factorise each domain on its own, with the loss of `TextCF` and none of its text.
 
     Choose it to measure what the reviews add to `TextCF`, or alignment to `DANN`. An epoch is
@@ -82,6 +146,9 @@ class LogisticMF(FactorStage):
     (30, 8)
     """
 
+    #: The parameters of the published form.
+    PAPER: ClassVar[dict[str, Any]] = {**PAPER_FACTORS, "popularity_weight": 0.0}
+
     n_factors: Count = 128
     _: KW_ONLY
     n_negatives: Count = 8
@@ -99,17 +166,16 @@ class LogisticMF(FactorStage):
     random_state: Seed = None
 
     def _learn(self, domains: Sequence[Domain]) -> Learned:
-        starts = [Embeddings.of_popularity(domain, self.popularity_weight) for domain in domains]
-        return self._join(domains, list(map(self._factorize, domains, starts)))
+        learned = [
+            factorize(self, domain, Embeddings.of_popularity(domain, self.popularity_weight))
+            for domain in domains
+        ]
+        return self._join(domains, learned)
 
-    def _similarity_scorer(self, domain: int) -> Scorer:
-        return Hooks._similarity_scorer(self, domain)
-
-    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
-        if (self.data_.catalogue.item_domain[items] != domain).any():
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        if source != domain:
             raise ValueError(
                 "LogisticMF learns each domain on its own, so it cannot compare items across "
                 "domains. TextCF can, by their reviews, and ALS by their users."
             )
-        vectors = self._item_vectors()
-        return cosine_similarity(vectors[items], vectors[self.data_.span(domain)])
+        return super()._item_scorer(source, domain)

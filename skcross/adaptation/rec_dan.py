@@ -1,22 +1,27 @@
-"""Rec-DAN: text encoders learned on the sources, and adapted to the target by adversaries."""
+"""Rec-DAN: text encoders learned on the sources, and adapted to the target by adversaries.
+
+``x_ui = MLP([LSTM_U(u's reviews); LSTM_V(i's reviews)])`` is trained on the sources by
+cross-entropy. Copies of the LSTMs for the target then descend the loss of two domain classifiers
+with its labels swapped.
+"""
 
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
 from scipy import sparse
-from sklearn.metrics.pairwise import cosine_similarity
-from torch import nn
+from torch import Tensor, nn
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.adaptation.documents import Documents, RecurrentReader
 from skcross.adaptation.domains import check_target
-from skcross.adaptation.encoders import Encoded, EncoderAdversaries, Encoders
 from skcross.adaptation.reviews import read_reviews
+from skcross.adaptation.tdar import DomainClassifier
 from skcross.base import Recommender
 from skcross.base.folding import Folding
 from skcross.data import Interactions
@@ -24,10 +29,91 @@ from skcross.neural.batches import BatchesByUser
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.layers import Widths, infer, with_parts
 from skcross.neural.loop import Update
+from skcross.neural.losses import balanced_loss
 from skcross.neural.pairs import PairMLP
 from skcross.neural.ranking import cut_for_validation, log_popularity
 from skcross.parameters import Count, Fraction, NonNegative, Seed
+from skcross.ranking import Scorer
 from skcross.text.vectors import SharedWordVectorsMixin
+
+
+class Encoded(nn.Module):
+    """The scorer, with the vectors of one side's users and items."""
+
+    users: Tensor
+    items: Tensor
+    item_bias: Tensor
+
+    def __init__(self, users: Tensor, items: Tensor, scorer: PairMLP, item_bias: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("users", users)
+        self.register_buffer("items", items)
+        self.register_buffer("item_bias", item_bias)
+        self.scorer = scorer
+
+    def forward(self, user: Tensor, item: Tensor) -> Tensor:
+        """Score codes whose shapes broadcast."""
+        return self.scorer(self.users[user], self.items[item]) + self.item_bias[item]
+
+    def score(self, users: IntArray, items: slice) -> FloatArray:
+        """Score some users against a range of items."""
+        scores = self.scorer.cross(self.users[users], self.items[items])
+        return scores.add_(self.item_bias[items]).numpy(force=True)
+
+
+class Encoders(nn.Module):
+    """The user and item documents of one side, a reader for each, and the scorer."""
+
+    item_bias: Tensor
+
+    def __init__(
+        self, documents: list[Documents], readers: nn.ModuleList, scorer: PairMLP, item_bias: Tensor
+    ) -> None:
+        super().__init__()
+        self.register_buffer("item_bias", item_bias)
+        self.users, self.items = documents
+        self.readers = readers
+        self.scorer = scorer
+
+    def forward(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
+        """Read the documents of some users and items."""
+        return self.readers[0](self.users, user), self.readers[1](self.items, item)
+
+    def loss(self, user: Tensor, item: Tensor) -> Tensor:
+        """Return the mean cross-entropy of a batch."""
+        return balanced_loss(self.scorer(*self(user[:, None], item)) + self.item_bias[item]).mean()
+
+    @torch.no_grad()
+    def encode_all(self) -> Encoded:
+        """Read every document once, for scoring."""
+        users, items = self(self.users.owners(), self.items.owners())
+        return Encoded(users, items, self.scorer, self.item_bias)
+
+
+class EncoderAdversaries(nn.Module):
+    """The target's encoders, against a user and an item classifier."""
+
+    real: Tensor
+
+    def __init__(
+        self, target: Encoders, source: Encoded, rows: Interactions, hidden_layers: Sequence[int]
+    ) -> None:
+        super().__init__()
+        self.target = target
+        self.source = source
+        self.register_buffer("real", torch.from_numpy(np.column_stack([rows.user, rows.item])))
+        width = source.users.shape[1]
+        self.classifiers = nn.ModuleList(DomainClassifier(width, hidden_layers) for _ in range(2))
+
+    def loss(self, user: Tensor, item: Tensor) -> dict[str, Tensor]:
+        """Return what the encoders lower as ``loss``, and the classifiers as ``domain_loss``."""
+        users, items = self.target(user, item)
+        real_user, real_item = self.real[torch.randint(len(self.real), user.shape)].T
+        by_user = self.classifiers[0](users, self.source.users[real_user])
+        by_item = self.classifiers[1](items, self.source.items[real_item])
+        loss, swapped, _ = by_user + by_item
+        accuracy = {"user_accuracy": by_user[2], "item_accuracy": by_item[2]}
+        return {"loss": swapped, "domain_loss": loss, **accuracy}
 
 
 @dataclass(eq=False, repr=False)
@@ -51,7 +137,7 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
     vector_size : int, default=64
         The width of the vectors that are trained here.
     min_count : int, default=2
-        Words that occur less often are dropped.
+        Words that occur less often are dropped. Above 1, so are those that only one user wrote.
     max_words : int, default=50
         The length of a document.
     hidden_layers : sequence of int, default=(64, 32)
@@ -83,6 +169,9 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
     ['source', 'alignment']
     """
 
+    #: The parameters of the form that TDAR was compared with.
+    PAPER: ClassVar[dict[str, Any]] = {"popularity_weight": 0.0, "n_negatives": 1}
+
     _details: ClassVar[tuple[str, ...]] = ("review",)
 
     target: Hashable | None = None
@@ -106,12 +195,8 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
     verbose: int = 0
     random_state: Seed = None
 
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"n_factors": 4, "vector_size": 8, "max_words": 10, "hidden_layers": (8,)}
-
     def _fit(self, data: Interactions) -> None:
-        check_target(data, self.target)
+        check_target(data.catalogue.domains.values[np.unique(data.domain)].tolist(), self.target)
         in_target = data.domain == data.catalogue.find_domain(self.target)
         target, sources = data.take(in_target), data.take(~in_target)
         with self._training() as rng:
@@ -122,6 +207,7 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
                 self.vector_size,
                 self.min_count,
                 rng,
+                np.r_[train.user, target.user],
             )
             vectors = vectors.whiten()
             source_documents, target_documents = (
@@ -169,31 +255,34 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
     def _side(self, domain: int) -> Encoded:
         return self.target_ if domain == self._find_domain(None) else self.source_
 
-    def _knows(self, domain: int) -> BoolArray:
-        return self.data_.is_member(domain)
+    def _user_state(self, rows: Interactions, domain: int) -> Encoded:
+        side, target = self._side(domain), self._find_domain(None)
+        if rows is self.data_:
+            return side
 
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        return self._side(domain).score(users, self.data_.span(domain))
+        def on_side(data: Interactions) -> sparse.csr_array:
+            return data.take((data.domain == target) == (domain == target)).matrix
 
-    def _score_pairs(self, users: IntArray, items: IntArray) -> FloatArray:
-        return infer(self._side(self.data_.catalogue.item_domain[items[0]]), user=users, item=items)
-
-    def _similarity(self, items: IntArray, domain: int) -> FloatArray:
-        own = self._side(self.data_.catalogue.item_domain[items[0]]).items[items]
-        return cosine_similarity(own, self._side(domain).items[self.data_.span(domain)])
-
-    def _fold_in(self, users: IntArray) -> None:
-        self.source_ = self._fold_side(self.source_, False, users)
-        self.target_ = self._fold_side(self.target_, True, users)
-
-    def _fold_side(self, side: Encoded, is_target: bool, users: IntArray) -> Encoded:
-        def rows_of(data: Interactions) -> sparse.csr_array:
-            return data.take((data.domain == self._find_domain(None)) == is_target).matrix
-
-        folding = self._remember_for_items(
-            ("folding", is_target),
-            lambda: Folding(rows_of(self.data_.training), side.users.numpy(), side.items.numpy()),
+        folding = self._remember(
+            ("folding", domain == target),
+            lambda: Folding(on_side(self.data_), side.users.numpy(), side.items.numpy()),
         )
         # The document of a user who had no row on this side is empty, and says nothing.
+        users = self._trained_codes(rows)
         users = np.where(np.diff(folding.rows.indptr)[users] > 0, users, -1)
-        return with_parts(side, users=torch.from_numpy(folding.vectors(users, rows_of(self.data_))))
+        return with_parts(side, users=torch.from_numpy(folding.vectors(users, on_side(rows))))
+
+    def _user_scorer(self, state: Encoded, domain: int) -> Scorer:
+        return self._block_scorer(
+            domain,
+            lambda users: state.score(users, self.data_.span(domain)),
+            lambda users, items: infer(state, user=users, item=items),
+        )
+
+    def _serves(self, rows: Interactions, state: Encoded, domain: int) -> BoolArray:
+        return rows.is_member(domain)
+
+    def _item_scorer(self, source: int, domain: int) -> Scorer:
+        in_target = self.data_.catalogue.item_domain[:, None] == self._find_domain(None)
+        vectors = partial(np.where, in_target, self.target_.items, self.source_.items)
+        return self._cosine_scorer(vectors, source, domain)

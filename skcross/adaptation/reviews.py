@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skcross._typing import IntArray
 from skcross.text.tokens import Tokens, tokenize
 from skcross.text.vectors import WordVectors, train_word_vectors
 from skcross.text.vocabulary import build_vocabulary, encode, take
@@ -18,19 +19,22 @@ def read_reviews(
     vector_size: int,
     min_count: int,
     rng: np.random.Generator,
+    authors: IntArray | None = None,
 ) -> tuple[list[Tokens], WordVectors]:
     """Code groups of reviews by one vocabulary, and return them with its vectors.
 
     The vectors are trained on all the groups unless `pretrained` gives them. Words that are rare
-    or have no vector are dropped.
+    or have no vector are dropped. Unless `min_count` is 1, so are those that only one of the
+    reviews' `authors` wrote: the words are saved with the model.
     """
     texts = [group for group in groups if group is not None]
     if not texts:
         raise ValueError("X has no 'review' column, and this model learns from the reviews' words.")
     tokens = tokenize(np.concatenate(texts))
-    words = build_vocabulary(tokens, min_count, _MAX_VOCABULARY)
+    words = build_vocabulary(tokens, min_count, _MAX_VOCABULARY, authors if min_count > 1 else None)
     if not len(words):
-        cause = f"none occurs min_count={min_count} times" if len(tokens.words) else "all are empty"
+        rare = f"none was written by two users and min_count={min_count} times"
+        cause = rare if len(tokens.words) else "all are empty"
         raise ValueError(f"The training reviews have no usable word: {cause}.")
 
     if pretrained is None:

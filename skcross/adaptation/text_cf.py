@@ -1,18 +1,23 @@
-"""TCF: matrix factorisation beside frozen text features."""
+"""TCF: matrix factorisation beside frozen text features.
+
+E and F come from a `TextMemoryNetwork`. U and V are trained by `LogisticMF`'s module::
+
+    x_ui = U_u · V_i + E_u · F_i        L = Σ cross-entropy(x_ui, y) + λ/2 (‖U_u‖² + ‖V_i‖²)
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from skcross.adaptation.base import Learned, ReviewRecommender
+from skcross.adaptation.base import Cloned, Learned, ReviewRecommender
 from skcross.adaptation.domains import Domain
-from skcross.adaptation.logistic_mf import FactorStage, Optimizer
+from skcross.adaptation.logistic_mf import PAPER_FACTORS, Optimizer, factorize
 from skcross.adaptation.text_memory_network import TextMemoryNetwork
 from skcross.parameters import Count, Fraction, NonNegative, Seed
 
 
 @dataclass(eq=False, repr=False)
-class TextCF(ReviewRecommender, FactorStage):
+class TextCF(ReviewRecommender):
     """Add trained factors to the score of a `TextMemoryNetwork`: ``U·V + E·F``.
 
     Choose it for a sparse domain with reviews. Other domains help through the word vectors alone,
@@ -60,6 +65,11 @@ class TextCF(ReviewRecommender, FactorStage):
     (3, 5)
     """
 
+    #: The parameters of the published form.
+    PAPER = Cloned(
+        text_network=TextMemoryNetwork(**TextMemoryNetwork.PAPER), joint=True, **PAPER_FACTORS
+    )
+
     n_factors: Count = 128
     _: KW_ONLY
     text_network: TextMemoryNetwork | None = None
@@ -79,18 +89,11 @@ class TextCF(ReviewRecommender, FactorStage):
     verbose: int = 0
     random_state: Seed = None
 
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {
-            "n_factors": 8,
-            "text_network": TextMemoryNetwork(**TextMemoryNetwork._test_parameters(data)),
-        }
-
     def _learn(self, domains: Sequence[Domain]) -> Learned:
         first_stage = self._prepare(self.text_network, TextMemoryNetwork, keep="n_factors")
         starts, earlier = self._run(first_stage, domains)
         learned = [
-            self._factorize(domain, start, self.joint)
+            factorize(self, domain, start, self.joint)
             for domain, start in zip(domains, starts, strict=True)
         ]
         return self._join(domains, learned, earlier)

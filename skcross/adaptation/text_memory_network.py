@@ -1,22 +1,76 @@
-"""TMN: users and items as attention-weighted sums of the words of their reviews."""
+"""TMN: users and items as attention-weighted sums of the words of their reviews.
+
+S_w is the fixed vector of a word, and R_u holds the words of a user. Queries P and keys T are
+trained, and each item likewise has a query, and a vector F_i::
+
+    a_uw = softmax over w in R_u of τ P_u · T_w        E_u = Σ a_uw S_w
+    L = Σ cross-entropy(E_u · F_i, y) + λ/2 ‖queries and keys‖²
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn import functional
 
-from skcross.adaptation.attention import MemoryNetwork, remember_words
-from skcross.adaptation.base import Learned, ReviewRecommender
+from skcross._typing import FloatArray
+from skcross.adaptation.attention import Memory, small_embedding, top_words
+from skcross.adaptation.base import PAPER_TRAINING, Learned, ReviewRecommender
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.embeddings import Embeddings
 from skcross.adaptation.features import TextFeatures
 from skcross.adaptation.reviews import read_reviews
 from skcross.neural.loop import Update
+from skcross.neural.losses import logistic_loss
 from skcross.parameters import Count, Fraction, NonNegative, Seed, Whole
 from skcross.text.tokens import Tokens
 from skcross.text.vectors import WordVectors
+
+
+class MemoryNetwork(nn.Module):
+    """Trains P, Q and T so that ``scale * E·F + bias`` tells positives from negatives."""
+
+    word_vectors: Tensor
+    item_bias: Tensor
+
+    def __init__(
+        self,
+        priors: tuple[sparse.csr_array, sparse.csr_array],
+        word_vectors: FloatArray,
+        item_bias: FloatArray,
+        *,
+        n_factors: int,
+        temperature: float,
+        scale: float,
+        unit_length: bool,
+    ) -> None:
+        super().__init__()
+        keys = small_embedding(len(word_vectors), n_factors)
+        self.users, self.items = (Memory(prior, keys, temperature) for prior in priors)
+        self.scale = scale
+        self.unit_length = unit_length
+        self.register_buffer("word_vectors", torch.tensor(word_vectors))
+        self.register_buffer("item_bias", torch.tensor(item_bias))
+
+    def loss(self, user: Tensor, item: Tensor) -> Tensor:
+        """Return the summed cross-entropy of a batch."""
+        text = (self._embed(self.users, user)[:, None] * self._embed(self.items, item)).sum(-1)
+        return logistic_loss(self.scale * text + self.item_bias[item]).sum()
+
+    def _embed(self, memory: Memory, owners: Tensor) -> Tensor:
+        distinct, places = owners.unique(return_inverse=True)
+        words, attention, offsets = memory(distinct)
+        features = functional.embedding_bag(
+            words, self.word_vectors, offsets, mode="sum", per_sample_weights=attention
+        )
+        if self.unit_length:
+            features = functional.normalize(features)
+        return functional.embedding(places, features)
 
 
 @dataclass(eq=False, repr=False)
@@ -28,8 +82,7 @@ class TextMemoryNetwork(ReviewRecommender):
     factorise; `TextCF` adds factors to it. Fitting is linear in the words of the reviews, and the
     size of a weight plays no part.
 
-    The paper's form is ``word_prior=False, normalize=False, n_topics=0, history_weight=0,
-    text_weight=1, popularity_weight=0``.
+    ``TextMemoryNetwork(**TextMemoryNetwork.PAPER)`` is the published form.
 
     Parameters
     ----------
@@ -41,7 +94,7 @@ class TextMemoryNetwork(ReviewRecommender):
     vector_size : int, default=100
         The width of the vectors that are trained here.
     min_count : int, default=2
-        Words that occur less often are dropped.
+        Words that occur less often are dropped. Above 1, so are those that only one user wrote.
     max_words : int, default=300
         The words that a user or item remembers: those of the highest tf-idf.
     temperature : float, default=30
@@ -85,6 +138,20 @@ class TextMemoryNetwork(ReviewRecommender):
     ['word', 'word']
     """
 
+    #: The parameters of the published form.
+    PAPER: ClassVar[dict[str, Any]] = {
+        "n_factors": 128,
+        "max_words": 200,
+        "temperature": 1.0,
+        "word_prior": False,
+        "normalize": False,
+        "n_topics": 0,
+        "history_weight": 0.0,
+        "text_weight": 1.0,
+        "popularity_weight": 0.0,
+        **PAPER_TRAINING,
+    }
+
     n_factors: Count = 8
     _: KW_ONLY
     word_vectors: Any = None
@@ -110,15 +177,12 @@ class TextMemoryNetwork(ReviewRecommender):
     verbose: int = 0
     random_state: Seed = None
 
-    @classmethod
-    def _test_parameters(cls, data: Any) -> dict[str, Any]:
-        return {"vector_size": 8, "n_topics": 16, "max_epochs": 1}
-
     def _learn(self, domains: Sequence[Domain]) -> Learned:
         with self._training() as rng:
             texts = [domain.reviews for domain in domains]
+            authors = np.concatenate([each.members[each.matrix.nonzero()[0]] for each in domains])
             coded, vectors = read_reviews(
-                texts, self.word_vectors, self.vector_size, self.min_count, rng
+                texts, self.word_vectors, self.vector_size, self.min_count, rng, authors
             )
         if self.normalize or self.word_vectors is None:
             vectors = vectors.whiten()
@@ -137,7 +201,7 @@ class TextMemoryNetwork(ReviewRecommender):
             Embeddings.of_popularity(domain, self.popularity_weight),
             own_word_weight=self.text_weight * (1 - self.history_weight),
         )
-        users, items = remember_words(reviews, domain.matrix, self.max_words)
+        users, items = top_words(reviews, domain.matrix, self.max_words)
 
         def embeddings() -> Embeddings:
             text = TextFeatures.with_topics(

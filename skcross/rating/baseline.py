@@ -1,28 +1,34 @@
-"""The prediction that a neural rating model starts from, and learns to correct.
+"""A weighted sum of signals: the model of `RatingBlend`, and what a rating network corrects.
 
-Everything here is in standard deviations from the domain's mean rating. A training row's baseline
-is always estimated without that row, so that a network sees the errors that new rows will have.
+Everything here is in standard deviations from the domain's mean rating. A training row's signals
+are always estimated without that row, so that the weights suit new rows.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
+from scipy import sparse
 from sklearn.linear_model import RidgeCV
+from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray, IntArray
 from skcross.base.biases import Biases, fit_biases, relative_weight
 from skcross.data import Interactions
-from skcross.rating.factorization import ITEM_BIAS, factorize, refit_users
-from skcross.rating.signals import N_SIMPLE_SIGNALS, Signal, bias_signals, further_signals
+from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, factorize, refit_users
+from skcross.rating.item_embeddings import embed_by_raters, embed_rows
+from skcross.rating.signals import Signals, Tables, recency
+
+BaselineKind: TypeAlias = Literal["blend", "bias", "mean"]
+
+#: By how many standard errors a correction must help before it is applied.
+STANDARD_ERRORS = 2.5
 
 _N_FOLDS = 5
 _N_FACTORS, _N_EPOCHS = 14, 20
+_EMBEDDING_WIDTH = 24
 _PENALTIES = np.array([0.05, 0.15, 0.5, 1.5, 5])  # a row; smaller ones fit quirks of the folds
-_STANDARD_ERRORS = 2.5  # by which a correction must help before it is believed
-_HALVINGS = 3  # of a row's say in the blend, from a user's latest rating back to the first
+_HALF_LIVES = 3  # of a row's weight in the blend, from a user's latest rating back to the first
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +36,16 @@ class Baseline:
     """The model ``level · x + (x[0] + x[1]) * (slope · x)``, where ``x = user[u] * item[i]``.
 
     ``x[0]`` and ``x[1]`` are the two biases. Through `slope`, the other signals can count for less
-    where the biases already put a rating near an end of the scale. A blend also keeps what new
-    users need: the widths of its descriptors, and the penalty on its user factors.
+    where the biases already put a rating near an end of the scale. `widths` names the signals and
+    counts their columns. New users need `signals`, and the penalty on the user factors.
     """
 
     user: FloatArray
     item: FloatArray
     level: FloatArray
     slope: FloatArray
-    descriptor_widths: tuple[int, ...]
+    widths: dict[str, int]
+    signals: Signals
     factor_penalty: float | FloatArray
 
     def pairs(self, users: IntArray, items: IntArray) -> FloatArray:
@@ -51,100 +58,99 @@ class Baseline:
         user, item = self.user[users], self.item[items].T
         return (user * self.level) @ item + (user[:, :2] @ item[:2]) * ((user * self.slope) @ item)
 
-    def refit_users(self, data: Interactions, biases: Biases) -> Self:
-        """Return this baseline for the users of a fold-in, whose `biases` are refitted already."""
-        signals = bias_signals(biases)
-        if self.descriptor_widths:
-            edges = np.cumsum([N_SIMPLE_SIGNALS, _N_FACTORS + 2, *self.descriptor_widths])
-            _, items, *descriptors, by_time = np.split(self.item, edges, axis=1)
-            items = items.copy()
-            items[:, ITEM_BIAS] += biases.item
-            ratings, weight = biases.standardize(data), relative_weight(data)
-            users = refit_users(data.to_matrix(ratings), weight, items, self.factor_penalty)
-            # Training rows have lost their times, and come first. All the users are here now.
-            order = np.zeros(len(data)) if data.time is None else data.time
-            recency = _recency(replace(data, time=np.nan_to_num(order, nan=-np.inf)))
-            now = np.full(len(data), np.nan) if by_time.size else None
-            rows = replace(data, rating=ratings, time=now)
-            signals += further_signals(rows, biases, (users, items), descriptors, recency)
-        return replace(self, user=np.hstack([user for user, _ in signals], dtype=np.float32))
+    def by_signal(self, columns: FloatArray) -> Tables:
+        """Split the last axis of an array among the signals."""
+        parts = np.split(columns, np.cumsum(list(self.widths.values()))[:-1], axis=-1)
+        return dict(zip(self.widths, parts, strict=True))
+
+    def refit_users(self, rows: Interactions, biases: Biases) -> Self:
+        """Return this baseline for the users of `rows`, in place of the fitted ones."""
+        biases, items = biases.refit_users(rows), self.by_signal(self.item)
+        # Training rows have lost their times, and come first.
+        times = np.zeros(len(rows)) if rows.time is None else np.nan_to_num(rows.time, nan=-np.inf)
+        users = self.signals.of_users(replace(rows, time=times), biases, items, is_now=True)
+        if "factors" in items:
+            # The table's item biases are relative to `biases`, and so must the ratings be.
+            ratings = rows.to_matrix(biases.standardize(rows) - biases.item[rows.item])
+            weight, penalty = relative_weight(rows), self.factor_penalty
+            users["factors"] = refit_users(ratings, weight, items["factors"], penalty)
+            users["factors"][:, USER_BIAS] -= biases.user
+        return replace(self, user=_join(users, self.widths, rows.n_users))
 
 
 def fit_baseline(
-    kind: str,
+    kind: BaselineKind,
     data: Interactions,
     biases: Biases,
-    descriptors: Sequence[FloatArray],
+    review_embeddings: FloatArray | None,
     rng: np.random.Generator,
 ) -> tuple[Baseline, FloatArray]:
     """Return a baseline, and its prediction of each training row as if that row were new.
 
-    Parameters
-    ----------
-    kind : {"blend", "bias", "mean"}
-        The biases with further signals, the biases alone, or 0.
-    data, biases
-        The training rows and their biases.
-    descriptors : sequence of ndarray
-        Tables of unit vectors, a row an item, in which a blend looks for each user's taste.
-    rng : numpy.random.Generator
-        Draws the folds.
+    It is the `biases` with further signals, the biases alone, or 0, as `kind` says.
     """
-    ratings, recency = biases.standardize(data), _recency(data)
+    signals, embeddings, attributes = Signals(), {}, None
+    if kind == "blend":
+        embeddings["rater profile"] = embed_by_raters(data, _EMBEDDING_WIDTH, rng)
+        if review_embeddings is not None:
+            embeddings["review profile"] = review_embeddings
+        if (attributes := _attributes(data)) is not None:
+            embeddings["attribute profile"] = embed_rows(attributes, _EMBEDDING_WIDTH, rng, skip=0)
 
-    def signals_of(rows: IntArray, fitted: Biases) -> tuple[list[Signal], float | FloatArray]:
+    def fit_signals(rows: Interactions, fitted: Biases) -> tuple[Tables, Tables, FloatArray]:
         if kind != "blend":
-            return bias_signals(fitted), 0.0
-        part = replace(data.take(rows), rating=ratings[rows])
-        users, items, penalty = factorize(
-            part.to_matrix(ratings[rows]), relative_weight(part), _N_FACTORS, None, _N_EPOCHS, rng
+            return {"user bias": fitted.user}, {"item bias": fitted.item}, np.zeros(0)
+        items = signals.of_items(rows, fitted, attributes) | embeddings
+        users = signals.of_users(rows, fitted, items) | {"intercept": np.ones(rows.n_users)}
+        ratings = rows.to_matrix(fitted.standardize(rows))
+        users["factors"], items["factors"], penalty = factorize(
+            ratings, relative_weight(rows), _N_FACTORS, None, _N_EPOCHS, rng
         )
-        further = further_signals(part, fitted, (users, items), descriptors, recency[rows])
-        return bias_signals(fitted) + further, penalty
+        users["factors"][:, USER_BIAS] -= fitted.user
+        items["factors"][:, ITEM_BIAS] -= fitted.item
+        return users, items, penalty
 
-    signals, factor_penalty = signals_of(np.arange(len(data)), biases)
-    values = np.zeros((len(data), len(signals)))
+    users, items, factor_penalty = fit_signals(data, biases)
+    widths = {"user bias": 1, "item bias": 1}
+    widths |= {name: np.size(table[0]) for name, table in (users | items).items()}
+    repeats = np.array(list(widths.values()))
+
+    values = np.zeros((len(data), len(widths)))
     folds = rng.permutation(len(data)) % _N_FOLDS
     for fold in range(_N_FOLDS if kind != "mean" and len(data) > 1 else 0):
-        kept, held = np.flatnonzero(folds != fold), folds == fold
-        refitted = fit_biases(data.take(kept), biases.user_damping, biases.item_damping)
-        for column, (user, item) in enumerate(signals_of(kept, refitted)[0]):
-            values[held, column] = np.vecdot(user[data.user[held]], item[data.item[held]])
+        rest, held = data.take(folds != fold), folds == fold
+        refitted = fit_biases(rest, biases.user_damping, biases.item_damping)
+        refitted = replace(refitted, mean=biases.mean, spread=biases.spread)
+        of_users, of_items, _ = fit_signals(rest, refitted)
+        products = _join(of_users, widths, data.n_users)[data.user[held]]
+        products *= _join(of_items, widths, data.n_items)[data.item[held]]
+        values[held] = np.add.reduceat(products, repeats.cumsum() - repeats, axis=1)
 
     bias = values[:, :2].sum(axis=1)
     terms = np.c_[values, bias[:, None] * values]
     weights = np.zeros(terms.shape[1])
     if kind == "blend" and len(data) > terms.shape[1]:
-        weights = _blend(terms, ratings - bias, data.weight * 0.5 ** (_HALVINGS * (1 - recency)))
+        importance = data.weight * 0.5 ** (_HALF_LIVES * (1 - recency(data)))
+        weights = _regress(terms, biases.standardize(data) - bias, importance)
     weights[:2] += kind != "mean"
-    widths = [user.shape[1] for user, _ in signals]
-    users, items = (np.hstack(side, dtype=np.float32) for side in zip(*signals, strict=True))
-    level, slope = np.repeat(weights.reshape(2, -1), widths, axis=1).astype(np.float32)
-    described = tuple(table.shape[1] for table in descriptors if kind == "blend")
-    return Baseline(users, items, level, slope, described, factor_penalty), terms @ weights
+    level, slope = np.repeat(weights.reshape(2, -1), repeats, axis=1).astype(np.float32)
+    tables = _join(users, widths, data.n_users), _join(items, widths, data.n_items)
+    return Baseline(*tables, level, slope, widths, signals, factor_penalty), terms @ weights
 
 
-def trusted_share(corrections: FloatArray, errors: FloatArray, cautious: bool = True) -> float:
-    """Return how much of `corrections` to apply, from 0 to 1, given the held-out `errors` to fix.
-
-    This is the least-squares share. If `cautious`, it shrinks to 0 unless it stands out from its
-    standard error.
-    """
-    agreement = corrections * errors
-    if agreement.sum() <= 0:
-        return 0.0
-    doubt = cautious * _STANDARD_ERRORS**2 * (agreement @ agreement) / agreement.sum() ** 2
-    return float(np.clip(agreement.sum() / (corrections @ corrections) * (1 - doubt), 0, 1))
+def _attributes(data: Interactions) -> sparse.csr_array | None:
+    """Put the blocks of item features side by side, each of about the same length."""
+    blocks = [sparse.csr_array(block.matrix) for block in data.item_features.values()]
+    blocks = [normalize(block) for block in blocks if block.nnz]
+    return sparse.hstack(blocks, "csr", np.float64) if blocks else None
 
 
-def _recency(data: Interactions) -> FloatArray:
-    """Place each row among its user's, from 0 for the first to 1 for the latest."""
-    if data.time is None:
-        return np.ones(len(data))
-    return pd.Series(data.time).groupby(data.user).rank(pct=True).fillna(1).to_numpy()
+def _join(tables: Tables, widths: dict[str, int], n_rows: int) -> FloatArray:
+    columns = [tables.get(name, np.ones(n_rows)) for name in widths]
+    return np.column_stack(columns).astype(np.float32)
 
 
-def _blend(terms: FloatArray, errors: FloatArray, weights: FloatArray) -> FloatArray:
+def _regress(terms: FloatArray, errors: FloatArray, weights: FloatArray) -> FloatArray:
     """Regress `errors` on `terms`, with the penalty whose gain on left-out rows is surest."""
     scale = np.sqrt((terms**2).mean(axis=0)) + 0.02  # a signal that is nearly 0 stays so
     root = np.sqrt(weights / weights.mean())
@@ -152,7 +158,7 @@ def _blend(terms: FloatArray, errors: FloatArray, weights: FloatArray) -> FloatA
     penalties = len(errors) * _PENALTIES
     ridge = RidgeCV(penalties, fit_intercept=False, store_cv_results=True).fit(terms, errors)
     gains = errors[:, None] ** 2 - ridge.cv_results_
-    sure_gains = gains.mean(axis=0) - _STANDARD_ERRORS * gains.std(axis=0) / np.sqrt(len(gains))
+    sure_gains = gains.mean(axis=0) - STANDARD_ERRORS * gains.std(axis=0) / np.sqrt(len(gains))
     if sure_gains.max() <= 0:
         return np.zeros(len(scale))
     penalty = penalties[sure_gains.argmax()] * np.eye(len(scale))

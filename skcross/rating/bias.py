@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from skcross._typing import BoolArray, IntArray
+from skcross._typing import BoolArray, FloatArray
 from skcross.base import RatingRecommender
 from skcross.base.biases import Biases, fit_biases
 from skcross.data import Interactions
@@ -53,14 +53,16 @@ class Bias(RatingRecommender):
     def _fit(self, data: Interactions) -> None:
         """Add nothing to the biases, which the base class has fitted."""
 
-    def _scorer(self, domain: int) -> Scorer:
-        return self._fallback_scorer(domain)
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        biases = self.biases_ if rows is self.data_ else self.biases_.refit_users(rows)
+        return biases.user_factors()
 
-    def _knows(self, domain: int) -> BoolArray:
-        return self.data_.activity.sum(axis=1) > 0
+    def _user_scorer(self, state: FloatArray, domain: int) -> Scorer:
+        items = self._remember("item factors", lambda: self.biases_.item_factors(self.data_))
+        return self._index("item factors", items, domain).scorer(state, self._n_jobs)
 
-    def _fold_in(self, users: IntArray) -> None:
-        self.biases_ = self.biases_.refit_users(self.data_)
+    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
+        return np.diff(rows.matrix.indptr) > 0
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         ones = np.ones((self.data_.n_items, 1))

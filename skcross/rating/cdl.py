@@ -1,4 +1,10 @@
-"""Collaborative deep learning: item factors tied to an autoencoder of their reviews."""
+"""Collaborative deep learning: item factors tied to an autoencoder of their reviews.
+
+With x_i an item's bag of words, and x̃_i the same with some words hidden::
+
+    r̂ = v_u · v_i
+    L = Σ (r - r̂)² + λ ‖v_u‖² + λ_v ‖v_i - enc(x̃_i)‖² + λ_n ‖dec(enc(x̃_i)) - x_i‖²
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,10 +17,10 @@ from torch import Tensor, nn
 
 from skcross._typing import BoolArray, FloatArray
 from skcross.data import Interactions
+from skcross.data.features import sum_by_owner
 from skcross.parameters import Count, Fraction, NonNegative
-from skcross.rating.descriptors import bags_of_words
-from skcross.rating.network import Product, RatingNetwork
-from skcross.rating.neural_rating import NeuralRating, Plan
+from skcross.rating.network import Product, RatingNetwork, Training
+from skcross.rating.neural_rating import NeuralRating
 from skcross.rating.reviews import NO_TEXT
 from skcross.text.tokens import tokenize
 from skcross.text.vocabulary import build_vocabulary, encode
@@ -36,24 +42,49 @@ class ContentNetwork(RatingNetwork):
         self.content_weight = model.content_weight
         self.reconstruction_weight = model.reconstruction_weight
 
-    def start_at_tastes(
-        self, data: Interactions, themes: FloatArray | None, rng: np.random.Generator
+    def init_embeddings(
+        self, data: Interactions, by_reviews: FloatArray | None, rng: np.random.Generator
     ) -> None:
         """Do nothing: items far from their codes would teach the encoder to ignore the words."""
 
     def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
         """Penalise only the users: items are drawn to their content, not to 0."""
-        return shares[:, 0] @ users.square().sum(1)
+        return self.regularization * shares[:, 0] @ users.square().sum(1)
 
-    def side_loss(
-        self, described: Tensor, bags: Tensor, scale: float
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return how far some items are from their codes, and their words from the decoding."""
+    def loss(  # type: ignore[override]
+        self, drawn: Tensor, bags: Tensor, scale: float, **ratings: Tensor
+    ) -> dict[str, Tensor]:
+        """Add how far some items are from their codes, and their words from the decoding."""
+        losses = super().loss(**ratings)
         codes = self.encoder(bags * (torch.rand_like(bags) >= self.corruption))
-        content = scale * (self.items(described) - codes).square().sum()
+        content = scale * (self.items(drawn) - codes).square().sum()
         reconstruction = scale * (self.decoder(codes) - bags).square().sum()
-        loss = self.content_weight * content + self.reconstruction_weight * reconstruction
-        return loss, {"content": content, "reconstruction": reconstruction}
+        text = self.content_weight * content + self.reconstruction_weight * reconstruction
+        logged = {"content": content, "reconstruction": reconstruction}
+        return losses | logged | {"loss": losses["loss"] + text}
+
+
+class ContentTraining(Training):
+    """Feeds the autoencoder with the bags of words of items drawn at random."""
+
+    def __init__(self, model: "CDL", train: Interactions, rng: np.random.Generator) -> None:
+        if train.review is None:
+            raise ValueError("CDL needs a 'review' column; without text, use MatrixFactorization.")
+        words = tokenize(train.review)
+        if not len(words.codes):
+            raise ValueError(NO_TEXT)
+        words = encode(words, build_vocabulary(words, max_size=model.vocabulary_size))
+        super().__init__(ContentNetwork(train, len(words.words), model))
+        # Unit length keeps the entries in [0, 1], and the much-reviewed items from dominating.
+        self.bags = normalize(sum_by_owner(words.counts().sign(), train.item, train.n_items))
+        self.n_drawn, self.rng = min(model.batch_size, train.n_items), rng
+        self.scale = train.n_items / self.n_drawn / len(train)
+
+    def side_batches(self, n_steps: int) -> Iterator[dict[str, Any]]:
+        """Draw the items of each step."""
+        for _ in range(n_steps):
+            items = self.rng.choice(self.bags.shape[0], self.n_drawn, replace=False)
+            yield {"drawn": items, "bags": self.bags[items].toarray(), "scale": self.scale}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -107,21 +138,5 @@ class CDL(NeuralRating):
     reconstruction_weight: NonNegative = 1.0
     max_batches: Count | None = 200
 
-    def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
-        if data.review is None:
-            raise ValueError("CDL needs a 'review' column; without text, use MatrixFactorization.")
-        words = tokenize(data.review[~held])
-        if not len(words.codes):
-            raise ValueError(NO_TEXT)
-        words = encode(words, build_vocabulary(words, max_size=self.vocabulary_size))
-        # Unit length keeps the entries in [0, 1], and the much-reviewed items from dominating.
-        bags = normalize(bags_of_words(data.item[~held], data.n_items, words))
-        n_drawn = min(self.batch_size, data.n_items)
-        scale = data.n_items / n_drawn / len(words)
-
-        def batches(n_steps: int) -> Iterator[dict[str, Any]]:
-            for _ in range(n_steps):
-                items = rng.choice(data.n_items, n_drawn, replace=False)
-                yield {"described": items, "bags": bags[items].toarray(), "scale": scale}
-
-        return Plan(ContentNetwork(data.take(~held), len(words.words), self), batches)
+    def _prepare(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Training:
+        return ContentTraining(self, data.take(~held), rng)

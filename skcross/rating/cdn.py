@@ -1,4 +1,10 @@
-"""The cross-domain network: DHCD without its reviews."""
+"""The cross-domain network: DHCD without its reviews.
+
+A user has one embedding v_u, and each domain d has its own items v_i and its own layers::
+
+    z_0 = [v_u; v_i]      z_q = ReLU(W_q^d z_{q-1} + b_q^d)      r̂ = w^d · z_Q + b^d
+    L = mean (r - r̂)² + λ ‖weights‖²
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +18,9 @@ from skcross.data import Interactions
 from skcross.neural.layers import Widths
 from skcross.neural.pairs import PairMLP
 from skcross.parameters import NonNegative
-from skcross.rating.network import RatingNetwork
-from skcross.rating.neural_rating import BaselineKind, NeuralRating, Plan
+from skcross.rating.baseline import BaselineKind
+from skcross.rating.network import RatingNetwork, Training
+from skcross.rating.neural_rating import NeuralRating
 
 
 class DomainLayers(nn.Module):
@@ -72,6 +79,6 @@ class CDN(NeuralRating):
     regularization: NonNegative = 0.2
     baseline: BaselineKind = "blend"
 
-    def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
+    def _prepare(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Training:
         head = DomainLayers(data.n_domains, self.n_factors, self.hidden_layers)
-        return Plan(RatingNetwork(data.take(~held), self.n_factors, head, self.regularization))
+        return Training(RatingNetwork(data.take(~held), self.n_factors, head, self.regularization))

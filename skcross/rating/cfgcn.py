@@ -1,16 +1,26 @@
-"""Collaborative filtering with a generative concatenative network."""
+"""Collaborative filtering with a generative concatenative network.
+
+It has the review head and the loss of `DHCD`, with one LSTM, and rates by matrix factorisation::
+
+    r̂ = μ + b_u + b_i + v_u · v_i
+"""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from torch import nn
+import numpy as np
 
-from skcross.parameters import NonNegative
-from skcross.rating.joint import JointRating
-from skcross.rating.network import Product
+from skcross._typing import BoolArray
+from skcross.data import Interactions
+from skcross.parameters import Fraction, NonNegative
+from skcross.rating.dhcd import JOINT_SLOTS, JointTraining, Monitor
+from skcross.rating.network import Product, Training
+from skcross.rating.neural_rating import NeuralRating
+from skcross.rating.writer import ReviewWriter
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CFGCN(JointRating):
+class CFGCN(ReviewWriter, NeuralRating):
     """Factorise ratings with user and item vectors that also drive a review-writing LSTM.
 
     A baseline for `DHCD`, at the same cost: its rating head is a dot product, the same in every
@@ -46,7 +56,23 @@ class CFGCN(JointRating):
     True
     """
 
+    #: The parameters of the form that DHCD was compared with.
+    PAPER: ClassVar[dict[str, Any]] = NeuralRating.PAPER | {
+        "baseline": "bias",
+        "trust": 1.0,
+        "monitor": "rating",
+        "context_dropout": 0.0,
+        "n_sampled": None,
+    }
+
+    _details: ClassVar[tuple[str, ...]] = ("rating", "time", "review")
+    _docstring_slots: ClassVar[dict[str, str]] = JOINT_SLOTS
+
+    rating_weight: NonNegative = 1.0
+    review_weight: NonNegative = 1.0
+    monitor: Monitor = "each"
+    context_dropout: Fraction = 0.2
     regularization: NonNegative = 2.0
 
-    def _rating_head(self, n_domains: int) -> nn.Module:
-        return Product()
+    def _prepare(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Training:
+        return JointTraining(self, Product(), np.zeros(data.n_domains, np.intp), data, held, rng)

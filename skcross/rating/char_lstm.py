@@ -22,7 +22,9 @@ class CharLSTM(WordLSTM):
     ----------
     {review_parameters}
     max_batches : int or None
-        The most steps in an epoch. If there are more reviews, each epoch draws its own.
+        The most steps in an epoch. If there are more reviews, the epochs take turns at them.
+    init : {"svd", "random"}
+        Whether the tokens' embeddings start from an SVD of their bigram counts, or at random.
     {training_parameters}
 
     Attributes
@@ -48,7 +50,6 @@ class CharLSTM(WordLSTM):
     _separator = ""
 
     embedding_size: Count = 32
-    max_batches: Count | None = 200
 
     def _units(self, words: Tokens) -> Tokens:
         return spell(words)

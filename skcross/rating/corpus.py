@@ -1,6 +1,6 @@
 """Feed reviews to a review head, for training and for exact losses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from skcross.text.tokens import Tokens
 from skcross.text.vocabulary import take
 
 _READING_BATCH = 64
-_MAX_VALIDATION_TOKENS = 30_000  # the exact softmax costs several times as much as training does
+_MAX_VALIDATION_TOKENS = 10_000  # the exact softmax costs several times as much as training does
 
 
 def exact_losses(
@@ -49,6 +49,7 @@ class Corpus:
     lstms: IntArray
     train: IntArray
     valid: IntArray
+    _unread: IntArray = field(default_factory=lambda: np.zeros(0, np.intp))
 
     @classmethod
     def of(
@@ -63,10 +64,6 @@ class Corpus:
             cls(targets, lstms, train, valid) if len(train) else cls(targets, lstms, valid, train)
         )
 
-    def counts(self) -> IntArray:
-        """Return how often each token is a training target."""
-        return np.bincount(take(self.targets, self.train).codes, minlength=len(self.targets.words))
-
     def batches(
         self, batch_size: int, max_batches: int | None, rng: np.random.Generator
     ) -> list[dict[str, Any]]:
@@ -75,7 +72,10 @@ class Corpus:
         Every batch's summed loss is scaled alike. A mean within each would make the tokens of short
         reviews count for more, and the model too quick to end.
         """
-        rows = rng.permutation(self.train)[: max_batches and max_batches * batch_size]
+        size = min(len(self.train), (max_batches or len(self.train)) * batch_size)
+        if len(self._unread) < size:  # every review is read once before any is read again
+            self._unread = np.r_[self._unread, rng.permutation(self.train)]
+        rows, self._unread = np.split(self._unread, [size])
         drawn = [
             {"rows": chosen, "tokens": tokens, "lstm": int(self.lstms[chosen[0]])}
             for group in group_rows(self.lstms, rows)

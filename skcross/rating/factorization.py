@@ -3,7 +3,7 @@
 To learn the penalties, each row's factors are a Gaussian with a diagonal variance (variational
 Bayes). One side's variances add to the other side's penalty, which keeps thinly rated rows from
 fitting noise, and a factor that explains nothing is shrunk away. On sparse ratings that also
-removes weak factors that are real. So this caution is brought in gradually, and a few held-out
+removes weak factors that are real. So the variances are brought in gradually, and a few held-out
 ratings choose where on that path to stop.
 """
 
@@ -21,7 +21,7 @@ USER_BIAS, ITEM_BIAS = 0, 1
 _NO_COLUMN = -1
 _FIRST_PENALTY = 5.0
 _PLAIN_EPOCHS = 2  # variances would shrink away factors that have not yet found a direction
-_FULL_CAUTION_AT = 0.5  # of the epochs
+_ANNEALED_AT = 0.5  # of the epochs
 _MOST_HELD_OUT = 4000
 _LAST_EPOCHS = 3  # on all the ratings
 
@@ -99,11 +99,11 @@ class _Fit:
         self.users[0, :, ITEM_BIAS], self.items[0, :, USER_BIAS] = 1, 1
         self.items[0, :, ITEM_BIAS] = 0
         self.user_penalty = self.item_penalty = penalty
-        self.noise = self.caution = 0.0
+        self.noise = self.annealing = 0.0
 
     def run_epoch(self, table: _Table) -> float:
         """Update both sides, and return the expected squared error of a rating."""
-        settings = np.float32(self.noise), np.float32(self.caution)
+        settings = np.float32(self.noise), np.float32(self.annealing)
         by_user, by_item = (
             (*table.by_user, table.user_weights),
             (*table.by_item, table.item_weights),
@@ -122,7 +122,7 @@ class _Fit:
 def _anneal(
     fit: _Fit, table: _Table, weights: FloatArray, n_epochs: int, rng: np.random.Generator
 ) -> _Fit:
-    """Raise the caution from 0 to 1, and return the last fit unless an earlier one is better."""
+    """Bring the variances in, and return the last fit unless an earlier one is better."""
     ratings = table.ratings
     held = rng.choice(ratings.nnz, min(ratings.nnz // 10, _MOST_HELD_OUT), replace=False)
     user, item = ratings.indptr.searchsorted(held, side="right") - 1, ratings.indices[held]
@@ -132,7 +132,7 @@ def _anneal(
 
     best, least = fit, np.full(len(held), np.inf)
     for epoch in range(1, n_epochs + 1):
-        fit.caution = np.clip((epoch - _PLAIN_EPOCHS) / (_FULL_CAUTION_AT * n_epochs), 0, 1)
+        fit.annealing = np.clip((epoch - _PLAIN_EPOCHS) / (_ANNEALED_AT * n_epochs), 0, 1)
         noise = fit.run_epoch(table)
         fit.noise = noise if epoch >= _PLAIN_EPOCHS else 0.0
         predicted = np.vecdot(fit.users[0, user], fit.items[0, item])
@@ -147,11 +147,11 @@ def refit_users(
     ratings: sparse.csr_array, weights: FloatArray, items: FloatArray, penalty: float | FloatArray
 ) -> FloatArray:
     """Return the user table that goes with fresh `ratings` and a fitted table of `items`."""
-    features = items.copy()
+    rated, columns = np.unique(ratings.indices, return_inverse=True)
+    features, errors = items[rated], ratings.data - items[ratings.indices, ITEM_BIAS]
     features[:, ITEM_BIAS] = 0
-    errors = ratings.copy()
-    errors.data -= items[errors.indices, ITEM_BIAS]
-    users = ridge_rows(errors, weights, features, penalty)
+    targets = sparse.csr_array((errors, columns, ratings.indptr), (ratings.shape[0], len(rated)))
+    users = ridge_rows(targets, weights, features, penalty)
     users[:, ITEM_BIAS] = 1
     return users
 
@@ -180,11 +180,11 @@ def _rows(matrix: sparse.sparray, values: FloatArray) -> tuple[np.ndarray, ...]:
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _step(rows, side, other_side, penalty, noise, caution, ones):  # type: ignore[no-untyped-def]
+def _step(rows, side, other_side, penalty, noise, annealing, ones):  # type: ignore[no-untyped-def]
     """Move each row of one side to the best point along its preconditioned gradient.
 
     That costs two passes over the row's ratings and no matrix solve. Column `ones` stays as it is.
-    A side is its means and its variances; the other side's count as much as `caution` says.
+    A side is its means and its variances; the other side's count as much as `annealing` says.
     Returns the expected squared error before the move, and each column's expected mean square.
     """
     starts, columns, values, weights = rows
@@ -192,12 +192,12 @@ def _step(rows, side, other_side, penalty, noise, caution, ones):  # type: ignor
     width = own.shape[1]
     direction = np.empty(width, np.float32)
     curvature = np.empty(width, np.float32)
-    doubt = np.empty(width, np.float32)
+    variance = np.empty(width, np.float32)
     moments = np.zeros(width)
     total = 0.0
     for row in range(len(own)):
         for k in range(width):
-            direction[k] = curvature[k] = doubt[k] = 0
+            direction[k] = curvature[k] = variance[k] = 0
         for entry in range(starts[row], starts[row + 1]):
             column, weight, error = columns[entry], weights[entry], values[entry]
             for k in range(width):
@@ -206,25 +206,25 @@ def _step(rows, side, other_side, penalty, noise, caution, ones):  # type: ignor
             for k in range(width):
                 direction[k] += weight * error * other[column, k]
                 curvature[k] += weight * other[column, k] * other[column, k]
-                doubt[k] += weight * other_var[column, k]
+                variance[k] += weight * other_var[column, k]
 
-        slope = bend = np.float32(0)
+        slope = second = np.float32(0)
         for k in range(width):
-            doubt[k] *= caution
-            ridge = doubt[k] + penalty[k]
+            variance[k] *= annealing
+            ridge = variance[k] + penalty[k]
             gradient = direction[k] - ridge * own[row, k]
             inverse = np.float32(k != ones) / (curvature[k] + ridge + np.float32(1e-12))
             own_var[row, k] = noise * inverse
             direction[k] = gradient * inverse
             slope += direction[k] * gradient
-            bend += ridge * direction[k] * direction[k]
-            total += doubt[k] * own[row, k] ** 2 + (curvature[k] + doubt[k]) * own_var[row, k]
+            second += ridge * direction[k] * direction[k]
+            total += variance[k] * own[row, k] ** 2 + (curvature[k] + variance[k]) * own_var[row, k]
         for entry in range(starts[row], starts[row + 1]):
             change = np.float32(0)
             for k in range(width):
                 change += direction[k] * other[columns[entry], k]
-            bend += weights[entry] * change * change
-        length = slope / bend if bend > 1e-20 else np.float32(0)  # subnormal numbers are slow
+            second += weights[entry] * change * change
+        length = slope / second if second > 1e-20 else np.float32(0)  # subnormal numbers are slow
         for k in range(width):
             own[row, k] += length * direction[k]
             moments[k] += own[row, k] ** 2 + own_var[row, k]

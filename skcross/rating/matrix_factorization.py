@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import FloatArray
 from skcross.base import FactorRecommender, RatingRecommender
 from skcross.base.biases import Biases, fit_biases, relative_weight
 from skcross.data import Interactions
@@ -95,12 +95,12 @@ class MatrixFactorization(RatingRecommender, FactorRecommender):
         items[:, ITEM_BIAS] = self.biases_.item
         return items
 
-    def _fold_in(self, users: IntArray) -> None:
-        data = self.data_
-        ratings = data.to_matrix(self.biases_.standardize(data))
-        self.user_factors_ = refit_users(
-            ratings, relative_weight(data), self._standard_items(), self.user_penalty_
-        )
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
+        if rows is self.data_:
+            return self.user_factors_
+        ratings = rows.to_matrix(self.biases_.standardize(rows))
+        items = self._remember("standard items", self._standard_items)
+        return refit_users(ratings, relative_weight(rows), items, self.user_penalty_)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         features = np.delete(self._standard_items(), ITEM_BIAS, axis=1)

@@ -1,4 +1,9 @@
-"""Neural collaborative filtering for explicit ratings."""
+"""Neural collaborative filtering for explicit ratings.
+
+Each user and item has two embeddings, and all domains share the layers::
+
+    r̂ = h · (v_u ⊙ v_i) + MLP([v'_u; v'_i])      L = mean (r - r̂)² + λ ‖weights‖²
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +17,8 @@ from skcross.data import Interactions
 from skcross.neural.layers import Widths
 from skcross.neural.pairs import PairMLP
 from skcross.parameters import Count
-from skcross.rating.network import RatingNetwork
-from skcross.rating.neural_rating import NeuralRating, Plan
+from skcross.rating.network import RatingNetwork, Training
+from skcross.rating.neural_rating import NeuralRating
 
 
 class Fusion(nn.Module):
@@ -77,6 +82,8 @@ class NCF(NeuralRating):
     n_factors: Count = 16
     hidden_layers: Widths = (64, 32)
 
-    def _plan(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Plan:
+    def _prepare(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Training:
         head = Fusion(self.n_factors, self.hidden_layers)
-        return Plan(RatingNetwork(data.take(~held), 2 * self.n_factors, head, self.regularization))
+        return Training(
+            RatingNetwork(data.take(~held), 2 * self.n_factors, head, self.regularization)
+        )

@@ -1,26 +1,25 @@
-"""User and item vectors under a rating head, and the batches that train them."""
+"""User and item embeddings under a rating head, and how they are trained."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from sklearn.preprocessing import normalize
+from skorch.callbacks import LRScheduler
 from torch import Tensor, nn
 
 from skcross._typing import FloatArray, IntArray
 from skcross.base.biases import relative_weight
 from skcross.data import Interactions
 from skcross.neural.layers import embedding
-from skcross.rating.descriptors import describe_by_users
+from skcross.neural.loop import Update
+from skcross.rating.item_embeddings import embed_by_raters
 
-#: Given the number of steps in an epoch, returns at most that many batches for a second loss.
-SideBatches = Callable[[int], Iterable[dict[str, Any]]]
-
-#: The length of a vector that starts at a description, rather than at random.
-START_NORM = 2.0
+_INITIAL_NORM = 2.0  # of an embedding that starts from an SVD
+_FINAL_RATE = 0.1  # as a share of the first
 
 
 class Product(nn.Module):
@@ -53,8 +52,6 @@ class RatingNetwork(nn.Module):
         The penalty on the vectors' squared norms, against the summed squared error.
     """
 
-    rating_weight = 1.0
-
     def __init__(
         self, data: Interactions, width: int, head: nn.Module, regularization: float
     ) -> None:
@@ -66,24 +63,24 @@ class RatingNetwork(nn.Module):
         self.domain_offsets = data.catalogue.offsets.tolist()
         self.regularization = regularization
 
-    def start_at_tastes(
-        self, data: Interactions, themes: FloatArray | None, rng: np.random.Generator
+    def init_embeddings(
+        self, data: Interactions, by_reviews: FloatArray | None, rng: np.random.Generator
     ) -> None:
-        """Start items at their `themes`, or else at who rated them, and users at their items.
+        """Start items from their reviews, or else from who rated them, and users from their items.
 
         What a baseline leaves over has no main effects. From random vectors, layers then find no
         gradient to follow, and a product finds mostly noise.
         """
         users, items = self.users.weight.data.mul_(0.1), self.items.weight.data.mul_(0.1)
         layered = self.head.layered
-        described = describe_by_users(data, items.shape[1] // len(layered), rng)
-        if themes is not None:
-            has_theme = np.linalg.norm(themes, axis=1, keepdims=True) > 0.5
-            described = np.where(has_theme, themes, described)
-        items += START_NORM * torch.from_numpy(np.tile(described, len(layered)))
+        start = embed_by_raters(data, items.shape[1] // len(layered), rng)
+        if by_reviews is not None:
+            has_words = np.linalg.norm(by_reviews, axis=1, keepdims=True) > 0.5
+            start = np.where(has_words, by_reviews, start)
+        items += _INITIAL_NORM * torch.from_numpy(np.tile(start, len(layered)))
         # The users' side of a product stays small, so that the first corrections are.
-        tastes = normalize(data.matrix @ described)
-        users += START_NORM * torch.from_numpy(np.kron(layered, tastes))
+        profiles = normalize(data.matrix @ start)
+        users += _INITIAL_NORM * torch.from_numpy(np.kron(layered, profiles))
 
     def forward(self, user: Tensor, item: Tensor) -> Tensor:
         """Return the corrections for paired codes, with items of one domain."""
@@ -96,34 +93,58 @@ class RatingNetwork(nn.Module):
         return self.head.cross(self.users(torch.tensor(users)), items, domain).numpy()
 
     def loss(
-        self,
-        user: Tensor,
-        item: Tensor,
-        error: Tensor,
-        weight: Tensor,
-        shares: Tensor,
-        **side: Any,
+        self, user: Tensor, item: Tensor, error: Tensor, weight: Tensor, shares: Tensor
     ) -> dict[str, Tensor]:
-        """Return a batch's part of each loss; see `RatingBatches`."""
+        """Return a batch's part of the mean squared error and the penalty; see `RatingBatches`."""
         users, items = self.users(user), self.items(item)
         rating = weight @ (self.head(users, items, self._domain(item)) - error) ** 2
-        penalty = self.penalty(users, items, shares)
-        total = self.rating_weight * rating + self.regularization * penalty
-        if not side:
-            return {"loss": total, "rating": rating}
-        weighted, logged = self.side_loss(**side)
-        return {"loss": total + weighted, "rating": rating, **logged}
+        return {"loss": rating + self.penalty(users, items, shares), "rating": rating}
 
     def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
-        """Return a batch's share of the vectors' squared norms."""
-        return shares[:, 0] @ users.square().sum(1) + shares[:, 1] @ items.square().sum(1)
-
-    def side_loss(self, *args: Any, **batch: Any) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return what a side batch adds to the loss, and the values to log."""
-        raise NotImplementedError
+        """Return a batch's share of the penalty on the embeddings."""
+        norms = shares[:, 0] @ users.square().sum(1) + shares[:, 1] @ items.square().sum(1)
+        return self.regularization * norms
 
     def _domain(self, item: Tensor) -> int:
         return bisect_right(self.domain_offsets, int(item.flatten()[0])) - 1
+
+
+class Training:
+    """A network while it is trained. A subclass adds a second loss, beside the ratings."""
+
+    #: A unit vector for each item, from its reviews.
+    review_embeddings: FloatArray | None = None
+    #: Over how many terms the second loss is a mean, if not over the rows.
+    n_side_terms: int | None = None
+
+    def __init__(self, network: RatingNetwork) -> None:
+        self.network = network
+
+    def side_batches(self, n_steps: int) -> Iterable[dict[str, Any]]:
+        """Return the further arguments of the network's loss, for up to `n_steps` of an epoch."""
+        return ()
+
+    def validate(self, rating_error: float) -> dict[str, float]:
+        """Return an epoch's ``score``, and other values to log."""
+        return {"score": -rating_error}
+
+    def finish(self) -> None:
+        """Leave the network as it is to be kept."""
+
+    def updates(self, learning_rate: float, n_rows: int) -> list[Update]:
+        """Leave the embeddings to the network's own penalty, and let the other weights decay.
+
+        The losses are means, so each part's penalty is divided by the number of terms in its loss.
+        """
+        network, penalty = self.network, 2 * self.network.regularization
+        tables = [each.weight for each in network.modules() if isinstance(each, nn.Embedding)]
+        head = list(network.head.parameters())
+        side = [each for each in network.parameters() if each not in {*tables, *head}]
+        return [
+            Update(tables, learning_rate),
+            Update(head, learning_rate, weight_decay=penalty / n_rows),
+            Update(side, learning_rate, weight_decay=penalty / (self.n_side_terms or n_rows)),
+        ]
 
 
 @dataclass
@@ -138,7 +159,7 @@ class RatingBatches:
     errors: np.ndarray
     batch_size: int
     rng: np.random.Generator
-    side_batches: SideBatches | None
+    training: Training
 
     def __iter__(self) -> Iterator[Mapping[str, Any]]:
         data = self.data
@@ -150,7 +171,7 @@ class RatingBatches:
         scale = len(batches) / len(data)
         weight = scale * relative_weight(data)
         shares = scale / np.c_[np.bincount(data.user)[data.user], data.item_degree[data.item]]
-        sides = iter(self.side_batches(len(batches)) if self.side_batches else [])
+        sides = iter(self.training.side_batches(len(batches)))
         for step in self.rng.permutation(len(batches)):
             rows = batches[step]
             yield {
@@ -167,3 +188,12 @@ def group_rows(labels: IntArray, rows: IntArray) -> list[IntArray]:
     """Split `rows` by their label, keeping their order."""
     rows = rows[np.argsort(labels[rows], kind="stable")]
     return np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1) if len(rows) else []
+
+
+def decaying(callbacks: Sequence[Any] | None, max_epochs: int) -> list[Any]:
+    """Add a learning rate that falls to a tenth by the end, unless `callbacks` has a schedule."""
+    callbacks = list(callbacks or [])
+    if any(isinstance(callback, LRScheduler) for callback in callbacks):
+        return callbacks
+    gamma = _FINAL_RATE ** (1 / max_epochs)
+    return [*callbacks, LRScheduler("ExponentialLR", gamma=gamma, event_name=None)]

@@ -2,11 +2,16 @@
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
+from skcross.linalg.scaling import scaled
 from skcross.neural.layers import embedding
+from skcross.rating.item_embeddings import embed_rows
 from skcross.rating.reviews import END, PADDING, UNKNOWN
+from skcross.text.tokens import Tokens
 
+_PSEUDO_COUNT = 10  # added to a token's count, so that a rare one's bigrams say less
 _TOKENS_PER_BLOCK = 128  # so that a block of logits stays in cache
 
 
@@ -47,6 +52,23 @@ class ReviewHead(nn.Module):
         self.output = embedding(len(counts), hidden_size + 1, std=0.02)
         self.output.weight.data[:, -1] = frequency.log()
         self.register_buffer("inclusion", _inclusion(frequency, n_sampled))
+
+    def init_embeddings(self, texts: Tokens, rng: np.random.Generator) -> None:
+        """Start tokens from what follows them, and outputs from what precedes them.
+
+        An SVD of the bigrams' pointwise mutual information takes in the whole corpus at
+        once, where gradient steps meet a rare word only a few times.
+        """
+        counts, size = np.bincount(texts.codes, minlength=len(texts.words)), len(texts.words)
+        pairs = texts.codes[:-1], texts.codes[1:]
+        bigrams = sparse.csr_array((np.ones(len(pairs[0]), np.float32), pairs), (size, size))
+        inverse = 1 / (counts + _PSEUDO_COUNT)
+        bigrams = scaled(bigrams, inverse * counts.sum(), inverse)
+        bigrams.data = np.log1p(bigrams.data)
+        for table, matrix, std in ((self.tokens, bigrams, 0.5), (self.output, bigrams.T, 0.15)):
+            width = min(table.embedding_dim - (table is self.output), size)
+            start = embed_rows(matrix.tocsr(), width, rng) * std * width**0.5
+            table.weight.data[:, :width].mul_(0.3).add_(torch.from_numpy(start))
 
     def loss(self, tokens: Tensor, context: Tensor, lstm: int = 0) -> Tensor:
         """Estimate the summed cross-entropy of padded reviews from a sample of the vocabulary.

@@ -16,13 +16,17 @@ PADDING = -1
 NO_TEXT = "Every 'review' of X is empty or missing, and this needs text."
 
 
-def learn_vocabulary(tokens: Tokens, min_count: int, max_size: int | None) -> np.ndarray:
-    """List the special tokens, and then the frequent ones, the most frequent first."""
-    if not len(tokens.codes):
-        raise ValueError(NO_TEXT)
+def learn_vocabulary(
+    tokens: Tokens, min_count: int, max_size: int | None, authors: IntArray
+) -> np.ndarray | None:
+    """List the special tokens and then the frequent ones, or return None if there are none.
+
+    Unless `min_count` is 1, a token needs two `authors`: it is saved with the model.
+    """
     # In a corpus so small that no word is frequent, there would be nothing to write with.
-    min_count = min(min_count, np.bincount(tokens.codes).max())
-    return np.r_[SPECIAL, build_vocabulary(tokens, min_count, max_size)]
+    least = min(min_count, np.bincount(tokens.codes).max(initial=0))
+    words = build_vocabulary(tokens, least, max_size, authors if min_count > 1 else None)
+    return np.r_[SPECIAL, words] if len(words) else None
 
 
 def read_words(texts: np.ndarray, max_length: int) -> tuple[Tokens, np.ndarray]:

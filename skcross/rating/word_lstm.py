@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor, nn
@@ -14,12 +15,13 @@ from skcross.data import as_table
 from skcross.data.tables import read_weights
 from skcross.neural.batches import EachEpoch
 from skcross.neural.estimator import NeuralMixin
-from skcross.parameters import Count, Fraction, Positive, Seed, check_parameters
+from skcross.parameters import Count, Fraction, Positive, check_parameters
 from skcross.rating.corpus import Corpus
+from skcross.rating.network import decaying
 from skcross.rating.review_head import ReviewHead
-from skcross.rating.reviews import as_targets, learn_vocabulary, read_words
-from skcross.rating.schedule import decaying
+from skcross.rating.reviews import NO_TEXT, as_targets, learn_vocabulary, read_words
 from skcross.rating.writer import REVIEW_PARAMETERS, ReviewWriter, review_column
+from skcross.text.vocabulary import take
 
 
 class LanguageNetwork(nn.Module):
@@ -46,7 +48,9 @@ class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
     ----------
     {review_parameters}
     max_batches : int or None
-        The most steps in an epoch. If there are more reviews, each epoch draws its own.
+        The most steps in an epoch. If there are more reviews, the epochs take turns at them.
+    init : {"svd", "random"}
+        Whether the tokens' embeddings start from an SVD of their bigram counts, or at random.
     {training_parameters}
 
     Attributes
@@ -69,17 +73,13 @@ class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
     ['a fine game']
     """
 
+    #: The parameters of the form that DHCD was compared with.
+    PAPER: ClassVar[dict[str, Any]] = {"init": "random", "n_sampled": None, "max_batches": None}
+
     _docstring_slots: ClassVar[dict[str, str]] = NeuralMixin._docstring_slots | {
         "{review_parameters}": REVIEW_PARAMETERS
     }
 
-    embedding_size: Count = 64
-    hidden_size: Count = 128
-    vocabulary_size: Count | None = 10_000
-    min_count: Count = 5
-    max_length: Count = 100
-    n_sampled: Count | None = 256
-    max_batches: Count | None = 500
     max_epochs: Count = 10
     batch_size: Count = 32
     learning_rate: Positive = 0.01
@@ -88,7 +88,6 @@ class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
     callbacks: Sequence[Any] | None = None
     device: str = "cpu"
     verbose: int = 0
-    random_state: Seed = None
 
     def fit(self, X: Table, y: Any = None) -> Self:
         """Learn from the reviews of `X`, afresh.
@@ -105,17 +104,22 @@ class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
         self
         """
         check_parameters(self)
-        texts = review_column(X)[read_weights(as_table(X, ())) > 0]
+        table = as_table(X, ())
+        kept = read_weights(table) > 0
+        texts = review_column(table)[kept]
+        authors = pd.factorize(table["user"])[0][kept] if "user" in table else np.arange(len(texts))
         words, ends = read_words(texts, self.max_length)
+        if not len(words.codes):
+            raise ValueError(NO_TEXT)
         tokens = self._units(words)
-        vocabulary = learn_vocabulary(tokens, self.min_count, self.vocabulary_size)
+        vocabulary = learn_vocabulary(tokens, self.min_count, self.vocabulary_size, authors)
+        if vocabulary is None:
+            raise ValueError("No word of the reviews was written by two users. Pass min_count=1.")
         with self._training() as rng:
             held = rng.random(len(texts)) < self.validation_fraction
             targets = as_targets(tokens, ends, vocabulary)
             corpus = Corpus.of(targets, np.zeros(len(texts), np.intp), held, rng)
-            head = ReviewHead(
-                corpus.counts(), 0, self.embedding_size, self.hidden_size, self.n_sampled
-            )
+            head = self._new_head(take(targets, corpus.train), 0, 1, rng)
 
             def validate() -> dict[str, float]:
                 no_context = torch.empty(len(corpus.valid), 0, device=self.device)
@@ -134,9 +138,6 @@ class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
     def score(self, X: Table, y: Any = None) -> float:
         """Return the mean log-likelihood per word of the reviews of `X`; higher is better."""
         return -float(np.log(self.perplexity(X)))
-
-    def _head(self) -> ReviewHead:
-        return self.module_.reviews
 
     def _contexts(self, X: Table) -> tuple[Tensor, IntArray]:
         n_rows = len(as_table(X, (), allow_empty=True))

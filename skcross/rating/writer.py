@@ -1,6 +1,7 @@
 """What every model of reviews can do: write them, and say how surprising it finds them."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from skcross._typing import IntArray, Table
-from skcross.data import as_table
+from skcross.data import Interactions, as_table
 from skcross.parameters import Count, NonNegative, Seed, check_value
 from skcross.rating.corpus import exact_losses
 from skcross.rating.network import group_rows
@@ -23,7 +24,7 @@ REVIEW_PARAMETERS = """embedding_size, hidden_size : int
     vocabulary_size : int or None
         The most tokens to know. Any other is ``<unk>``.
     min_count : int
-        How often a token must occur in training to be known.
+        How often a token must occur in training to be known. Above 1, two users must have used it.
     max_length : int
         Only the first so many words of a review are read.
     n_sampled : int or None
@@ -31,21 +32,55 @@ REVIEW_PARAMETERS = """embedding_size, hidden_size : int
         the full softmax. Perplexity is exact either way."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ReviewWriter:
-    """Gives an estimator `generate` and `perplexity`. It fills `_head` and `_contexts`."""
+    """Gives an estimator the parameters of a review head, `generate` and `perplexity`.
 
-    max_length: int
-    random_state: Any
-    vocabulary_: np.ndarray
+    The estimator keeps its tokens in ``vocabulary_``, and the head in ``module_.reviews``.
+    """
 
-    _separator = " "
+    _separator: ClassVar[str] = " "
+
+    embedding_size: Count = 64
+    hidden_size: Count = 128
+    vocabulary_size: Count | None = 10_000
+    min_count: Count = 5
+    max_length: Count = 100
+    n_sampled: Count | None = 256
+    max_batches: Count | None = 200
+    init: Literal["svd", "random"] = "svd"
+    random_state: Seed = None
+
+    if TYPE_CHECKING:
+        data_: Interactions = field(init=False)
+        module_: Any = field(init=False)
+        vocabulary_: np.ndarray = field(init=False)
+
+    def _new_head(
+        self, texts: Tokens, context_size: int, n_lstms: int, rng: np.random.Generator
+    ) -> ReviewHead:
+        counts = np.bincount(texts.codes, minlength=len(texts.words))
+        sizes = context_size, self.embedding_size, self.hidden_size
+        head = ReviewHead(counts, *sizes, self.n_sampled, n_lstms)
+        if self.init == "svd":
+            head.init_embeddings(texts, rng)
+        return head
 
     def _head(self) -> ReviewHead:
-        raise NotImplementedError
+        if not hasattr(self.module_, "reviews"):
+            raise ValueError(
+                f"This {type(self).__name__} has learned no reviews. Fit it with a review_weight "
+                "above 0, on a table whose 'review' column has words that two users wrote."
+            )
+        return self.module_.reviews
 
+    @torch.no_grad()
     def _contexts(self, X: Table) -> tuple[Tensor, IntArray]:
         """Return the context vector of each row, and which LSTM it uses."""
-        raise NotImplementedError
+        table = as_table(X, allow_empty=True)
+        items, domains = self.data_.catalogue.encode(table)
+        users = self.data_.encode_users(table["user"])
+        return self.module_.context(users, items), self.module_.lstm_of_domain[domains]
 
     def _units(self, words: Tokens) -> Tokens:
         """Turn words into the tokens that the model predicts."""

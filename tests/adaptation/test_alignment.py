@@ -1,15 +1,23 @@
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.model_selection import GridSearchCV
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import ttest_rel
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from skorch.callbacks import Callback
 
 from skcross import DANN, TDAR, LogisticMF, Popularity, RecDAN, TextCF, TextMemoryNetwork
-from skcross.adaptation.alignment import DomainClassifier
+from skcross.adaptation.basis import to_equal_moments, to_principal_axes
+from skcross.adaptation.embeddings import Embeddings
+from skcross.adaptation.tdar import DomainClassifier
 from skcross.model_selection import WarmSplit
+from skcross.text.vectors import WordVectors
 
 
 @pytest.fixture
@@ -64,6 +72,7 @@ def test_the_default_beats_popularity_by_far(split):
 )
 def test_each_rate_moves_its_own_weights_the_right_way(tdar, X, rate, moved, sign):
     rates = ["classifier_learning_rate", "alignment_rate", "learning_rate", "source_learning_rate"]
+    tdar.set_params(stabilize=False)  # whose noise would hide the change of one step
     first, *_ = steps_of(tdar.set_params(**dict.fromkeys(rates, 0) | {rate: 1e-4}), X)
     assert first["moved"] == moved
     assert sign in (None, np.sign(first["change"]))
@@ -72,7 +81,7 @@ def test_each_rate_moves_its_own_weights_the_right_way(tdar, X, rate, moved, sig
 def test_a_vector_with_a_count_is_as_so_many_rows():
     classifier, (target, source) = DomainClassifier(3, (4,)), torch.randn(2, 2, 3)
     counted = classifier(target, source, torch.tensor([2, 1, 1, 3]))
-    torch.testing.assert_close(counted[:2], classifier(target[[0, 0, 1]], source[[0, 1, 1, 1]])[:2])
+    torch.testing.assert_close(counted, classifier(target[[0, 0, 1]], source[[0, 1, 1, 1]]))
 
 
 def test_tdar_draws_no_target_negative_and_dann_does(tdar, X):
@@ -94,14 +103,53 @@ def test_only_alignment_lets_the_sources_rows_in(
     assert np.array_equal(first, second) == is_independent
 
 
-def test_alignment_brings_the_domains_together(X):
-    def gap(alignment_rate):
-        # A fresh target is a tight cloud, which a classifier tells from a trained source at once.
-        model = DANN("music", n_factors=4, restart_target=True, max_epochs=40, random_state=0)
-        model.set_params(alignment_rate=alignment_rate, classifier_learning_rate=0.01).fit(X)
-        return model.history_.train_item_accuracy.tail(10).mean()
+def test_a_fresh_probe_cannot_tell_the_aligned_domains_apart(tdar, X):
+    def accuracy(model):
+        book, music = (part.user_factors for part in model.fit(X).embeddings_.values())
+        n = min(len(book), len(music))
+        probe = ExtraTreesClassifier(20, random_state=0)
+        return cross_val_score(probe, np.r_[book[:n], music[:n]], np.repeat([0, 1], n), cv=3).mean()
 
-    assert gap(0.03) < 0.8 < 0.9 < gap(0)
+    tdar.set_params(text_cf__max_epochs=30, max_epochs=10)
+    assert accuracy(tdar) < 0.65 < 0.8 < accuracy(tdar.set_params(alignment_rate=0))
+
+
+def test_alignment_carries_over_which_topics_go_together(tmp_path):
+    """Each user likes three topics. A target user has one row, so only the source shows which."""
+    rng, words = np.random.default_rng(0), np.array([f"t{n}" for n in range(12)], dtype=object)
+
+    def rows(domain, users, n_rows, n_per_topic):
+        user = np.repeat(users, n_rows)
+        topic = user % 4 + 4 * rng.integers(3, size=len(user))
+        item = topic + 12 * rng.integers(n_per_topic, size=len(user))
+        return pd.DataFrame({"user": user, "item": item, "domain": domain, "review": words[topic]})
+
+    users = np.arange(300, 600)
+    train = pd.concat([rows("book", np.arange(300), 8, 10), rows("music", users, 1, 4)])
+    stage = TextCF(8, text_network=TextMemoryNetwork(n_topics=0, max_epochs=1), max_epochs=30)
+    model = TDAR("music", text_cf=stage, word_vectors=WordVectors(words, np.eye(12)))
+    model.set_params(change_basis=False, max_epochs=100, memory=str(tmp_path), random_state=0)
+
+    def precision(alignment_rate):
+        lists = model.set_params(alignment_rate=alignment_rate).fit(train).recommend(users)
+        return (lists.item % 4 == lists.user % 4).groupby(lists.user).mean()
+
+    aligned, control = precision(0.2), precision(0)
+    assert aligned.mean() > 1.3 * control.mean()
+    assert ttest_rel(aligned, control).pvalue < 1e-6
+
+
+@settings(max_examples=10)
+@given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 6))
+def test_a_change_of_basis_changes_no_list(n_users, n_items, n_factors):
+    rng = np.random.default_rng(0)
+    users, items = (rng.normal(size=(n, n_factors)) for n in (n_users, n_items))
+    part = Embeddings(np.arange(n_users), users, items, users[:, :0], items[:, :0], items[:, 0])
+    parts = [part, replace(part, user_factors=users**2)]
+    for change in to_principal_axes, to_equal_moments:
+        for old, new in zip(parts, change(parts), strict=True):
+            shift = new.users() @ new.items().T - old.users() @ old.items().T
+            np.testing.assert_allclose(np.ptp(shift, axis=1), 0, atol=1e-3)
 
 
 def test_equal_ids_in_two_domains_are_strangers(tdar, split, pairs):
@@ -148,17 +196,14 @@ def test_every_source_takes_part_and_gets_its_own_factors_back(tdar, X):
 
 def test_the_papers_form_learns(split):
     train, test = split
-    network = TextMemoryNetwork(
-        word_prior=False,
-        normalize=False,
-        n_topics=0,
-        history_weight=0,
-        text_weight=1,
-        popularity_weight=0,
-        vector_size=16,
+    model = TDAR("music", **TDAR.PAPER).set_params(
+        n_factors=16,
+        max_epochs=15,
+        text_cf__max_epochs=15,
+        text_cf__text_network__max_epochs=2,
+        text_cf__text_network__vector_size=16,
     )
-    stage = TextCF(16, text_network=network, joint=True, n_negatives=1, optimizer="sgd")
-    model = TDAR("music", text_cf=stage, restart_target=True, learning_rate=0.05, max_epochs=30)
+    assert TDAR.PAPER["text_cf"].max_epochs == 200
     history = model.set_params(random_state=0).fit(train).history_.query("stage == 'TDAR'")
     assert history.train_loss.iloc[-1] < history.train_loss.iloc[0]
     assert model.score(test) > 0

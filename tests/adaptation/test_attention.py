@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from skcross.adaptation.attention import Memory, remember_words
+from skcross.adaptation.attention import Memory, top_words
 from skcross.adaptation.features import TextFeatures
 from skcross.text.tokens import tokenize
 from skcross.text.vectors import WordVectors
@@ -31,7 +31,7 @@ def test_attention_is_a_softmax_over_each_owners_words(seed, temperature):
 def test_the_most_telling_words_are_remembered():
     reviews = tokenize(["the the the axe", "the bow", "the axe bow sling"])
     matrix = sparse.csr_array([[1, 1], [1, 0]])
-    users, items = remember_words(reviews, matrix, max_words=2)
+    users, items = top_words(reviews, matrix, max_words=2)
     assert set(reviews.words[items.toarray()[0] > 0]) == {"axe", "sling"}
     np.testing.assert_allclose(items[0, 1], np.log(1 + 2) * np.log(3 / 1), rtol=1e-6)
     assert np.diff(users.indptr).tolist() == [2, 2]

@@ -7,22 +7,16 @@ from sklearn.base import clone
 import skcross
 from skcross import TDAR, DeepCoNN, LogisticMF, Popularity, RecDAN, TextCF, TextMemoryNetwork
 from skcross.model_selection import WarmSplit, compare
+from skcross.testing.parameters import quick_parameters
 from skcross.text.vectors import WordVectors
 
-PAPER = {
-    "word_prior": False,
-    "normalize": False,
-    "n_topics": 0,
-    "history_weight": 0,
-    "text_weight": 1,
-    "popularity_weight": 0,
-}
+PAPER = TextMemoryNetwork.PAPER | {"n_factors": 8, "max_epochs": 2, "validation_fraction": 0}
 
 
 @pytest.fixture(params=[TextMemoryNetwork, TextCF, TDAR, DeepCoNN, RecDAN])
 def model(request):
     kind = request.param
-    model = kind(random_state=0, **kind._test_parameters(None) | {"max_epochs": 1})
+    model = kind(random_state=0, **quick_parameters(kind, None) | {"max_epochs": 1})
     return model.set_params(target="music") if hasattr(model, "target") else model
 
 
@@ -94,7 +88,7 @@ def test_gensim_vectors_are_shared_used_and_saved(model, X, pairs, vectors, tmp_
 def test_without_temperature_the_papers_features_are_mean_vectors():
     S = WordVectors(np.array(["a", "b", "c"], dtype=object), np.array([[1.0, 0], [0, 2], [4, 4]]))
     X = pd.DataFrame({"user": [0, 1, 2], "item": [0, 0, 1], "review": ["b a a z", "c", None]})
-    model = TextMemoryNetwork(word_vectors=S, min_count=1, temperature=0, **PAPER).fit(X)
+    model = TextMemoryNetwork(word_vectors=S, min_count=1, **PAPER | {"temperature": 0}).fit(X)
     (part,) = model.embeddings_.values()
     np.testing.assert_allclose(part.user_text, [[0.5, 1], [4, 4], [0, 0]])
     np.testing.assert_allclose(part.item_text, [[5 / 3, 2], [0, 0]], rtol=1e-6)
@@ -103,7 +97,8 @@ def test_without_temperature_the_papers_features_are_mean_vectors():
 
 def test_attention_learns_to_pass_over_filler(X, vectors):
     def attention_on_filler(learning_rate):
-        model = TextMemoryNetwork(word_vectors=vectors, max_epochs=15, random_state=0, **PAPER)
+        model = TextMemoryNetwork(word_vectors=vectors, random_state=0, **PAPER)
+        model.set_params(max_epochs=15, temperature=30)
         text = model.set_params(learning_rate=learning_rate).fit(X).embeddings_["music"].text
         is_filler = np.isin(text.word_vectors.words, ["the", "this", "was", "and", "really"])
         return text.item_attention[:, is_filler].sum()
@@ -177,3 +172,9 @@ def test_explain_splits_a_score_of_factors_among_the_users_items(X):
     parts = model.explain(row.user, 5, row.domain, k=None)
     assert set(parts.name[parts.kind == "item"]) == set(X.item[X.user == row.user])
     assert parts.contribution.sum() == pytest.approx(model.predict(X[-1:].assign(item=5))[0])
+
+
+def test_a_word_that_one_user_wrote_is_not_saved(model, X, tmp_path):
+    secret = X.review.mask(X.user == X.user.iloc[0], "xyzzy " * 9)
+    skcross.save(model.fit(X.assign(review=secret)), tmp_path / "model")
+    assert b"xyzzy" not in (tmp_path / "model").read_bytes()

@@ -1,11 +1,13 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from skcross.base.biases import fit_biases
 from skcross.data import encode
-from skcross.rating.baseline import fit_baseline, trusted_share
-from skcross.rating.descriptors import describe_by_users
+from skcross.rating.baseline import fit_baseline
+from skcross.rating.neural_rating import estimate_trust
 
 
 def fitted(kind, rate):
@@ -14,7 +16,7 @@ def fitted(kind, rate):
     X = pd.DataFrame({"user": user, "item": item, "time": rng.random(len(user))})
     data = encode(X.assign(rating=rate(X, rng)), details=("rating", "time"))
     biases = fit_biases(data, 3, 3)
-    return data, biases, *fit_baseline(kind, data, biases, [describe_by_users(data, 4, rng)], rng)
+    return data, biases, *fit_baseline(kind, data, biases, None, rng)
 
 
 def noise(X, rng):
@@ -58,10 +60,11 @@ def test_blocks_agree_with_pairs():
 
 def test_trust_is_the_share_that_helps():
     signal, other, more = np.random.default_rng(0).normal(size=(3, 20_000))
-    assert trusted_share(2 * signal, signal + other) == pytest.approx(0.5, abs=0.02)
-    assert trusted_share(signal / 2, signal) == 1
-    assert trusted_share(more, other) == trusted_share(-signal, signal) == 0
-    assert trusted_share(0 * signal, signal) == 0
+    trust = partial(estimate_trust, must_be_significant=True)
+    assert trust(2 * signal, signal + other) == pytest.approx(0.5, abs=0.02)
+    assert trust(signal / 2, signal) == 1
+    assert trust(more, other) == trust(-signal, signal) == 0
+    assert trust(0 * signal, signal) == 0
 
 
 def test_refitting_the_training_users_gives_their_ratings_back():

@@ -70,4 +70,4 @@ def test_bad_input_is_named(model):
 
 def test_rows_of_weight_zero_teach_nothing():
     X = pd.DataFrame({"review": ["kept", "muted"], "weight": [1, 0]})
-    assert "muted" not in WordLSTM(max_epochs=1, **SMALL).fit(X).vocabulary_
+    assert "muted" not in WordLSTM(min_count=1, max_epochs=1, **SMALL).fit(X).vocabulary_

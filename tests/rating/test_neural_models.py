@@ -9,7 +9,7 @@ from skcross.datasets import make_cross_domain
 from skcross.exceptions import UnknownUserWarning
 from skcross.model_selection import TemporalSplit
 from skcross.neural.loop import as_tensors
-from skcross.rating.network import RatingBatches
+from skcross.rating.network import RatingBatches, Training
 
 TEXT = {"embedding_size": 8, "hidden_size": 16}
 QUICK = {"n_factors": 8, "max_epochs": 1, "max_batches": 10, "random_state": 0}
@@ -19,7 +19,7 @@ THOROUGH = {"max_epochs": 5, "max_batches": 50, "learning_rate": 0.02, "random_s
 @pytest.fixture(scope="module")
 def split():
     X = make_cross_domain(150, 40, n_topics=4, random_state=0).interactions
-    return [X.iloc[rows] for rows in next(TemporalSplit().split(X))]
+    return [X.iloc[rows] for rows in next(TemporalSplit(per_user=True).split(X))]
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,9 @@ def test_dhcd_beats_bias_and_the_word_lstm(model, split):
 
 def test_a_batch_moves_only_its_own_domain_and_its_users(model):
     data = model.data_
-    batches = RatingBatches(data, np.ones(len(data)), 50, np.random.default_rng(0), None)
+    batches = RatingBatches(
+        data, np.ones(len(data)), 50, np.random.default_rng(0), Training(model.module_)
+    )
     batch = as_tensors(next(iter(batches)), "cpu")
     (domain,) = set(data.catalogue.item_domain[batch["item"]])
     network = model.module_
@@ -133,7 +135,7 @@ def test_a_batch_moves_only_its_own_domain_and_its_users(model):
 def test_batch_losses_average_to_the_stated_loss(model):
     data, network = model.data_, model.module_
     errors = np.random.default_rng(0).normal(size=len(data))
-    batches = RatingBatches(data, errors, 300, np.random.default_rng(0), None)
+    batches = RatingBatches(data, errors, 300, np.random.default_rng(0), Training(model.module_))
     with torch.no_grad():
         found = np.mean([network.loss(**as_tensors(batch, "cpu"))["loss"] for batch in batches])
         total = sum(table.weight.square().sum() for table in (network.users, network.items))

@@ -94,7 +94,7 @@ def test_samples_follow_the_tempered_distribution(temperature):
 
 def test_only_a_whole_review_has_an_end():
     words, ends = read_words(np.array(["a b", None, "a a b", "rare a"], dtype=object), 2)
-    targets = as_targets(words, ends, learn_vocabulary(words, 2, None))
+    targets = as_targets(words, ends, learn_vocabulary(words, 2, None, np.arange(len(words))))
     assert targets.to_lists() == [["a", "<unk>", "<end>"], [], ["a", "a"], ["<unk>", "a", "<end>"]]
 
 

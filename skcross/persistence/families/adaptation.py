@@ -12,7 +12,7 @@ TAGS: Tags = {
     "TextMemoryNetwork": "skcross.adaptation.text_memory_network.TextMemoryNetwork",
     "DomainEmbeddings": "skcross.adaptation.embeddings.Embeddings",
     "TextFeatures": "skcross.adaptation.features.TextFeatures",
-    "EncodedSide": "skcross.adaptation.encoders.Encoded",
+    "EncodedSide": "skcross.adaptation.rec_dan.Encoded",
 }
 
 
