@@ -31,7 +31,7 @@ def to_equal_moments(parts: Sequence[Embeddings]) -> list[Embeddings]:
 
     Centring the items changes all of a user's scores by the same amount.
     """
-    scale = np.mean([part.user_factors.std() for part in parts])
+    scale = np.mean([part.user_factors.std() for part in parts]) or 1
     parts = [_whitened(part, scale) for part in to_principal_axes(parts)]
     return [replace(p, item_factors=p.item_factors - p.item_factors.mean(axis=0)) for p in parts]
 

@@ -15,6 +15,10 @@ from torch import Tensor, nn
 from skcross.adaptation.base import PAPER_TRAINING, DomainwiseRecommender, Learned
 from skcross.adaptation.domains import Domain
 from skcross.adaptation.embeddings import Embeddings
+from skcross.base.folding import Folding
+from skcross.data import Interactions
+from skcross.data.features import take_rows
+from skcross.data.growth import Growth
 from skcross.neural.dot import dot_scores
 from skcross.neural.loop import Update
 from skcross.neural.losses import balanced_loss
@@ -171,6 +175,32 @@ class LogisticMF(DomainwiseRecommender):
             for domain in domains
         ]
         return self._join(domains, learned)
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Fold in the users who have fresh rows, and the new items. A new domain is trained."""
+        data, parts = self.data_, {}
+        known = growth.user_rows(growth.item_columns(before.matrix))
+        for code in np.unique(data.domain):
+            domain, span = Domain.of(data, code, 0, np.random.default_rng(0)), data.span(code)
+            part = Embeddings.of_popularity(domain, self.popularity_weight)
+            if (old := self.embeddings_.get(domain.name)) is None:
+                parts[domain.name] = factorize(self, domain, part)[0]
+                continue
+            places = old.places(growth.previous_users[domain.members])
+            users = take_rows(old.user_factors, places)
+            items = growth.item_rows(self.item_factors_)[span, 1:]
+            rows, old_rows = domain.matrix, known[domain.members][:, span]
+            grown = np.flatnonzero(np.diff(rows.indptr) > np.diff(old_rows.indptr))
+            new = np.flatnonzero(growth.previous_items[span] < 0)
+            codes = np.where(places[grown] < 0, -1, grown)
+            by_items = Folding(old_rows, users.copy(), items)
+            by_users = Folding(old_rows.T.tocsr(), items, users)
+            users[grown] = by_items.vectors(codes, rows[grown])
+            items[new] = by_users.vectors(np.full(len(new), -1), rows[:, new].T.tocsr())
+            users[grown] = by_items.vectors(codes, rows[grown])  # now with the new items
+            parts[domain.name] = replace(part, user_factors=users, item_factors=items)
+        self.embeddings_ = parts
+        self.item_factors_ = np.concatenate([part.items() for part in parts.values()])
 
     def _item_scorer(self, source: int, domain: int) -> Scorer:
         if source != domain:

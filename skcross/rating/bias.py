@@ -7,6 +7,7 @@ from skcross._typing import BoolArray, FloatArray
 from skcross.base import RatingRecommender
 from skcross.base.biases import Biases, fit_biases
 from skcross.data import Interactions
+from skcross.data.growth import Growth
 from skcross.parameters import NonNegative
 from skcross.ranking import Scorer
 
@@ -52,6 +53,9 @@ class Bias(RatingRecommender):
 
     def _fit(self, data: Interactions) -> None:
         """Add nothing to the biases, which the base class has fitted."""
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Likewise."""
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         biases = self.biases_ if rows is self.data_ else self.biases_.refit_users(rows)

@@ -9,6 +9,7 @@ from skcross._typing import FloatArray
 from skcross.base import FactorRecommender, RatingRecommender
 from skcross.base.biases import Biases, fit_biases, relative_weight
 from skcross.data import Interactions
+from skcross.data.growth import Growth
 from skcross.parameters import Count, Positive, Seed, draw_seed
 from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, factorize, refit_users
 
@@ -84,6 +85,10 @@ class MatrixFactorization(RatingRecommender, FactorRecommender):
         domains = data.catalogue.item_domain
         self.user_factors_, self.item_factors_ = users, items * self.biases_.spread[domains, None]
         self.item_factors_[:, ITEM_BIAS] += self.biases_.mean[domains]
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Fit afresh: that is cheap, and the penalties depend on all the ratings."""
+        self._fit(self.data_)
 
     def _item_vectors(self) -> FloatArray:
         """Leave out the mean, which would make all items alike."""

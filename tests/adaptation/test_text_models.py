@@ -178,3 +178,13 @@ def test_a_word_that_one_user_wrote_is_not_saved(model, X, tmp_path):
     secret = X.review.mask(X.user == X.user.iloc[0], "xyzzy " * 9)
     skcross.save(model.fit(X.assign(review=secret)), tmp_path / "model")
     assert b"xyzzy" not in (tmp_path / "model").read_bytes()
+
+
+def test_an_update_serves_new_users_and_items_nearly_as_a_refit_does():
+    X = skcross.datasets.make_cross_domain(400, 80, overlap=1, random_state=0).interactions
+    test = X[X.user < 80].sample(frac=0.3, random_state=0)
+    train, model = X.drop(test.index), LogisticMF(16, max_epochs=20, random_state=0)
+    is_late = (train.user < 80) | (train.item < 10)
+    refitted, popular = (each.fit(train).score(test) for each in (model, Popularity()))
+    updated = model.fit(train[~is_late]).partial_fit(train[is_late]).score(test)
+    assert updated - popular > 0.7 * (refitted - popular) > 0

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.stats import ttest_rel
 from sklearn.metrics import root_mean_squared_error
 
 from skcross import CDL, CDN, CFGCN, DHCD, NCF, Bias, MatrixFactorization, SingleDomain, WordLSTM
@@ -204,6 +205,49 @@ def test_a_few_reviews_are_learned_by_heart(lstm_per_domain):
         **TEXT,
     )
     assert model.fit(X).generate(X).tolist() == X["review"].tolist()
+
+
+def test_the_review_head_teaches_tastes_that_the_ratings_alone_hide():
+    """Each user has two noisy ratings, and reviews whose words betray their taste."""
+    rng = np.random.default_rng(0)
+    user, item = np.repeat(np.arange(600), 3), rng.integers(20, size=1800)
+    rating = 3 + (-1.0) ** (user + item) + rng.normal(0, 1.5, 1800)
+    review = np.where(user % 2, "loud fast wild", "calm slow soft")
+    X = pd.DataFrame({"user": user, "item": item, "rating": rating, "review": review})
+    test = X[::3].assign(rating=3 + (-1.0) ** (user + item)[::3])
+
+    def errors(review_weight):
+        settings = DHCD.PAPER | TEXT | {"review_weight": review_weight, "batch_size": 64}
+        model = DHCD(n_factors=8, patience=None, random_state=0, **settings)
+        return (model.fit(X.drop(test.index)).predict(test) - test["rating"]) ** 2
+
+    dhcd, cdn = errors(3), errors(0)
+    assert dhcd.mean() < 0.7 * cdn.mean()
+    assert ttest_rel(dhcd, cdn).pvalue < 1e-6
+
+
+def test_each_head_is_kept_at_its_own_best_epoch(split):
+    train = split[0].assign(rating=np.random.default_rng(0).normal(size=len(split[0])))
+    settings = QUICK | TEXT | {"baseline": "mean", "max_epochs": 6, "patience": 1}
+    each, early = (DHCD(monitor=m, **settings).fit(train) for m in ("each", "rating"))
+    np.testing.assert_allclose(each.predict(train), early.predict(train))
+    assert each.history_["train_rating"].count() == len(early.history_) < len(each.history_)
+    assert each.perplexity(split[1]) < 0.95 * early.perplexity(split[1])
+
+
+def test_the_networks_share_is_that_of_its_corrections(split):
+    train, model = split[0], CDN(baseline="bias", validation_fraction=0, **QUICK)
+    assert model.set_params(trust=0).fit(train).network_share_ == 0
+    own = model.set_params(trust=0.5).fit(train).predict(train) - Bias().fit(train).predict(train)
+    rest = Bias().fit(train).predict(train) - train.groupby("domain")["rating"].transform("mean")
+    assert model.network_share_ == pytest.approx(own @ own / (own @ own + rest @ rest), rel=0.35)
+    assert model.set_params(**CDN.PAPER).fit(train).network_share_ == 1
+
+
+def test_a_word_that_one_user_wrote_is_not_known(split):
+    train = split[0].assign(review=split[0]["review"].mask(split[0]["user"] == 0, "xyzzy " * 9))
+    for model in DHCD(**QUICK | TEXT), WordLSTM(max_epochs=1, max_batches=1, **TEXT):
+        assert "xyzzy" not in model.fit(train).vocabulary_
 
 
 def test_reviews_are_no_input_to_a_rating(model, split):
