@@ -35,6 +35,7 @@ from .rating.char_lstm import CharLSTM as CharLSTM
 from .rating.dhcd import DHCD as DHCD
 from .rating.matrix_factorization import MatrixFactorization as MatrixFactorization
 from .rating.ncf import NCF as NCF
+from .rating.rating_blend import RatingBlend as RatingBlend
 from .rating.word_lstm import WordLSTM as WordLSTM
 from .semantic.embedding_matcher import EmbeddingMatcher as EmbeddingMatcher
 from .semantic.encyclopedia import Encyclopedia as Encyclopedia
