@@ -5,7 +5,6 @@ from skcross.data.coding import encode
 from skcross.data.events import Events
 from skcross.data.features import Features
 from skcross.data.growth import Growth
-from skcross.data.history import encode_history
 from skcross.data.ids import Ids
 from skcross.data.interactions import Interactions
 from skcross.data.side import SideTables
@@ -21,5 +20,4 @@ __all__ = [
     "SideTables",
     "as_table",
     "encode",
-    "encode_history",
 ]

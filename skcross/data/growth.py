@@ -11,7 +11,7 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray
 from skcross.data.catalogue import Catalogue
-from skcross.data.coding import code_rows, find_muted, items_by_domain
+from skcross.data.coding import code_rows, ends_disliked, find_muted, items_by_domain
 from skcross.data.dislikes import rating_thresholds
 from skcross.data.events import Events, event_order
 from skcross.data.features import take_rows
@@ -112,7 +112,10 @@ def extend(
         launched = X[data.catalogue.domains.find(X["domain"]) < 0]
         found = rating_thresholds(launched, data.min_rating)
         data = replace(data, rating_thresholds=data.rating_thresholds | found)
-    weight = data.read_weights(X)
+    is_dropped = ends_disliked(X, data.rating_thresholds)
+    if is_dropped.any() and (taken_back := data.find_rows(X[is_dropped])).max() >= 0:
+        data = data.take(~np.isin(np.arange(len(data)), taken_back))
+    weight = data.read_weights(X) * ~is_dropped
     rows = X[weight > 0]
     users, user_codes = data.users.grown(rows["user"], *side.user_columns())
     catalogue, item_codes, domain_codes = _grow_catalogue(data.catalogue, X, rows, side)

@@ -1,34 +1,14 @@
-"""Code the fresh rows of a request together with their users' training rows."""
+"""Join the coded rows of a request to their users' training rows."""
 
 from collections.abc import Collection
 
 import numpy as np
-import pandas as pd
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data.events import Events, event_order
-from skcross.data.ids import Ids, as_index
+from skcross.data.ids import Ids
 from skcross.data.interactions import Interactions
-from skcross.data.rows import Rows, concatenate, merge_repeats, ranges, read_details, select
-
-
-def encode_history(
-    history: pd.DataFrame, trained: Interactions, details: Collection[str] = ()
-) -> Interactions:
-    """Code fresh rows together with their users' training rows, on the trained catalogue.
-
-    Only the users who have a fresh row of positive weight on a known item appear in the result.
-    A user's fresh events follow their training events.
-    """
-    item = trained.catalogue.encode(history)[0]
-    weight = trained.read_weights(history, "history")
-    teaches = (item >= 0) & (weight > 0)
-    kinds = None if trained.events is None else trained.events.kinds
-    columns = read_details(history, [*details, "time"], kinds, "history") if details else {}
-    ids = as_index(history["user"])
-    users, user = Ids.factorize("user", ids if teaches.all() else ids[teaches])
-    fresh = item[teaches], weight[teaches], select(columns, teaches)
-    return append_history(trained, users, user, *fresh, details=details)
+from skcross.data.rows import Rows, concatenate, merge_repeats, ranges, select
 
 
 def append_history(
@@ -40,7 +20,10 @@ def append_history(
     columns: Rows | None = None,
     details: Collection[str] = (),
 ) -> Interactions:
-    """Do as `encode_history` for coded rows, whose `weight` is in the unit of `trained`."""
+    """Return the fresh rows of `users` with their training rows, on the trained catalogue.
+
+    `weight` is in the unit of `trained`. A user's fresh events follow their training events.
+    """
     if weight is None:
         weight = np.full(len(item), trained.row_weight / trained.weight_unit)
     codes = {"user": user.astype(np.int32), "item": item.astype(np.int32)}

@@ -28,6 +28,7 @@ from skcross.data.rows import (
     select,
 )
 from skcross.data.tables import read_weights, rows_by_domain
+from skcross.linalg.rows import sorted_rows
 
 if TYPE_CHECKING:
     from skcross.data.growth import Growth
@@ -200,9 +201,8 @@ class Interactions(CachesProperties):
 
     def to_matrix(self, values: np.ndarray) -> sparse.csr_array:
         """Return users by items, holding one of `values` for each row."""
-        starts = np.searchsorted(self.user, np.arange(self.n_users + 1, dtype=np.int32))
-        shape = (self.n_users, self.n_items)
-        return sparse.csr_array((values, self.item, starts.astype(np.int32)), shape=shape)
+        starts = self.user.searchsorted(np.arange(self.n_users + 1, dtype=np.int32))
+        return sorted_rows(values, self.item, starts, self.n_items)
 
     @cached_property
     def item_degree(self) -> IntArray:
@@ -232,7 +232,10 @@ class Interactions(CachesProperties):
     def reaches(self, domain: int) -> BoolArray:
         """Tell which users have a row in `domain`, or in one that shared users link to it."""
         group = self.training._domain_groups
-        return self.activity @ (group == group[domain]) > 0
+        return (
+            np.bincount(self.user[(group == group[domain])[self.domain]], minlength=self.n_users)
+            > 0
+        )
 
     @cached_property
     def _domain_groups(self) -> IntArray:

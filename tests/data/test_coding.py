@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from skcross.data import SideTables, encode, encode_history
+from skcross.data import Ids, SideTables, encode
+from skcross.data.history import append_history
+from skcross.data.rows import read_details
 
 ALL = ("events", "rating", "time", "review")
 
@@ -57,10 +59,10 @@ def test_a_row_with_no_time_stays_beside_its_neighbours():
 def test_history_follows_the_training_events():
     X = pd.DataFrame({"user": [1, 1, 2], "item": list("bac"), "time": [1, 2, 3], "event": "buy"})
     trained = encode(X, SideTables(event_weights={"buy": 4}), details=["events"])
-    history = pd.DataFrame(
-        {"user": [1, 0, 1, 1], "item": list("cazb"), "time": [9, 0, 0, 8], "event": "view"}
-    )
-    events = encode_history(history, trained, ["events"]).events
+    history = pd.DataFrame({"user": [1, 0, 1], "time": [9, 0, 8], "event": "view"})
+    users, user = Ids.factorize("user", history["user"])
+    fresh = trained.read_weights(history), read_details(history, ["time"], trained.events.kinds)
+    events = append_history(trained, users, user, np.array([2, 0, 1]), *fresh, ["events"]).events
     assert events.starts.tolist() == [0, 1, 5]
     assert events.item.tolist() == [0, 1, 0, 1, 2]
     assert events.kind.tolist() == [-1, 0, 0, -1, -1]
@@ -72,7 +74,7 @@ def test_weights_have_no_unit():
     plain, large = (encode(X.assign(weight=X.weight * unit)) for unit in (1, 100))
     np.testing.assert_allclose(plain.weight, large.weight)
     history = X[["user", "item", "domain"]].head(5)
-    np.testing.assert_allclose(*(encode_history(history, data).weight for data in (plain, large)))
+    np.testing.assert_allclose(*(data.read_weights(history) for data in (plain, large)))
 
 
 def test_event_weights_are_checked():
@@ -155,6 +157,14 @@ def test_dislikes_are_muted_by_the_scale_of_the_training_rows():
     assert data.read_weights(X[2:].assign(rating=[3, 2])).tolist() == [1, 0]
     grown = data.extended(X.assign(domain="book", rating=[9, 10, 5, 9]))[0]
     assert grown.to_frame()["item"].tolist() == [0, 1, 3, 0, 1, 2]
+
+
+def test_the_latest_rating_decides_whether_a_pair_is_liked():
+    X = pd.DataFrame({"user": 1, "item": list("aaabbc"), "rating": [5, 1, None, 1, 5, 4]})
+    side = SideTables(min_rating=3)
+    for data in encode(X, side), encode(X.iloc[[0, 3, 5]], side).extended(X.iloc[[1, 2, 4]])[0]:
+        assert data.to_frame()["item"].tolist() == ["b", "c"]
+    assert encode(X.assign(time=-X.index), side).to_frame()["item"].tolist() == ["a", "c"]
 
 
 def test_events_take_a_rating_in_words_as_missing():
