@@ -20,16 +20,14 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
-from skcross.content.lift import CoOccurrence
 from skcross.content.matching import FeatureIndex, Queries
 from skcross.content.prior import USUAL_PRIOR, best_prior, hide_domains
-from skcross.data import Features, Growth, Interactions
-from skcross.data.features import TAGS, take_rows
-from skcross.features.columns import Categories
+from skcross.content.weighting import Weighting, side_by_side, unit_rows
+from skcross.data import Growth, Interactions
+from skcross.data.features import take_rows
 from skcross.linalg.blocks import leading_directions, times
 from skcross.linalg.scaling import damping, scaled
 from skcross.linalg.solvers import conjugate_gradients
@@ -41,7 +39,6 @@ _MOST_GROWTH = 1.1  # of the rows, before an update learns everything again
 _N_STEPS = 8
 _LEAST_USERS, _PRIOR_USERS = 0.001, 100  # which keep a domain's first rows from deciding everything
 _USER_PENALTY = 10
-_VECTOR_WEIGHT = 0.3
 
 
 class _Users(NamedTuple):
@@ -89,8 +86,8 @@ class ContentFilter(Recommender):
     ----------
     columns_ : pandas.DataFrame
         How each column was read: ``table, column, read_as, n_features``.
-    feature_weights_ : dict of ndarray
-        For each block of item features, the weight of each of its columns.
+    weighting_ : Weighting
+        Its ``weights`` hold, for each block of item features, the weight of each column.
     features_ : scipy.sparse.csr_array of shape (n_items, n_features)
         The weighted features, apart from vectors.
     item_factors_ : ndarray of shape (n_items, width)
@@ -169,15 +166,16 @@ class ContentFilter(Recommender):
         return best_prior(data.take(is_hidden), partial(trial._user_scorer, state), trial.share_)
 
     def _learn(self, data: Interactions) -> None:
-        self._weigh_features(data)
-        vectors = self._weighted_vectors(data)
+        self.weighting_ = Weighting.of(data)
+        self.features_ = self.weighting_.features(data)
+        vectors = self.weighting_.vectors(data)
         inputs = _inputs(self.features_, vectors)
         warm = np.flatnonzero(data.item_degree)
         directions = self._directions(data, warm)
         targets = directions - directions.sum(axis=0) / max(len(warm), 1)
         self.coefficients_ = _ridge(inputs, warm, targets, self.regularization)
-        factors = _unit(times(inputs, self.coefficients_))
-        factors[warm] = _unit(factors[warm] + _unit(directions))
+        factors = unit_rows(times(inputs, self.coefficients_))
+        factors[warm] = unit_rows(factors[warm] + unit_rows(directions))
         self.item_factors_ = self._joined(factors, vectors)
         self._fit_popularity(data, warm)
         self._fit_users(data)
@@ -187,51 +185,19 @@ class ContentFilter(Recommender):
         data = self.data_
         if len(data) > _MOST_GROWTH * self.n_fitted_pairs_ or _widths(data) != _widths(before):
             return self._fit(data)
-        old_features, self.features_ = self.features_, self._weighted_features(data)
+        old_features, self.features_ = self.features_, self.weighting_.features(data)
         self.item_factors_ = growth.item_rows(self.item_factors_)
-        vectors, n_factors = self._weighted_vectors(data), self.coefficients_.shape[1]
+        vectors, n_factors = self.weighting_.vectors(data), self.coefficients_.shape[1]
         is_changed = np.diff((self.features_ != growth.item_rows(old_features)).indptr) > 0
         is_changed |= (vectors != self.item_factors_[:, n_factors:]).any(axis=1)
         changed = np.flatnonzero(is_changed)
         inputs = _inputs(self.features_[changed], vectors[changed])
-        factors = _unit(times(inputs, self.coefficients_))
+        factors = unit_rows(times(inputs, self.coefficients_))
         self.item_factors_[changed] = self._joined(factors, vectors[changed])
         return self._count_popularity(data)
 
     def _joined(self, factors: FloatArray, vectors: FloatArray) -> FloatArray:
         return np.c_[factors * np.float32(self.association_weight**0.5), vectors]
-
-    def _weigh_features(self, data: Interactions) -> None:
-        pairs, blocks = CoOccurrence(data.matrix), data.item_features
-        weights = {
-            name: pairs.log_lift(block.matrix) ** 2
-            for name, block in blocks.items()
-            if sparse.issparse(block.matrix)
-        }
-        self.feature_weights_, self.sparse_share_ = weights, 1.0
-        self.features_ = self._weighted_features(data)
-        if dense := [name for name in blocks if name not in weights]:
-            # Vectors have nothing to count, so a block weighs by how alike a user's items are.
-            gains = np.array([pairs.cosine_gain(blocks[name].matrix) for name in dense])
-            gains = np.r_[_VECTOR_WEIGHT * gains, pairs.cosine_gain(self.features_) * bool(weights)]
-            *shares, self.sparse_share_ = np.sqrt(gains / gains.sum()).tolist()
-            self.features_ *= self.sparse_share_
-            for name, share in zip(dense, shares, strict=True):
-                weights[name] = np.full(len(blocks[name].names), share)
-
-    def _weighted_features(self, data: Interactions) -> sparse.csr_array:
-        blocks = [sparse.csr_array((data.n_items, 0), dtype=np.float32)]
-        for name, weights in self.feature_weights_.items():
-            if sparse.issparse(data.item_features[name].matrix):
-                blocks.append(scaled(_strengths(data, name), columns=weights))
-        return _unit(sparse.hstack(blocks, "csr")) * self.sparse_share_
-
-    def _weighted_vectors(self, data: Interactions) -> FloatArray:
-        blocks = [np.empty((data.n_items, 0), np.float32)]
-        for name, weights in self.feature_weights_.items():
-            if not sparse.issparse(matrix := data.item_features[name].matrix):
-                blocks.append(matrix * weights.astype(np.float32))
-        return np.hstack(blocks)
 
     def _directions(self, data: Interactions, warm: IntArray) -> FloatArray:
         """Return the leading singular vectors of the interactions, for the items with rows."""
@@ -244,13 +210,13 @@ class ContentFilter(Recommender):
         """Regress the log of an item's popularity within its domain on its features."""
         log_degree = pd.Series(np.log(data.item_degree[warm]))
         log_degree -= log_degree.groupby(data.catalogue.item_domain[warm]).transform("mean")
-        inputs = _unit(_side_by_side(data.item_features, data.n_items))
+        inputs = unit_rows(side_by_side(data.item_features, data.n_items))
         targets = log_degree.to_numpy()[:, None]
         self.popularity_coefficients_ = _ridge(inputs, warm, targets, self.regularization)
         self._count_popularity(data)
 
     def _count_popularity(self, data: Interactions) -> None:
-        inputs = _unit(_side_by_side(data.item_features, data.n_items))
+        inputs = unit_rows(side_by_side(data.item_features, data.n_items))
         appeal = times(inputs, self.popularity_coefficients_)[:, 0]
         degree, domain = data.item_degree, data.catalogue.item_domain
         # Where most items have no row, having none is a sign of being unpopular, not of being new.
@@ -266,16 +232,16 @@ class ContentFilter(Recommender):
     def _fit_users(self, data: Interactions) -> None:
         """Regress the users' factors on their features."""
         self.user_coefficients_ = None
-        inputs = _side_by_side(data.user_features, data.n_users)
+        inputs = side_by_side(data.user_features, data.n_users)
         examples = np.flatnonzero(np.diff(inputs.indptr) * np.diff(data.matrix.indptr))
         if len(examples := examples[:: 1 + len(examples) // _MAX_EXAMPLES]):
-            targets = _unit(times(_item_weights(data)[examples], self.item_factors_))
+            targets = unit_rows(times(_item_weights(data)[examples], self.item_factors_))
             self.user_coefficients_ = _ridge(inputs, examples, targets, _USER_PENALTY)
 
     def _user_state(self, rows: Interactions, domain: int) -> _Users:
         own = None
         if self.user_coefficients_ is not None:
-            own = times(_side_by_side(rows.user_features, rows.n_users), self.user_coefficients_)
+            own = times(side_by_side(rows.user_features, rows.n_users), self.user_coefficients_)
             own /= (1 + np.diff(rows.matrix.indptr))[:, None]
         n_items = np.bincount(rows.user, rows.domain == domain, rows.n_users)
         prior = (self.popularity_prior_ / (1 + n_items) ** 3).astype(np.float32)
@@ -330,24 +296,15 @@ class ContentFilter(Recommender):
         items, scale = state.items[[user]], self.scale_[item]
         shared = ((items @ self.features_) * self.features_[[item]]).tocoo()
         features = self._item_contributions(np.full(shared.nnz, item), scale * shared.data)
-        features = features.assign(kind="feature", name=self._feature_names(shared.col))
+        features = features.assign(
+            kind="feature", name=self.weighting_.names(self.data_, shared.col)
+        )
         likeness = self.item_factors_[items.indices] @ self.item_factors_[item]
         parts = [features, self._item_contributions(items.indices, scale * items.data * likeness)]
         if state.own is not None:
             own = scale * state.own[[user]] @ self.item_factors_[item]
             parts.append(self._item_contributions(np.r_[item], own).assign(kind="user", name=None))
         return self._with_baseline(pd.concat(parts, ignore_index=True), user, item)
-
-    def _feature_names(self, columns: IntArray) -> list[str]:
-        """Name columns of `features_`, like ``"title: garlic"``."""
-        blocks = self.data_.item_features
-        keys = [key for key in self.feature_weights_ if sparse.issparse(blocks[key].matrix)]
-        starts = np.cumsum([0, *(len(self.feature_weights_[key]) for key in keys)])
-        places = np.searchsorted(starts, columns, side="right") - 1
-        return [
-            f"{keys[place]}: {blocks[keys[place]].names.values[column - starts[place]]}"
-            for place, column in zip(places, columns, strict=True)
-        ]
 
 
 def _item_weights(rows: Interactions) -> sparse.csr_array:
@@ -357,39 +314,13 @@ def _item_weights(rows: Interactions) -> sparse.csr_array:
     return rows.to_matrix((weight / length[rows.user]).astype(np.float32))
 
 
-def _strengths(data: Interactions, name: str) -> sparse.csr_array:
-    """Return how strongly each item has each feature of a block, from 0 to 1."""
-    block = data.item_features[name].matrix
-    if name == TAGS:
-        return normalize(block, "max").sqrt() if block.nnz else block
-    # The lift takes the place of a word's or a category's rarity.
-    is_counted = isinstance(data.encoders["item"].readers[name][1], Categories)
-    return block.sign() if is_counted else block
-
-
 def _inputs(features: sparse.csr_array, vectors: FloatArray) -> sparse.csr_array:
-    return _unit(sparse.hstack([features, sparse.csr_array(vectors)], "csr"))
-
-
-def _side_by_side(blocks: dict[str, Features], n_rows: int) -> sparse.csr_array:
-    """Join blocks without weighting them."""
-    matrices = [
-        _unit(block.matrix.sqrt()) if name == TAGS else sparse.csr_array(block.matrix)
-        for name, block in blocks.items()
-    ]
-    return sparse.hstack([sparse.csr_array((n_rows, 0)), *matrices], "csr", np.float32)
+    return unit_rows(sparse.hstack([features, sparse.csr_array(vectors)], "csr"))
 
 
 def _widths(data: Interactions) -> list[dict[str, int]]:
     sides = data.user_features, data.item_features
     return [{name: len(block.names) for name, block in blocks.items()} for blocks in sides]
-
-
-def _unit(rows: Any) -> Any:
-    """Scale rows to length 1; there may be no rows or no columns."""
-    if not min(rows.shape):
-        return rows
-    return normalize(rows)
 
 
 def _ridge(

@@ -44,7 +44,8 @@ def test_new_items_go_to_their_audience_despite_noise(shop):
     ours, plain = (kind(products).fit(X) for kind in (ContentFilter, TfidfCosine))
     assert precision(ours.recommend(k=8, candidates=NEW)) > 0.97
     assert precision(plain.recommend(k=8, candidates=NEW)) < 0.8
-    assert ours.feature_weights_["colour"].max() < 0.05 * ours.feature_weights_["title"].max()
+    weights = ours.weighting_.weights
+    assert weights["colour"].max() < 0.05 * weights["title"].max()
 
 
 def test_words_that_go_to_the_same_users_are_linked(shop):

@@ -11,6 +11,7 @@ TAGS: Tags = {
     "VectorsColumn": "skcross.features.columns.Vectors",
     "WordPairsColumn": "skcross.features.columns.WordPairs",
     "ContentFilter": "skcross.content.content_filter.ContentFilter",
+    "FeatureWeighting": "skcross.content.weighting.Weighting",
     "TfidfCosine": "skcross.content.tfidf.TfidfCosine",
     "WordsColumn": "skcross.features.columns.Words",
 }
