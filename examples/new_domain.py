@@ -1,0 +1,75 @@
+"""Launch a new domain
+===================
+
+A grocer starts to sell kitchenware. How good are the lists before the first sale, and how do they
+improve as the first customers come?
+
+The data are Amazon's Food and Kitchen with their titles, if SKCROSS_DATA holds them, and otherwise
+planted.
+"""
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from skcross import AutoCross, ContentFilter, Popularity
+from skcross.content.tfidf import TfidfCosine
+from skcross.datasets import load_table, make_cross_domain
+from skcross.exceptions import UnknownUserWarning
+from skcross.metrics import ranking_scorer
+from skcross.model_selection import NewDomainSplit
+
+COLUMNS = ["user", "item", "domain"]
+
+
+def load() -> tuple[pd.DataFrame, pd.DataFrame]:
+    try:
+        products = load_table("amazon-food-kitchen-items").dropna(subset="title")
+        X = load_table("amazon-food-kitchen")
+    except FileNotFoundError as error:
+        print(f"Using planted data: {error}")
+        data = make_cross_domain(domains=["food", "kitchen"], random_state=0)
+        titles = data.item_tags.groupby(["item", "domain"])["tag"].agg(" ".join)
+        X, products = data.interactions, titles.rename("title").reset_index()
+    return X.merge(products)[COLUMNS], products
+
+
+def show_first_lists(X: pd.DataFrame, products: pd.DataFrame) -> None:
+    food = X[X["domain"] == "food"]
+    model = ContentFilter(products).fit(food)
+    for user in food["user"].drop_duplicates()[:3]:
+        bought = food[food["user"] == user].merge(products)["title"]
+        offered = model.recommend(user, k=3, domain="kitchen").merge(products)
+        print(f"\nUser {user} bought:", *bought[:5].str[:80], sep="\n  ")
+        print("and is offered:", *offered["title"].str[:80], sep="\n  ")
+        reasons = model.explain(user, offered["item"][0], domain="kitchen", k=3)
+        print("the first because of:", "; ".join(map(str, reasons["name"])))
+
+
+def curve(X: pd.DataFrame, products: pd.DataFrame) -> pd.DataFrame:
+    models = {
+        "popularity": Popularity(),
+        "TF-IDF": TfidfCosine(products),
+        "ContentFilter": ContentFilter(products),
+        "AutoCross": AutoCross("kitchen", item_features=products, random_state=0),
+    }
+    ndcg, rows = ranking_scorer("ndcg@10"), {}
+    for keep in 0, 0.01, 0.03, 0.1, 0.3:
+        train, test = next(NewDomainSplit("kitchen", keep=keep, random_state=0).split(X))
+        rows[100 * keep] = {
+            name: ndcg(model.fit(X.iloc[train]), X.iloc[test])
+            for name, model in models.items()
+            if keep or name != "popularity"  # which does not know a domain without rows
+        }
+    return pd.DataFrame(rows).T[list(models)].rename_axis("% of users who have bought kitchenware")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UnknownUserWarning)
+    X, products = load()
+    show_first_lists(X, products)
+    results = curve(X, products)
+    print(f"\nNDCG@10 for the other users\n{results.round(4)}")
+    Path("build/examples").mkdir(parents=True, exist_ok=True)
+    results.plot(marker="o", ylabel="NDCG@10").figure.savefig("build/examples/new_domain.png")
