@@ -1,5 +1,4 @@
-"""
-Serving from a vector index
+"""Serving from a vector index
 ===========================
 
 Load a model's vectors into faiss (``pip install faiss-cpu``), and get the model's own lists.

@@ -154,7 +154,7 @@ class FactorRecommender(Recommender):
 
     def _folding(self) -> Folding:
         arrays = self.data_.training.matrix, self.user_factors_, self.item_factors_
-        return self._remember_for_items("folding", lambda: Folding(*arrays))
+        return self._remember_for_items("folding", lambda: Folding(*arrays, self.settings_))
 
     # For the models that do not yet score a state.
 

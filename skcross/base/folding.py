@@ -6,13 +6,13 @@ follows from a user's items, and a ridge regression learns that from them::
     vector = intercept + Σ_i [q_i, 1] W / √(number of items)
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-
-_MAX_EXAMPLES = 20_000
-_PENALTY = 0.1  # as a share of one example's squared length
+from skcross.base.hooks import SETTINGS
 
 
 class Folding:
@@ -26,17 +26,24 @@ class Folding:
         What the model has learned. A constant column, such as the 1 against a bias, stays constant.
     item_vectors : ndarray of shape (n_items, n_inputs)
         Likewise.
+    settings : dict
+        The model's ``settings_``.
     """
 
     def __init__(
-        self, rows: sparse.csr_array, user_vectors: FloatArray, item_vectors: FloatArray
+        self,
+        rows: sparse.csr_array,
+        user_vectors: FloatArray,
+        item_vectors: FloatArray,
+        settings: dict[str, Any] = SETTINGS,
     ) -> None:
         self.rows, self.user_vectors, self.item_vectors = rows, user_vectors, item_vectors
         active = np.flatnonzero(np.diff(rows.indptr))
-        examples = active[:: -(-len(active) // _MAX_EXAMPLES)]
+        examples = active[:: -(-len(active) // settings["folding_users"])]
         pooled = self._pool(rows[examples])
         centred, vectors = pooled - pooled.mean(axis=0), user_vectors[examples].astype(np.float64)
-        penalty = _PENALTY * (pooled.var(axis=0).sum() or 1) * np.eye(pooled.shape[1])
+        spread = pooled.var(axis=0).sum() or 1
+        penalty = settings["folding_penalty"] * spread * np.eye(pooled.shape[1])
         self.weights = np.linalg.solve(centred.T @ centred + penalty, centred.T @ vectors)
         self.intercept = vectors.mean(axis=0) - pooled.mean(axis=0) @ self.weights
 

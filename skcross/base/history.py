@@ -18,7 +18,7 @@ _SESSION_COLUMNS = {"item", "domain", "weight", "rating", "time", "review", "eve
 _SESSION_COLUMNS.add("unfiltered_weight")  # from the filters of a pipeline
 
 _NOBODY = Audience(pd.Index([None], dtype=object), np.array([-1]), np.array([-1]))
-_NOBODYS_ID = Ids("user", pd.Index(["\0anonymous"], dtype=object))
+NOBODYS_ID = Ids("user", pd.Index(["\0anonymous"], dtype=object))
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def read_history(
     is_taught[place[teaches]] = True
     codes, rows = np.where(is_taught, is_taught.cumsum() - 1, -1), None
     if is_taught.any():
-        names = _NOBODYS_ID if audience is _NOBODY else Ids("user", audience.ids[is_taught])
+        names = NOBODYS_ID if audience is _NOBODY else Ids("user", audience.ids[is_taught])
         fresh = codes[place[teaches]], item[teaches], weight, columns
         rows = append_history(data, names, *fresh, details)
     return audience, History(Pairs(place[kept], item[kept]), rows, codes)

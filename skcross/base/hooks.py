@@ -22,6 +22,13 @@ from skcross.ranking.devices import index_on
 
 T = TypeVar("T")
 
+#: The numbers with which the base classes serve. A fit stores them, so that its lists never change.
+SETTINGS: dict[str, Any] = {
+    "folding_penalty": 0.1,  # as a share of one example's squared length
+    "folding_users": 20_000,  # the most examples of a `Folding`
+    "scale_users": 64,  # whose mean scores set the scale of the fallback
+}
+
 
 class Hooks(FormerHooks):
     """The model's side of the contract."""
@@ -35,6 +42,7 @@ class Hooks(FormerHooks):
     #: The training rows, without times and reviews. Set before `_fit` runs.
     data_: Interactions
 
+    settings_: dict[str, Any]
     _cache_: dict[Hashable, Any]
 
     def _fit(self, data: Interactions) -> None:

@@ -16,7 +16,7 @@ from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import serving, updates
 from skcross.base.fallback import Trend, with_readable_times
 from skcross.base.history import read_history
-from skcross.base.hooks import Hooks
+from skcross.base.hooks import SETTINGS, Hooks
 from skcross.base.request import Audience, read_domains, read_filter
 from skcross.base.results import to_table
 from skcross.base.snapshots import on_snapshot, replacing
@@ -419,6 +419,7 @@ class Recommender(Hooks, BaseEstimator):
                 f"n_factors={n_factors:,} for {data.n_users:,} users and {data.n_items:,} items",
                 "Lower n_factors: 32 to 512 is usual.",
             )
+        self.settings_ = dict(SETTINGS)
         is_lean = data.time is None and data.review is None and data.trained is None
         self.data_ = data if is_lean else replace(data, time=None, review=None, trained=None)
         self._fit_coded(data)

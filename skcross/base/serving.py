@@ -23,7 +23,6 @@ from skcross.ranking import BlockScorer, Eligible, Lists, Scorer
 if TYPE_CHECKING:
     from skcross.base.recommender import Recommender
 
-_SAMPLED_USERS = 64  # whose mean scores stand for the model's scale
 _PAIRS_PER_BLOCK = 2**21
 _BYTES_PER_ROW = 80  # of a result table, at the peak of building it
 
@@ -156,7 +155,7 @@ def popularity_scorer(model: Hooks, domain: int) -> Scorer:
     """Return the fallback of a ranking model."""
     users, usual = Users(model, domain), None
     if len(known := np.flatnonzero(users.known)):
-        sample = known[:: -(-len(known) // _SAMPLED_USERS)]
+        sample = known[:: -(-len(known) // model.settings_["scale_users"])]
         blocks = (users.scorer.block(sample[rows]) for rows in gen_batches(len(sample), 16))
         usual = sum(block.sum(axis=0, dtype=np.float64) for block in blocks) / len(sample)
     return PopularityScorer(model._popularity(domain), usual)  # type: ignore[arg-type]

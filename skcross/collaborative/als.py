@@ -29,7 +29,7 @@ class ALS(FactorRecommender):
         Σ_ui c_ui (p_ui − x_u·y_i)² + regularization (Σ_u ‖x_u‖² + Σ_i ‖y_i‖²)
 
     where p_ui is 1 for a user's items and otherwise 0, and the confidence
-    c_ui = 1 + alpha log₂(1 + weight_ui), where the median weight counts as 1. An epoch takes time
+    c_ui = 1 + alpha log₂(1 + weight_ui), where a light row has the weight 1. An epoch takes time
     proportional to ``rows * n_factors + (users + items) * n_factors**2``. That is less than in
     implicit's own ``fit``, as the solver gets better conditioned equations.
 
@@ -41,7 +41,7 @@ class ALS(FactorRecommender):
         The L2 penalty. By default it is set from the size and density of the data, to just under
         the level that would remove all patterns as weak as those of random choices.
     alpha : float, optional
-        How much more a median row counts than a pair that was never seen. By default a typical
+        How much more a row of weight 1 counts than a pair that was never seen. By default a typical
         row counts 20 more on sparse data, and down to 1 more on dense data.
     max_epochs : int, default=10
         The number of passes over users and items.
@@ -61,8 +61,8 @@ class ALS(FactorRecommender):
         The users' vectors.
     item_factors_ : ndarray of shape (n_items, n_factors)
         The items' vectors. The strongest factor comes first, and one that the penalty removed is 0.
-    regularization_ : float
-        The penalty that was used.
+    regularization_, alpha_ : float
+        The values that were used.
 
     References
     ----------
@@ -103,6 +103,7 @@ class ALS(FactorRecommender):
         self.verbose = verbose
 
     def _fit(self, data: Interactions) -> None:
+        self.alpha_ = self.alpha or _default_alpha(data)
         # implicit takes only the older matrix class.
         confidence = sparse.csr_matrix(data.to_matrix(self._confidence(data.weight)))
         penalty = (
@@ -159,8 +160,7 @@ class ALS(FactorRecommender):
         return self._item_contributions(own, parts @ self.item_factors_[item])
 
     def _confidence(self, weight: FloatArray) -> FloatArray:
-        alpha = self.alpha or self._remember("alpha", lambda: _default_alpha(self.data_))
-        return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
+        return 1 + np.float32(self.alpha_ / np.log(2)) * np.log1p(weight)
 
     def _gram(self) -> FloatArray:
         items = self.item_factors_.astype(np.float64)

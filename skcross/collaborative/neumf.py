@@ -112,7 +112,9 @@ class NeuMF(NeuralMixin, Recommender):
         if rows is self.data_:
             return network
         tables = (table.weight.numpy(force=True) for table in (network.users, network.items))
-        folding = self._remember("folding", lambda: Folding(self.data_.matrix, *tables))
+        folding = self._remember(
+            "folding", lambda: Folding(self.data_.matrix, *tables, self.settings_)
+        )
         vectors = torch.from_numpy(folding.vectors(self._trained_codes(rows), rows.matrix))
         return with_parts(network, users=nn.Embedding.from_pretrained(vectors))
 

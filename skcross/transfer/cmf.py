@@ -40,7 +40,7 @@ class CMF(FactorRecommender):
         The L2 penalty, relative to the noise in a matrix of this density. Above about 2 it leaves
         little but popularity.
     alpha : float, default=8.0
-        A row has the confidence ``1 + alpha * log2(1 + weight)``, and a missing pair 1.
+        How much more an average row counts than a missing pair. It grows with ``log(1 + weight)``.
     max_epochs : int, default=12
         The number of alternations between users and items.
     n_jobs : int, optional

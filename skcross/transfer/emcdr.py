@@ -46,7 +46,7 @@ class EMCDR(EmbedAndMap):
     regularization : float, default=1.0
         The L2 penalty on the factors, relative to the noise in a matrix of the domain's density.
     alpha : float, default=8.0
-        A row has the confidence ``1 + alpha * log2(1 + weight)``, and a missing pair 1.
+        How much more an average row counts than a missing pair. It grows with ``log(1 + weight)``.
     max_epochs : int, default=12
         The number of alternations between users and items.
     n_jobs : int, optional

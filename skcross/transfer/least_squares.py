@@ -64,6 +64,8 @@ class LeastSquares:
         reach √(rows per user) + √(rows per item) times the size of an entry; 1 is half of that.
         """
         roots = np.sqrt(matrix.nnz / np.array(matrix.shape))
+        # `alpha` is that of an average row, so that play counts weigh no more in all than clicks.
+        alpha /= float(np.log2(1 + matrix.data, dtype=np.float64).mean())
         entry = _confidence(matrix.data, alpha).mean(dtype=np.float64)
         penalties = regularization * entry * roots.mean() / roots
         offsets = np.array([0, matrix.shape[1]]) if offsets is None else offsets

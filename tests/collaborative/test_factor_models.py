@@ -30,7 +30,7 @@ def test_random_is_at_chance(cold):
 def test_als_fold_in_and_explanation_equal_the_closed_form(interactions):
     X = interactions.assign(weight=interactions["rating"])
     model = ALS(8, alpha=2, regularization=3, random_state=0).fit(X)
-    own, unit = X[X["user"] == 0], X["weight"].median()
+    own, unit = X[X["user"] == 0], model.data_.weight_unit
     confidence = np.ones(model.data_.n_items)
     confidence[model.data_.catalogue.encode(own)[0]] += 2 * np.log2(1 + own["weight"] / unit)
     Y = model.item_factors_.astype(float)

@@ -1,6 +1,6 @@
 """The tags and conversions of what all estimators share."""
 
-from skcross.persistence.conversions import Conversions, Tags
+from skcross.persistence.conversions import Conversions, State, Tags
 
 TAGS: Tags = {
     "Biases": "skcross.base.biases.Biases",
@@ -11,6 +11,12 @@ TAGS: Tags = {
 }
 
 
+def _recommender_3(state: State) -> None:
+    """Store the numbers that were in the code."""
+    if "data_" in state:
+        state["settings_"] = {"folding_penalty": 0.1, "folding_users": 20_000, "scale_users": 64}
+
+
 CONVERSIONS: Conversions = {
-    3: {},
+    3: {"Recommender": _recommender_3},
 }

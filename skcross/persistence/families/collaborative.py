@@ -1,5 +1,7 @@
 """The tags and conversions of the factor models and the baselines."""
 
+import numpy as np
+
 from skcross.persistence.conversions import Conversions, State, Tags
 
 TAGS: Tags = {
@@ -20,7 +22,15 @@ def _neumf_2(state: State) -> None:
         vars(network).setdefault("_buffers", {})["item_bias"] = items.new_zeros(len(items))
 
 
+def _als_3(state: State) -> None:
+    """ALS derived its default alpha from the rows whenever it needed it."""
+    if (data := state.get("data_")) is not None:
+        density = len(data) / (data.n_users * data.n_items)
+        strength = np.log1p(data.weight).mean(dtype=np.float64) / np.log(2)
+        state["alpha_"] = state["alpha"] or float(np.clip(0.12 / density, 1, 20) / strength)
+
+
 CONVERSIONS: Conversions = {
     2: {"NeuMF": _neumf_2},
-    3: {},
+    3: {"ALS": _als_3},
 }

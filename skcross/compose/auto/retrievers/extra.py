@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from skcross._typing import BoolArray, IntArray
-from skcross.base.history import _NOBODYS_ID as NOBODYS_ID
+from skcross.base.history import NOBODYS_ID as NOBODYS_ID
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.scores import Table, TableScores
 from skcross.compose.auto.target import Target
