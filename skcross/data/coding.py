@@ -71,7 +71,7 @@ def encode(
     data = code_rows(rows, users, catalogue, user, item, weight[teaches], details, kinds)
     _reject_melted(rows, data)
     if len(data):
-        data = _in_median_units(data, _median(given[teaches]) if "weight" in X.columns else 1.0)
+        data = _without_unit(data, _quantile(given[teaches], 0.5) if "weight" in X.columns else 1.0)
 
     muted = None
     if len(rows) < len(X):
@@ -95,9 +95,12 @@ def ends_disliked(X: pd.DataFrame, thresholds: dict[Hashable, float]) -> BoolArr
     return latest[pair] % 2 == 1
 
 
-def _in_median_units(data: Interactions, row_weight: float) -> Interactions:
-    """Make the typical pair weigh 1, so that no model depends on the unit of the weights."""
-    unit, events = _median(data.weight), data.events
+def _without_unit(data: Interactions, row_weight: float) -> Interactions:
+    """Make the lightest pairs weigh 1, so that no model depends on the unit of the weights.
+
+    Most models take a weight's logarithm, which damps large counts only if they stay above 1.
+    """
+    unit, events = _quantile(data.weight, 0.01), data.events
     if unit != 1:
         if events is not None:
             events = replace(events, weight=in_unit(events.weight, unit).astype(np.float32))
@@ -105,11 +108,11 @@ def _in_median_units(data: Interactions, row_weight: float) -> Interactions:
     return replace(data, weight_unit=unit, row_weight=row_weight)
 
 
-def _median(values: FloatArray) -> float:
-    # Mostly the weights are counts, and more than half of them are 1.
-    if 2 * np.count_nonzero(values == 1) > len(values):
+def _quantile(values: FloatArray, level: float) -> float:
+    # Mostly the weights are counts, of which many are 1, and then no sorting is needed.
+    if np.count_nonzero(values < 1) <= level * (len(values) - 1) < np.count_nonzero(values <= 1):
         return 1.0
-    return float(np.quantile(values, 0.5, method="lower"))
+    return float(np.quantile(values, level, method="lower"))
 
 
 def _reject_melted(X: pd.DataFrame, data: Interactions) -> None:

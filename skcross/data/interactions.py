@@ -87,7 +87,8 @@ class Interactions(CachesProperties):
     events : Events or None
         The unmerged rows, if the model asked for them.
     weight_unit, row_weight : float
-        In the caller's units, the median weight of a training pair, and of a training row.
+        In the caller's units: the first percentile of the weights of the training pairs, and the
+        median weight of a training row.
     event_weights : dict or None
         The weights of the kinds of event, which later rows get too.
     min_rating : "auto", float or None
