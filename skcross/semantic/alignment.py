@@ -27,21 +27,11 @@ _LARGEST_DEVIATION = 5.0
 
 @dataclass(frozen=True, eq=False)
 class Topics:
-    """The principal directions in which the users, or the items, differ in their tags.
+    """The principal directions in which the users, or the items, differ in their tags."""
 
-    Attributes
-    ----------
-    directions : ndarray of shape (n_tags, n_topics)
-        A vector of length up to 1 for each tag; shorter for tags that are seldom used.
-    core : ndarray
-        The most used tags.
-    mass : ndarray
-        How much each of those matters to the topics; the sum is 1.
-    """
-
-    directions: FloatArray
-    core: IntArray
-    mass: FloatArray
+    directions: FloatArray  #: For each tag, of length up to 1; shorter if it is seldom used.
+    core: IntArray  #: The most used tags.
+    mass: FloatArray  #: How much each of those matters to the topics; the sum is 1.
 
     @classmethod
     def of(cls, profiles: Profiles, importance: FloatArray) -> Self:

@@ -51,7 +51,8 @@ def aligned_edges(
 
     # Among a few tags or owners, means, topics and weak edges are accidents that must not overrule
     # the plain meaning. There the corrections fade, and each tag's strongest edges are sharpened.
-    strength = reliability(min(*shape, users.n_tagged, items.n_tagged))
+    n_tagged = (np.count_nonzero(np.diff(side.weights.indptr)) for side in (users, items))
+    strength = reliability(min(*shape, *n_tagged))
 
     # A tag that is like all others says little. With few tags, though, the mean is the signal.
     core_rows, correction = similarity(left.core), _HUB_CORRECTION * strength

@@ -19,48 +19,20 @@ Affinity: TypeAlias = FloatArray | sparse.csr_array | TagGraph
 
 @dataclass(frozen=True, eq=False)
 class DomainModel(CachesProperties):
-    """Scores the items of one domain for rows of user tags.
-
-    Attributes
-    ----------
-    items : Profiles
-        The items' tags.
-    item_scale : ndarray
-        What each item's sum over its tags is multiplied by, the prior included.
-    typical_item : ndarray
-        The mean tags of the fitted items, weighted by popularity.
-    typical_share : ndarray
-        How much of the typical item's score each item gets besides its own, the prior included.
-    prior : Prior
-        The rule of popularity.
-    affinity : ndarray, sparse array or TagGraph
-        What each fitted user tag gives to each fitted item tag.
-    power : float
-        The power of the prior.
-    smoothing : float
-        A tagged item's share of the typical item's score: its tags tell only part of it.
-    later_affinity : sparse array or None
-        The same for pairs with a tag that came after the fit; it spans all tags.
-    unit : float
-        What all scores are divided by.
-    n_related : int
-        The related tags that a later tag is joined to, and that `similar_items` counts.
-    n_sampled : int
-        The user tags from which `typical_peak` is found.
-    """
+    """Scores the items of one domain for rows of user tags."""
 
     items: Profiles
-    item_scale: FloatArray
-    typical_item: FloatArray
-    typical_share: FloatArray
+    item_scale: FloatArray  #: What each item's sum over its tags is multiplied by, prior included.
+    typical_item: FloatArray  #: The mean tags of the fitted items, weighted by popularity.
+    typical_share: FloatArray  #: Each item's share of the typical item's score, prior included.
     prior: Prior
     affinity: Affinity
-    power: float
-    smoothing: float
-    later_affinity: sparse.csr_array | None = None
-    unit: float = 1.0
-    n_related: int = 10
-    n_sampled: int = 64
+    power: float  #: Of the prior.
+    smoothing: float  #: A tagged item's share of the typical item, as its tags tell only a part.
+    later_affinity: sparse.csr_array | None = None  #: For pairs with a tag that came after the fit.
+    unit: float = 1.0  #: What all scores are divided by.
+    n_related: int = 10  #: The related tags that a later tag gets, and that `similar_items` counts.
+    n_sampled: int = 64  #: The user tags from which `typical_peak` is found.
 
     @property
     def shape(self) -> tuple[int, int]:

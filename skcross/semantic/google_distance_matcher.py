@@ -1,7 +1,6 @@
 """Match users to items by how often their tags occur in one article."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -46,9 +45,6 @@ class GoogleDistanceMatcher(Matcher):
     >>> matcher.similarity(["bebop"], ["saxophone", "striker"])
     array([[1., 0.]], dtype=float32)
     """
-
-    #: The tag-graph paper's baseline.
-    PAPER: ClassVar[dict[str, Any]] = {"literal": True}
 
     encyclopedia: Encyclopedia | None = None
 

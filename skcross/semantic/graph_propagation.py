@@ -12,7 +12,7 @@ Nothing is trained: `TagGraph` solves the system. The paper's equations were not
 are a reconstruction from its abstract.
 """
 
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +31,7 @@ from skcross.semantic.tags import Profiles
 _BRIDGE_SHARE = 0.1  # of the weight of one side's tagging edges
 
 
+@dataclass(eq=False, repr=False)
 class GraphPropagation(TagRecommender):
     """Score by all paths in the graph user - user tag - item tag - item (manifold ranking).
 
@@ -57,10 +58,7 @@ class GraphPropagation(TagRecommender):
 
     Attributes
     ----------
-    coverage_ : float
-        The share of the distinct tags whose meaning the matcher knows.
-    uncovered_tags_ : ndarray of str
-        The other tags.
+    {tag_attributes}
 
     References
     ----------
@@ -79,21 +77,11 @@ class GraphPropagation(TagRecommender):
     (6, 5)
     """
 
-    #: Our reconstruction of the paper's method, given an `ESAMatcher` that follows links.
-    PAPER: ClassVar[dict[str, Any]] = {"literal": True}
-
-    def __init__(
-        self,
-        matcher: Matcher | None = None,
-        *,
-        alpha: ProperFraction = 0.6,
-        bridge_weight: Positive = 1.0,
-        literal: bool = False,
-    ) -> None:
-        self.matcher = matcher
-        self.alpha = alpha
-        self.bridge_weight = bridge_weight
-        self.literal = literal
+    matcher: Matcher | None = None
+    _: KW_ONLY
+    alpha: ProperFraction = 0.6
+    bridge_weight: Positive = 1.0
+    literal: bool = False
 
     # `partial_fit` reads fresh tags by putting them in place of the parameters of these names.
     user_tags = property(lambda self: vars(self).get("user_tags", self._matcher().user_tags))

@@ -1,10 +1,10 @@
 """Build an encyclopedia's index from batches of articles."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from itertools import chain, count
+from collections.abc import Hashable, Iterable
+from itertools import chain, count, groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,12 +23,8 @@ from skcross.text.tokens import simplified
 _BATCH_CHARACTERS = 8_000_000
 _LONGEST_REDIRECT_CHAIN = 8
 
-
-class _Named(NamedTuple):
-    """A row per article, and a column for each of `names`: terms, or the titles linked to."""
-
-    matrix: sparse.csr_array
-    names: list
+#: A row per article, and the name of each column: a term, or the title linked to.
+_Named: TypeAlias = tuple[sparse.csr_array, list]
 
 
 class _Part(NamedTuple):
@@ -57,7 +53,7 @@ class _Stack:
         blocks, self._blocks = self._blocks or [sparse.csr_array((0, 0), dtype=bool)], []
         for block in blocks:
             block.resize(block.shape[0], len(self._columns))
-        return _Named(sparse.vstack(blocks, format="csr"), list(self._columns))
+        return sparse.vstack(blocks, format="csr"), list(self._columns)
 
 
 def index_texts(texts: pd.Series) -> tuple[NDArray[np.bytes_], sparse.csr_array]:
@@ -84,8 +80,9 @@ def index_dump(
     if not whole.titles:
         raise ValueError(f"The dump holds no article of {min_words} or more words.")
 
-    ends = _resolve(whole.links.names, whole.titles, whole.redirects)
-    sources, written = whole.links.matrix.nonzero()
+    written_links, targets = whole.links
+    ends = _resolve(targets, whole.titles, whole.redirects)
+    sources, written = written_links.nonzero()
     links = link_shares(sources, np.array(ends, dtype=np.int32)[written], len(whole.titles))
     return whole.titles, *_weigh(*whole.counts), links
 
@@ -99,20 +96,16 @@ def link_shares(sources: IntArray, targets: IntArray, n_articles: int) -> sparse
 
 
 def _read(path: Path, min_words: int, n_jobs: int | None, verbose: bool) -> _Part:
-    tasks = (delayed(_analyse)(batch, min_words) for batch in _batches(read_pages(path, verbose)))
-    return _merge(Parallel(n_jobs, return_as="generator")(tasks))
+    size = 0
 
-
-def _batches(pages: Iterator[Page]) -> Iterator[list[Page]]:
-    batch, size = [], 0
-    for page in pages:
-        batch.append(page)
+    def batch_of(page: Page) -> int:
+        nonlocal size
         size += len(page.markup)
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        return size // _BATCH_CHARACTERS
+
+    batches = groupby(read_pages(path, verbose), batch_of)
+    tasks = (delayed(_analyse)(list(pages), min_words) for _, pages in batches)
+    return _merge(Parallel(n_jobs, return_as="generator")(tasks))
 
 
 def _analyse(pages: list[Page], min_words: int) -> _Part:
@@ -126,8 +119,8 @@ def _analyse(pages: list[Page], min_words: int) -> _Part:
     entries = np.ones(len(names), bool), np.arange(len(names)), offsets
     return _Part(
         [articles[row].title for row in kept],
-        _Named(counts[kept], terms.tolist()),
-        _Named(sparse.csr_array(entries, (len(kept), len(names))), names),
+        (counts[kept], terms.tolist()),
+        (sparse.csr_array(entries, (len(kept), len(names))), names),
         {canonical_title(page.title): page.redirect for page in pages if page.redirect is not None},
     )
 

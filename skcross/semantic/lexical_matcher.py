@@ -1,7 +1,5 @@
 """Match users to items by the tags that they have in common."""
 
-from typing import Any, ClassVar
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -9,6 +7,7 @@ from sklearn.utils.extmath import row_norms
 
 from skcross._typing import BoolArray, FloatArray
 from skcross.data.interactions import pair_matrix
+from skcross.semantic.domain_model import Affinity
 from skcross.semantic.matcher import Matcher
 from skcross.semantic.tags import Names, Profiles
 
@@ -19,25 +18,16 @@ class LexicalMatcher(Matcher):
     Choose it when both sides use one vocabulary, as when tags come from histories or reviews. It
     needs no encyclopedia and its fit is linear in the number of tags. Case, accents, Chinese script
     and the punctuation between words do not matter. With no tag in common it warns, and users get
-    the most popular items.
+    the most popular items. A tag is covered if both users and items have it.
 
     Parameters
     ----------
     {tag_parameters}
-    n_neighbors : int or None, default=100
-        Used by `GraphPropagation` only: the edges kept for each tag.
-    popularity : float or None, default=None
-        The power of an item's popularity by which its score is multiplied. None is 0.5, unless
-        another predicts held-out rows of `X` clearly better.
-    literal : bool, default=False
-        Score as the paper's baseline does, with no prior.
+    {scoring_parameters}
 
     Attributes
     ----------
-    coverage_ : float
-        The share of the distinct tags that both users and items have.
-    uncovered_tags_ : ndarray of str
-        The other tags.
+    {tag_attributes}
 
     References
     ----------
@@ -52,27 +42,18 @@ class LexicalMatcher(Matcher):
     ['Illmatic', 'Aida']
     """
 
-    #: The tag-graph paper's baseline.
-    PAPER: ClassVar[dict[str, Any]] = {"literal": True}
-
     _usual_popularity = 0.5
 
     def _vectors(self, tags: Names) -> FloatArray:
         return np.zeros((len(tags), 1), dtype=np.float32)
 
-    def _is_known(self, side: Profiles, sides: list[Profiles]) -> BoolArray:
-        others = sides[1:] if side is sides[0] else sides[:1]
-        return pd.Index(side.keys).isin(np.concatenate([other.keys for other in others]))
-
-    def _report_no_coverage(self, whose: str, names: Names) -> None:
-        """Disjoint vocabularies are the case that this baseline is there to show."""
+    def _is_known(self, names: Names, keys: Names, of_users: BoolArray) -> BoolArray:
+        return pd.Index(keys).isin(keys[of_users]) & pd.Index(keys).isin(keys[~of_users])
 
     def _is_pairwise(self) -> bool:
         return True
 
-    def _affinity(
-        self, users: Profiles, items: Profiles, popularity: FloatArray
-    ) -> sparse.csr_array:
+    def _affinity(self, users: Profiles, items: Profiles, popularity: FloatArray) -> Affinity:
         return self._nearest_tags(users, items, 1)
 
     def _nearest_tags(self, tags: Profiles, others: Profiles, k: int) -> sparse.csr_array:

@@ -7,7 +7,6 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
 from skcross._typing import FloatArray
-from skcross.docstrings import DocstringSlots
 from skcross.limits import require_memory
 from skcross.linalg.scaling import scaled
 from skcross.semantic.bridge import aligned_edges
@@ -18,34 +17,14 @@ from skcross.semantic.tags import Names, Profiles
 
 _BLOCK_ROWS = 1024
 
-_DOCSTRING_SLOTS = {
-    "{tag_parameters}": """user_tags : table, optional
-        ``user, tag[, weight]``, or ``user, text``. Users also get the tags of their rows in `X`.
-    item_tags : table, optional
-        ``item, tag[, weight][, domain]``, or with ``text`` for ``tag``. By default, the most
-        telling words of each item's reviews in `X`.""",
-    "{scoring_parameters}": """n_neighbors : int or None, default=100
-        The edges kept for each tag, to its most related tags of the other side; None keeps all.
-    popularity : float or None, default=None
-        The power of an item's popularity by which its score is multiplied; 0 is no prior. None is
-        1, unless another predicts held-out rows of `X` clearly better.
-    literal : bool, default=False
-        Use no prior, and the similarities as they are, as the tag-graph paper's baselines do.""",
-    "{tag_attributes}": """coverage_ : float
-        The share of the distinct tags whose meaning is known.
-    uncovered_tags_ : ndarray of str
-        The other tags.""",
-}
 
-
-class Matcher(DocstringSlots, TagSimilarity, TagRecommender):
+class Matcher(TagSimilarity, TagRecommender):
     """Base class of matchers.
 
     By default a score is the mean strength of the edges between a user's and an item's tags,
     times the prior. With ``literal=True`` it is the cosine of their summed tag vectors.
     """
 
-    _docstring_slots = _DOCSTRING_SLOTS
     _smoothing = 0.3
 
     def _matcher(self) -> Self:

@@ -5,7 +5,7 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
@@ -14,11 +14,7 @@ from tqdm.auto import tqdm
 
 from skcross.semantic.wikitext import NAMESPACE_ALIASES, canonical_title
 
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".bz2": bz2.open,
-    ".gz": gzip.open,
-    ".xz": lzma.open,
-}
+_DECOMPRESSORS: dict[str, Any] = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open}
 _ARTICLE_NAMESPACE = "0"
 _REDIRECT = re.compile(r"\s*#(?:REDIRECT|重定向)\s*:?\s*\[\[([^\]|]+)", re.IGNORECASE)
 

@@ -21,16 +21,8 @@ def choose_power(
 ) -> float:
     """Return the power of the prior under which hidden rows of `domain` rank best.
 
-    Parameters
-    ----------
-    meaning : DomainModel
-        The model of the domain, with no prior.
-    data, users
-        The training rows, and the tags of their users.
-    domain : int
-        The domain's code.
-    usual : float
-        The answer where the rows show no clear difference.
+    `meaning` is the domain's model with no prior, and `users` the tags of the users of `data`.
+    Where the rows show no clear difference, the answer is `usual`.
     """
     rng, span = np.random.default_rng(0), data.span(domain)
     items = span.start + rng.permutation(span.stop - span.start)[:_MOST_ITEMS]

@@ -15,6 +15,25 @@ from skcross.semantic.bridge import Similarity, nearest_edges
 from skcross.semantic.tags import Names, Profiles
 from skcross.text.tags import tag_keys, without_symbols
 
+DOCSTRING_SLOTS = {
+    "{tag_parameters}": """user_tags : table, optional
+        ``user, tag[, weight]``, or ``user, text``. Users also get the tags of their rows in `X`.
+    item_tags : table, optional
+        ``item, tag[, weight][, domain]``, or with ``text`` for ``tag``. By default, the most
+        telling words of each item's reviews in `X`.""",
+    "{scoring_parameters}": """n_neighbors : int or None, default=100
+        The edges kept for each tag, to its most related tags of the other side; None keeps all.
+    popularity : float or None, default=None
+        The power of an item's popularity by which its score is multiplied; 0 is no prior. None is
+        1 (lexical 0.5), unless another predicts held-out rows of `X` clearly better.
+    literal : bool, default=False
+        Use no prior, and the similarities as they are, as the tag-graph paper's baselines do.""",
+    "{tag_attributes}": """coverage_ : float
+        The share of the distinct tags whose meaning is known.
+    uncovered_tags_ : ndarray of str
+        The other tags.""",
+}
+
 
 @dataclass(eq=False, repr=False)
 class TagSimilarity:
@@ -83,22 +102,19 @@ class TagSimilarity:
 
     def _coverage(self, users: Profiles, items: list[Profiles]) -> pd.Series:
         """Tell, by name, whether the meaning of each distinct tag is known."""
-        sides = [users, *items]
-        known = [self._is_known(side, sides) for side in sides]
-        keys = pd.Index(np.concatenate([side.keys for side in sides]))
-        names = np.concatenate([side.names for side in sides])
-        covered = pd.Series(np.concatenate(known), index=pd.Index(names, dtype=object))
-        share_a_tag = keys[len(users.keys) :].isin(users.keys).any()
-        for whose, side, flags in [("users'", users, known[:1]), ("items'", items[0], known[1:])]:
-            if not covered.any() or not (share_a_tag or np.concatenate(flags).any()):
-                self._report_no_coverage(whose, side.names)
-        return covered[~keys.duplicated()]
+        names = np.concatenate([side.names for side in (users, *items)])
+        keys = np.concatenate([side.keys for side in (users, *items)])
+        known = self._is_known(names, keys, np.arange(len(keys)) < len(users.keys))
+        return pd.Series(known, pd.Index(names, dtype=object))[~pd.Index(keys).duplicated()]
 
-    def _is_known(self, side: Profiles, sides: list[Profiles]) -> BoolArray:
-        return row_norms(self._vectors(side.names)) > 0
-
-    def _report_no_coverage(self, whose: str, names: Names) -> None:
-        raise ValueError(
-            f"{self._source} covers none of the {whose} tags, such as {names[:3].tolist()}. "
-            "Use one in the language of the tags, and check that they are words and not codes."
-        )
+    def _is_known(self, names: Names, keys: Names, of_users: BoolArray) -> BoolArray:
+        known = row_norms(self._vectors(names)) > 0
+        share_a_tag = pd.Index(keys[of_users]).isin(keys[~of_users]).any()
+        for whose, side in ("users'", of_users), ("items'", ~of_users):
+            if not known.any() or not (share_a_tag or known[side].any()):
+                raise ValueError(
+                    f"{self._source} covers none of the {whose} tags, such as "
+                    f"{names[side][:3].tolist()}. Use one in the language of the tags, and check "
+                    "that they are words and not codes."
+                )
+        return known

@@ -1,7 +1,7 @@
 """Sum all the paths of a user - tag - tag - item graph, with users and items eliminated."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
@@ -10,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from skcross._typing import BoolArray, FloatArray
 from skcross.linalg.scaling import reciprocal, scaled
 from skcross.linalg.solvers import conjugate_gradients
+
+Edges: TypeAlias = sparse.csr_array
 
 _MOST_TAGS_IN_DOUBLE = 4000
 _MOST_TAGS_IN_DENSE = 12_000
@@ -21,12 +23,8 @@ _TOLERANCE = 1e-12
 class TagGraph:
     """The system ``K = [[I - AᵀA, -M], [-Mᵀ, I - BᵀB]]``, whose inverse sums the paths.
 
-    Attributes
-    ----------
-    users, bridge, items : sparse arrays
-        A, M and B: the blocks of the symmetrically normalised graph, times alpha.
-    user_tag_scale, item_tag_scale : ndarray
-        Alpha over the root of each tag's degree.
+    A, M and B are `users`, `bridge` and `items`: the blocks of the symmetrically normalised graph,
+    times alpha. A tag's scale is alpha over the root of its degree.
     """
 
     users: sparse.csr_array
@@ -36,13 +34,7 @@ class TagGraph:
     item_tag_scale: FloatArray
 
     @classmethod
-    def of(
-        cls,
-        users: sparse.csr_array,
-        bridge: sparse.csr_array,
-        items: sparse.csr_array,
-        alpha: float,
-    ) -> Self:
+    def of(cls, users: Edges, bridge: Edges, items: Edges, alpha: float) -> Self:
         """Normalise the edges from users to their tags, across, and from items to their tags."""
         left = reciprocal(np.sqrt(users.sum(axis=0) + bridge.sum(axis=1)))
         right = reciprocal(np.sqrt(items.sum(axis=0) + bridge.sum(axis=0)))

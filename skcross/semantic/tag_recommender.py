@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from skcross.base import Recommender
 from skcross.base.snapshots import replacing
 from skcross.data import Growth, Interactions, SideTables
 from skcross.data.features import TAGS
+from skcross.docstrings import DocstringSlots
 from skcross.exceptions import warn
 from skcross.linalg.pruning import keep_largest
 from skcross.linalg.scaling import reciprocal
@@ -24,7 +25,7 @@ from skcross.semantic.bridge import reliability
 from skcross.semantic.domain_model import Affinity, DomainModel
 from skcross.semantic.prior import Prior
 from skcross.semantic.prior_power import choose_power
-from skcross.semantic.similarity import TagSimilarity
+from skcross.semantic.similarity import DOCSTRING_SLOTS, TagSimilarity
 from skcross.semantic.tags import Profiles
 
 _PAIRS_WITH_CONCEPTS = 1000
@@ -38,21 +39,13 @@ class _State(NamedTuple):
     model: DomainModel | None
 
 
-class TagRecommender(Recommender):
-    """Base class of models that score ``user's tags @ affinity @ item's tags``, rescaled.
+class TagRecommender(DocstringSlots, Recommender):
+    """Base class of models that score ``user's tags @ affinity @ item's tags``, rescaled."""
 
-    Attributes
-    ----------
-    users_ : Profiles
-        The tags of every user.
-    user_scale_ : ndarray of shape (n_users,)
-        What each user's scores are multiplied by.
-    max_history_tags_ : int
-        How many tags a user gets from their items.
-    models_ : list of DomainModel
-        The model of each domain, or None where no item has a tag.
-    """
+    #: Our reconstruction of the method, or of a baseline, of Yang et al. (CIKM 2015).
+    PAPER: ClassVar[dict[str, Any]] = {"literal": True}
 
+    _docstring_slots = DOCSTRING_SLOTS
     _details: ClassVar[tuple[str, ...]] = ("review",)
     _fits_without_interactions: ClassVar[bool] = True
 
@@ -61,6 +54,10 @@ class TagRecommender(Recommender):
 
     user_tags: Table
     item_tags: Table
+    users_: Profiles
+    user_scale_: FloatArray  #: What each user's scores are multiplied by.
+    max_history_tags_: int  #: How many tags a user gets from their items.
+    models_: list[DomainModel | None]  #: None for a domain in which no item has a tag.
 
     def _matcher(self) -> TagSimilarity:
         """Return what holds the tags and knows their meaning."""
@@ -288,13 +285,3 @@ class TagRecommender(Recommender):
                 "concept": concepts,
             }
         )
-
-    # For AutoCross, until it scores states.
-
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        return self._user_scorer(self._trained_state(domain), domain).block(users)
-
-    def _fold_in(self, users: IntArray) -> None:
-        self.users_ = tags.user_profiles(self.data_, self.max_history_tags_, self.users_)
-        self.user_scale_ = reciprocal(self._lengths(self.users_))
-        self.models_ = [m and self._with_new_tags(m, self.users_, m.items) for m in self.models_]

@@ -1,6 +1,6 @@
 """Where tags come from: tables, free text, reviews and histories."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
 from sklearn.preprocessing import normalize
-from sklearn.utils import gen_batches
 
 from skcross._typing import IntArray, Table
 from skcross.data import Features, Ids, Interactions, SideTables, as_table
 from skcross.data.features import TAGS
 from skcross.data.tables import is_table, read_weights
+from skcross.linalg.products import pruned_product
 from skcross.linalg.pruning import keep_largest
 from skcross.linalg.scaling import reciprocal, scaled
 from skcross.text.tags import tag_keys, without_symbols
@@ -24,28 +24,17 @@ from skcross.text.vocabulary import build_vocabulary, encode
 Names: TypeAlias = NDArray[np.object_]
 
 TAGS_PER_OWNER = 300  # where they come from a text or a history
-_BLOCK_USERS = 2048
 _MOST_WORDS = 5000
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """The tags of users or items, with one column for all spellings of a tag.
+    """The tags of users or items, with one column for all spellings of a tag."""
 
-    Attributes
-    ----------
-    weights : sparse array
-        A row per user or item, and a column per tag.
-    names, keys : ndarray of str objects
-        Each tag as it was first spelled, and in the form in which tags are compared.
-    keeps_symbols : bool
-        Whether that form tells ``price<5`` from ``price>5``. In formats 1 and 2 it does not.
-    """
-
-    weights: sparse.csr_array
-    names: Names
-    keys: Names
-    keeps_symbols: bool = True
+    weights: sparse.csr_array  #: A row per user or item, and a column per tag.
+    names: Names  #: Each tag as it was first spelled.
+    keys: Names  #: Each tag in the form in which tags are compared.
+    keeps_symbols: bool = True  #: In files of formats 1 and 2, keys do not tell "<" from ">".
 
     @classmethod
     def of(cls, weights: sparse.csr_array, names: Any, known: Self | None = None) -> Self:
@@ -64,14 +53,8 @@ class Profiles:
 
     def columns(self, tags: slice) -> Self:
         """Return the profiles in some of the tags."""
-        return replace(
-            self, weights=self.weights[:, tags], names=self.names[tags], keys=self.keys[tags]
-        )
-
-    @property
-    def n_tagged(self) -> int:
-        """The number of users or items that have a tag."""
-        return int(np.count_nonzero(np.diff(self.weights.indptr)))
+        parts = self.weights[:, tags], self.names[tags], self.keys[tags]
+        return type(self)(*parts, self.keeps_symbols)
 
     def tf_idf(self) -> sparse.csr_array:
         """Return rows of length 1 in which rare tags count for more, and large weights for less."""
@@ -82,15 +65,11 @@ class Profiles:
 def user_profiles(data: Interactions, max_tags: int, known: Profiles | None = None) -> Profiles:
     """Return each user's own tags, together with the `max_tags` strongest of their history."""
     assert data.item_tags is not None
-    confidence = data.to_matrix(np.log1p(data.weight, dtype=np.float64))
     items = np.unique(data.item)
+    confidence = data.to_matrix(np.log1p(data.weight))[:, items]
     tags, names = data.item_tags.matrix[items], data.item_tags.names.values
-    shares = scaled(tags, reciprocal(tags.sum(axis=1)), dtype=np.float64)
-    blocks = [
-        keep_largest(confidence[rows][:, items] @ shares, max_tags)
-        for rows in gen_batches(data.n_users, _BLOCK_USERS)
-    ]
-    weights = sparse.vstack(blocks, format="csr")
+    shares = scaled(tags, reciprocal(tags.sum(axis=1)))
+    weights = pruned_product(confidence, shares, max_tags).astype(np.float64)
     if data.user_tags is not None:
         # The two sources have different units, so a user who has both gets half of each.
         own, trained = data.user_tags.matrix, data.training.user_features[TAGS].matrix
@@ -113,9 +92,7 @@ def item_profiles(
 
 def side_tables(user_tags: Table, item_tags: Table) -> SideTables:
     """Return the two tables as side data, with tags in place of any free text."""
-    return SideTables(
-        user_tags=_as_tag_table(user_tags, "user"), item_tags=_as_tag_table(item_tags, "item")
-    )
+    return SideTables(None, _as_tag_table(user_tags, "user"), _as_tag_table(item_tags, "item"))
 
 
 def review_tags(data: Interactions) -> Features:

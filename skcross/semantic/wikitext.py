@@ -77,9 +77,7 @@ def text_and_links(markup: str, namespaces: Mapping[str, int]) -> tuple[str, lis
     return html.unescape(text), links
 
 
-def _replace_outwards(
-    innermost: re.Pattern[str], replacement: str | Callable[[re.Match[str]], str], text: str
-) -> str:
+def _replace_outwards(innermost: re.Pattern, replacement: str | Callable, text: str) -> str:
     for _ in range(_DEEPEST_NESTING):
         text, n_replaced = innermost.subn(replacement, text)
         if not n_replaced:

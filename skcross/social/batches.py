@@ -20,29 +20,14 @@ _MIN_BATCHES = 8
 class UserBatches:
     """All the rows of some users, with negatives and the features of everything named.
 
-    Parameters
-    ----------
-    data : Interactions
-        The training rows.
-    features : Inputs
-        Those of all users and items.
-    weight : ndarray
-        The weight of each row in the loss.
-    batch_size : int
-        About how many rows a batch has.
-    n_negatives : int
-        How many negatives a row has.
-    shared : bool
-        Draw one set of negatives for the whole batch, mostly popular items, instead of uniform
-        unseen ones for each row.
-    rng : numpy.random.Generator
-        The source of all draws.
+    A batch has about `batch_size` rows, each with its `weight` in the loss and `n_negatives`
+    negatives. Those are uniform unseen items or, if `shared`, one mostly popular set for all rows.
     """
 
     def __init__(
         self,
         data: Interactions,
-        features: Inputs,
+        inputs: Inputs,
         weight: FloatArray,
         batch_size: int,
         n_negatives: int,
@@ -53,9 +38,9 @@ class UserBatches:
         self.weight = data.to_matrix(weight)
         self.n_rows = np.diff(self.weight.indptr)
         self.n_batches = max(_MIN_BATCHES, -(-len(data) // batch_size))
-        self.describe(features.items, features.users)
+        self.describe(inputs.items, inputs.users)
         # A feature's penalty is spread over the rows that it occurs in, to add up to one an epoch.
-        occurrences = np.r_[data.item_degree, self.n_rows].astype(np.float32) @ self.entities
+        occurrences = np.r_[data.item_degree, self.n_rows].astype(np.float32) @ abs(self.entities)
         self.penalty_share = reciprocal(occurrences)
 
         self.unseen = None if shared else NegativeSampler(data.matrix, data.catalogue.offsets)
@@ -96,7 +81,7 @@ class UserBatches:
         return {
             "features": features,
             "bags": as_sparse_tensor(bags),
-            "penalty": (uses @ bags) * self.penalty_share[features],
+            "penalty": (uses @ abs(bags)) * self.penalty_share[features],
             "n_items": len(items),
             "user": rows.row,
             "positive": places[: rows.nnz],

@@ -87,14 +87,9 @@ class FactorizationMachine(SocialRanker):
     [3, 4]
     """
 
-    #: The NSCR paper's SFM. Without friends and tags, and with ``item_bias=False``, it is its MF.
-    PAPER: ClassVar[dict[str, Any]] = {
-        **PAPER_TRAINING,
-        **PAPER_TAGS,
-        "item_bias": True,
-        "tag_values": "binary",
-        "newcomer_share": 0.0,
-    }
+    #: The NSCR paper's SFM. Without side data, and with ``item_bias=False``, it is that paper's MF.
+    PAPER: ClassVar[dict[str, Any]] = PAPER_TRAINING | PAPER_TAGS
+    PAPER |= {"item_bias": True, "tag_values": "binary", "newcomer_share": 0.0}
 
     friends: Table = None
     item_tags: Table = None
@@ -111,9 +106,8 @@ class FactorizationMachine(SocialRanker):
     regularization: NonNegative = 0.3
 
     def _ties(self, data: Interactions) -> sparse.csr_array:
-        if data.friends is None:
-            return sparse.csr_array((data.n_users, data.n_users), dtype=np.float32)
-        return super()._ties(data)
+        nobody = sparse.csr_array((data.n_users, data.n_users), dtype=np.float32)
+        return nobody if data.friends is None else super()._ties(data)
 
     def _inputs(self, data: Interactions, ties: sparse.csr_array) -> Inputs:
         friends = row_shares(ties)
@@ -123,13 +117,13 @@ class FactorizationMachine(SocialRanker):
         return MachineNetwork(**shared)
 
     def _feed(self, task: Task, network: MachineNetwork, batches: UserBatches) -> Iterable[Batch]:
-        features = task.inputs
-        personal = scaled(features.users, columns=~features.of_newcomers)
-        has_others = features.users.sign() @ features.of_newcomers > 0
+        inputs = task.inputs
+        personal = scaled(inputs.users, columns=~inputs.of_newcomers)
+        has_others = abs(inputs.users) @ inputs.of_newcomers > 0
 
         def epoch(number: int) -> Iterator[Batch]:
             hidden = has_others & (batches.rng.random(len(has_others)) < self.newcomer_share)
-            batches.describe(features.items, features.users - scaled(personal, hidden))
+            batches.describe(inputs.items, inputs.users - scaled(personal, hidden))
             return iter(batches)
 
         return EachEpoch(epoch)

@@ -9,7 +9,7 @@ from skcross.base import Recommender
 from skcross.data import Growth, Interactions
 from skcross.parameters import Count, Positive
 from skcross.ranking import Scorer
-from skcross.social.ties import row_of_entries, row_shares, symmetric_ties, warn_of_unlinked_friends
+from skcross.social.ties import row_shares, symmetric_ties, warn_of_unlinked_friends
 
 
 class FriendVote(Recommender):
@@ -64,7 +64,7 @@ class FriendVote(Recommender):
         for _ in range(self.n_hops - 1):
             hop = self.decay * hop @ self._remember("shares", lambda: row_shares(self.ties_))
             voters = voters + hop
-        voters.data[users[row_of_entries(voters)] == voters.indices] = 0
+        voters.data[users[voters.tocoo().row] == voters.indices] = 0
         return voters
 
     def _user_state(self, rows: Interactions, domain: int) -> sparse.csr_array:

@@ -1,7 +1,6 @@
 """Users and items as sparse rows: an id, attributes and, for some models, friends."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,7 @@ from skcross.social.ties import has_rows
 _ATTRIBUTE_LENGTH = 0.35
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(NamedTuple):
     """The rows of the users and of the items, over one set of columns; the item ids come first.
 
     `of_newcomers` marks the columns that a user without interactions can have too.
@@ -38,19 +36,10 @@ def build_inputs(
 ) -> Inputs:
     """Lay out the inputs, without those that training never sees.
 
-    Parameters
-    ----------
-    data : Interactions
-        The training rows and the attributes. Only the users who have rows have an id.
-    tags : {"binary", "damped", None}
-        Tags as 0 or 1; or as log(1 + weight / least weight), in which case a row's attributes are
-        scaled to length 0.35; or no attributes. A tag that users and items share is one column.
-    max_tags : int, optional
-        Keep only so many tags, those of the most users and items.
-    friends : scipy.sparse.csr_array, optional
-        Further inputs of the users.
-    cold_user_tags : bool
-        Keep the tags of the users who have no rows.
+    Only the users who have rows have an id and, unless `cold_user_tags`, tags. A tag that users and
+    items share is one column, and only the `max_tags` commonest are kept. ``"binary"`` tags are 0
+    or 1. ``"damped"`` ones are log(1 + weight / least weight), and a row's attributes are then
+    scaled to length 0.35. With None there are no attributes. `friends` are further user inputs.
     """
     trained = np.r_[np.ones(data.n_items, dtype=bool), has_rows(data)]
     blocks = [sparse.eye_array(len(trained), format="csr")]

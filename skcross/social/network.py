@@ -28,18 +28,9 @@ class Targets(NamedTuple):
 class FeatureNetwork(nn.Module):
     """Matrix factorisation in which a user or an item is the sum of its features' vectors.
 
-    Parameters
-    ----------
-    n_features, n_factors : int
-        The shape of the table of vectors.
-    objective : str
-        A key of `RANKING_LOSSES`.
-    regularization : float
-        The weight of the table's squared norm against the loss summed over an epoch.
-    item_bias : Tensor or None
-        The biases at the start, for the first features; None for a model without biases.
-    std : float
-        The standard deviation of the vectors at the start.
+    `objective` is a key of `RANKING_LOSSES`, and `regularization` weighs the table's squared norm
+    against the loss summed over an epoch. The vectors start with the deviation `std`. The biases
+    of the first features start at `item_bias`; with None, the model has no biases.
     """
 
     def __init__(

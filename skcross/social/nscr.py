@@ -105,7 +105,7 @@ class NSCRNetwork(FeatureNetwork):
         if self.pooling == "residual":
             return total + pairs, bias
         # An id without tags is in no pair, and would be the zero vector.
-        return torch.where(bags @ torch.ones_like(biases) == 1, total, pairs), bias
+        return torch.where(bags.square() @ torch.ones_like(biases) == 1, total, pairs), bias
 
     def batch_loss(
         self, people: Tensor, items: Tensor, biases: Tensor, targets: Targets, /, **social: Any
@@ -116,9 +116,8 @@ class NSCRNetwork(FeatureNetwork):
         loss = super().batch_loss(people[:n_users], items, biases, targets)
         if "shares" not in social:
             return loss
-        as_newcomers = self.ranking_loss(
-            social["shares"] @ people[n_users:], items, biases, targets
-        )
+        from_friends = social["shares"] @ people[n_users:]
+        as_newcomers = self.ranking_loss(from_friends, items, biases, targets)
         return loss + as_newcomers @ (targets.weight * social["social_weight"][targets.user])
 
 
@@ -227,9 +226,8 @@ class NSCR(SocialRanker):
     n_rounds: Count = 1
 
     def _inputs(self, data: Interactions, ties: sparse.csr_array) -> Inputs:
-        return build_inputs(
-            data, "binary" if self.pooling == "pairwise" else "damped", self.max_tags
-        )
+        is_pairwise = self.pooling == "pairwise"
+        return build_inputs(data, "binary" if is_pairwise else "damped", self.max_tags)
 
     def _network(self, task: Task, **shared: Any) -> NSCRNetwork:
         if self.n_rounds > self.max_epochs:

@@ -29,25 +29,11 @@ def propagate(
 ) -> tuple[FloatArray, FloatArray]:
     """Solve ``P = (1 - α)(I - αS)⁻¹P⁰``, where ``S = D^-½ W D^-½``.
 
-    Parameters
-    ----------
-    ties : scipy.sparse.csr_array
-        The symmetric matrix W.
-    vectors : ndarray of shape (n_users, n_factors)
-        P⁰ in the rows of the anchors; the other rows count as zero.
-    anchors : ndarray of bool
-        Who the anchors are.
-    alpha : float
-        How much of each vector comes from the friends, below 1.
-    tolerance : float
-        Stop when a sweep moves no row by more than this share of its size.
+    W is the symmetric `ties`, and P⁰ holds `vectors` in the rows of the `anchors` and zeros in the
+    others. The sweeps stop when none moves a row by more than `tolerance` of its size.
 
-    Returns
-    -------
-    means : ndarray of shape (n_users, n_factors)
-        Each user's weighted mean of the anchors' vectors. P is ``mass[:, None] * means``.
-    mass : ndarray of shape (n_users,)
-        The sum of those weights: 0 for a user whom no anchor reaches.
+    Returns each user's weighted mean of the anchors' vectors, and the sum of those weights, which
+    is 0 for a user whom no anchor reaches. P is their product.
     """
     order = _outwards(ties, anchors)
     inverse_root = reciprocal(np.sqrt(ties.sum(axis=1, dtype=np.float64)))

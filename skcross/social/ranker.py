@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from skcross._typing import BoolArray, FloatArray
+from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
 from skcross.exceptions import warn
@@ -41,8 +41,7 @@ PAPER_TAGS: dict[str, Any] = {"max_tags": 19, "new_item_ids": True}
 _BIAS_PSEUDO_COUNT = 0.3
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """What one run of training sees: the rows, the ties, who has rows, and the inputs."""
 
     data: Interactions
@@ -131,7 +130,11 @@ class SocialRanker(NeuralMixin, FactorRecommender):
 
     def _fit(self, data: Interactions) -> None:
         ties = self._ties(data)
-        self._report_unused_tables(data)
+        if data.friends is not None:
+            warn_of_unlinked_friends(data)
+        is_used = has_rows(data) | getattr(self, "cold_user_tags", False)
+        if data.user_tags and not data.user_tags.matrix[is_used].nnz:
+            warn("user_tags names no user of X, so it is not used. Check that the ids match.")
         with self._training() as rng:
             # Held-out rows of a known user would say nothing about users known only by friends.
             bridges = np.flatnonzero(has_rows(data) & (np.diff(ties.indptr) > 0))
@@ -149,13 +152,6 @@ class SocialRanker(NeuralMixin, FactorRecommender):
             )
         final = final.drop(columns="valid_score").assign(stage="all users")
         self.history_ = pd.concat([search.assign(stage="validation"), final], ignore_index=True)
-
-    def _report_unused_tables(self, data: Interactions) -> None:
-        if data.friends is not None:
-            warn_of_unlinked_friends(data)
-        is_used = has_rows(data) | getattr(self, "cold_user_tags", False)
-        if data.user_tags and not data.user_tags.matrix[is_used].nnz:
-            warn("user_tags names no user of X, so it is not used. Check that the ids match.")
 
     def _run(
         self,
@@ -182,14 +178,12 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         )
         batches = UserBatches(data, task.inputs, weight, *self._batch_shape(), is_softmax, rng)
 
+        def score(users: IntArray, domain: int) -> FloatArray:
+            return self._user_scorer(self.user_factors_, domain).block(users)
+
         def validate() -> float:
             self._adopt(task, network)
-            return validation_ndcg(
-                lambda users, domain: self._user_scorer(self.user_factors_, domain).block(users),
-                truth,
-                None,
-                data.catalogue.offsets,
-            )
+            return validation_ndcg(score, truth, None, data.catalogue.offsets)
 
         if truth is not None:
             settings["validate"] = validate

@@ -24,7 +24,7 @@ from skcross.social.inputs import Inputs, build_inputs
 from skcross.social.network import FeatureNetwork, Targets
 from skcross.social.propagation import first_anchors, interpolate
 from skcross.social.ranker import PAPER_TRAINING, SocialRanker, Task
-from skcross.social.ties import has_rows, row_of_entries, row_shares
+from skcross.social.ties import has_rows, row_shares
 
 _TIES_PER_BLOCK = 100_000
 
@@ -124,7 +124,7 @@ def _similarity(data: Interactions, ties: sparse.csr_array) -> sparse.csr_array:
         return ties
     tags = scaled(data.user_tags.matrix.sign(), has_rows(data))
     counts, similarity = tags.sum(axis=1), ties.copy()
-    users, friends = row_of_entries(similarity), similarity.indices
+    users, friends = similarity.tocoo().coords
     tagged = np.flatnonzero(counts[users] * counts[friends])
     for block in np.array_split(tagged, len(tagged) // _TIES_PER_BLOCK + 1):
         user, friend = users[block], friends[block]

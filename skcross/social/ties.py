@@ -16,7 +16,7 @@ def symmetric_ties(friends: sparse.csr_array | None) -> sparse.csr_array:
     if friends is None:
         raise ValueError("This model needs friends: a table with the columns user and friend.")
     ties = friends.maximum(friends.T).tocsr().astype(np.float32, copy=False)
-    ties.data[row_of_entries(ties) == ties.indices] = 0
+    ties.data[ties.tocoo().row == ties.indices] = 0
     ties.eliminate_zeros()
     return ties
 
@@ -32,11 +32,6 @@ def warn_of_unlinked_friends(data: Interactions) -> None:
         warn("friends links no user of X to anyone, so it is not used. Check that the ids match.")
 
 
-def row_of_entries(matrix: sparse.csr_array) -> IntArray:
-    """Return the row of each stored entry."""
-    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-
-
 def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:
     """Scale each row that is not empty to a sum of 1."""
     return scaled(matrix, reciprocal(matrix.sum(axis=1, dtype=np.float64)))
@@ -46,16 +41,8 @@ class Walker:
     """Estimates by random walks how much propagation gives a user of each other anchor's vector.
 
     Row u of ``(1 - α) Σ αᵗ Sᵗ``, over t ≥ 1, is ``α √(d_u / d_v)`` times the chance that a walk
-    from u ends at v, if it takes one step and then each further one with the chance α.
-
-    Parameters
-    ----------
-    ties : scipy.sparse.csr_array
-        The symmetric weights. A step picks a tie in proportion to its weight.
-    anchors : ndarray of bool
-        The users who have vectors.
-    alpha : float
-        As in `propagate`.
+    from u ends at v, if it takes one step and then each further one with the chance α. A step
+    picks one of the symmetric `ties` in proportion to its weight.
     """
 
     def __init__(self, ties: sparse.csr_array, anchors: BoolArray, alpha: float) -> None:

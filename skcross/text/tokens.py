@@ -34,19 +34,9 @@ _ASCII_FOLD = bytes(
 
 @dataclass(frozen=True)
 class Tokens:
-    """The words of many texts, as codes: text ``i`` is ``words[codes[offsets[i]:offsets[i + 1]]]``.
+    """Many texts as codes: text ``i`` is ``words[codes[offsets[i]:offsets[i + 1]]]``."""
 
-    Attributes
-    ----------
-    words : ndarray of str objects
-        The distinct words, in order of first appearance.
-    codes : ndarray of int32
-        The position in ``words`` of every token, text after text.
-    offsets : ndarray of int64
-        Where each text starts in ``codes``, and where the last one ends.
-    """
-
-    words: NDArray[np.object_]
+    words: NDArray[np.object_]  #: The distinct words, in order of first appearance.
     codes: NDArray[np.int32]
     offsets: NDArray[np.int64]
 
@@ -118,13 +108,7 @@ def simplified(text: str) -> str:
 
 
 def traditional(text: str) -> str:
-    """Spell Chinese in traditional characters.
-
-    Examples
-    --------
-    >>> traditional("电影")
-    '電影'
-    """
+    """Spell Chinese in traditional characters."""
     return _converter("s2t")(text) if _HAS_HAN.search(text) else text
 
 

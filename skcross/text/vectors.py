@@ -21,12 +21,7 @@ _MAX_EPOCHS = 10
 class WordVectors:
     """A read-only table of word vectors that holds nothing but arrays, so it can be saved.
 
-    Attributes
-    ----------
-    words : ndarray of str objects
-        Distinct words.
-    vectors : ndarray of shape (n_words, width)
-        A row for each.
+    `words` are distinct, and `vectors` has a row for each.
     """
 
     words: NDArray[np.object_]

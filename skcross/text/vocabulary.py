@@ -30,19 +30,12 @@ def build_vocabulary(
     """
     counts = np.bincount(tokens.codes, minlength=len(tokens.words))
     if authors is not None:
-        counts *= is_shared(tokens, authors)
+        writers, one_writer = np.repeat(authors, np.diff(tokens.offsets)), np.zeros_like(counts)
+        one_writer[tokens.codes] = writers
+        counts *= np.bincount(tokens.codes, writers != one_writer[tokens.codes], len(counts)) > 0
     frequent = np.flatnonzero(counts >= max(min_count, 1))
     words = tokens.words[frequent]
     return words[np.lexsort((words, -counts[frequent]))[:max_size]]
-
-
-def is_shared(tokens: Tokens, authors: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """Tell which of ``tokens.words`` two authors wrote, given a code for each text's author."""
-    writers = np.repeat(authors, np.diff(tokens.offsets))
-    one_writer = np.zeros(len(tokens.words), writers.dtype)
-    one_writer[tokens.codes] = writers
-    by_others = tokens.codes[writers != one_writer[tokens.codes]]
-    return np.bincount(by_others, minlength=len(tokens.words)) > 0
 
 
 def encode(
@@ -50,16 +43,8 @@ def encode(
 ) -> Tokens:
     """Code texts by the position of each word in a vocabulary.
 
-    Parameters
-    ----------
-    tokens : Tokens
-        The texts.
-    vocabulary : sequence of str
-        Distinct words. Special tokens, such as ``"<unk>"``, can be put in front.
-    unknown : str, optional
-        The entry of `vocabulary` that stands for all other words. By default they are dropped.
-    max_length : int, optional
-        Keep only the first so many of each text's remaining words.
+    Other words become the entry `unknown`, such as ``"<unk>"``, and by default are dropped. Each
+    text keeps the first `max_length` of the words that remain.
 
     Examples
     --------

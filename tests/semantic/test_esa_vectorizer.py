@@ -9,8 +9,8 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from skcross import Encyclopedia, ESAVectorizer
+from skcross.linalg.pruning import keep_largest
 from skcross.semantic import esa_vectorizer
-from skcross.semantic.pruning import keep_largest
 
 WORDS = ["w1", "w2", "w3", "w4", "w5"]
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=8)
