@@ -32,13 +32,14 @@ GAINS = {
     "tags in SFM": ("SFM", "SFM-a"),
     "first layer": ("NSCR-1", "NSCR-0"),
     "second layer": ("NSCR-2", "NSCR-1"),
-    "two layers, rescaled": ("NSCR-2, rescaled", "NSCR-0"),
 }
 
 
 def models(friends: pd.DataFrame, user_tags: pd.DataFrame, item_tags: pd.DataFrame) -> dict:
     def published(kind, *tables, **changes):
         schedule = {} if "--full" in sys.argv else SHORT
+        if schedule and kind is NSCR and changes.get("n_layers") != 0:
+            changes["layer_rate"] = 0.01 / SHORT["learning_rate"]  # faster layers can die
         return kind(*tables, **kind.PAPER | schedule | changes, random_state=0)
 
     tags = item_tags, user_tags
@@ -53,7 +54,6 @@ def models(friends: pd.DataFrame, user_tags: pd.DataFrame, item_tags: pd.DataFra
         "SR-a": published(SocialRegularization, friends),
         **{f"NSCR-{n}": published(NSCR, friends, *tags, n_layers=n) for n in (0, 1, 2)},
         "NSCR-2-a": published(NSCR, friends),
-        "NSCR-2, rescaled": published(NSCR, friends, *tags, rescale=True),
         "NSCR-0, friends rewired": published(NSCR, rewired, *tags, n_layers=0),
         "friend vote": FriendVote(friends),
         "NSCR, our defaults": NSCR(friends, *tags, random_state=0),

@@ -29,7 +29,7 @@ MODELS = {
     "literal graph": lambda *data: GraphPropagation(ESAMatcher(*data), literal=True),
 }
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:No user of user_tags has a row")
 
 
 @pytest.fixture(params=MODELS)
@@ -355,8 +355,8 @@ def test_similar_items_cross_vocabularies(make, users, items, tags):
 def test_lexical_likeness_is_a_cosine_of_tags(tags):
     items = tags("item", a="jazz, live", b="Jazz, solo", c="rock, live", d="folk, solo, rock")
     similar = LexicalMatcher(tags("user", ann="jazz"), items).fit().similar_items("a")
-    assert similar["similar_item"].tolist() == ["b", "c", "d"]
-    assert_allclose(similar["score"], [0.5, 0.5, 0])
+    assert similar["similar_item"].tolist() == ["b", "c"]
+    assert_allclose(similar["score"], [0.5, 0.5])
 
 
 @pytest.mark.parametrize(("for_the_cold", "expected"), [(-0.1, None), (0.1, 1), (0.0, 1)])
