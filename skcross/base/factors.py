@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross._typing import BoolArray, FloatArray
 from skcross.base.folding import Folding
 from skcross.base.history import read_history
 from skcross.base.recommender import Recommender
@@ -127,25 +127,20 @@ class FactorRecommender(Recommender):
                     "learning_rate, raise regularization, or rescale the weights."
                 )
 
-    def _user_state(self, rows: Interactions, domain: int) -> Any:
-        if self._fills("_fold_in"):
-            return super()._user_state(rows, domain)
+    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         if rows is self.data_:
             return self.user_factors_
+        if self._fills("_fold_in"):
+            return super()._user_state(rows, domain).user_factors_
         return self._folding().vectors(self._trained_codes(rows), rows.matrix)
 
-    def _user_scorer(self, state: Any, domain: int) -> Scorer:
-        if not isinstance(state, np.ndarray):
-            return super()._user_scorer(state, domain)
+    def _user_scorer(self, state: FloatArray, domain: int) -> Scorer:
         return self._index("item factors", self.item_factors_, domain).scorer(state, self._n_jobs)
 
-    def _serves(self, rows: Interactions, state: Any, domain: int) -> BoolArray:
-        served = super()._serves(rows, state, domain)
-        return served & state.any(axis=1) if isinstance(state, np.ndarray) else served
+    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
+        return rows.reaches(domain) & state.any(axis=1)
 
     def _item_scorer(self, source: int, domain: int) -> Scorer:
-        if self._fills("_similarity_scorer"):
-            return super()._item_scorer(source, domain)
         return self._cosine_scorer(self._item_vectors, source, domain)
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
@@ -153,24 +148,5 @@ class FactorRecommender(Recommender):
         return self._with_baseline(parts, user, item)
 
     def _folding(self) -> Folding:
-        arrays = self.data_.training.matrix, self.user_factors_, self.item_factors_
-        return self._remember_for_items("folding", lambda: Folding(*arrays, self.settings_))
-
-    # For the models that do not yet score a state.
-
-    def _user_factors(self, domain: int) -> FloatArray:
-        return self.user_factors_
-
-    def _score(self, users: IntArray, domain: int) -> FloatArray:
-        return self._scorer(domain).block(users)
-
-    def _scorer(self, domain: int) -> Scorer:
-        users = self._remember(("user_factors", domain), lambda: self._user_factors(domain))
-        return self._index("item factors", self.item_factors_, domain).scorer(users, self._n_jobs)
-
-
-class FoldingRecommender(FactorRecommender):
-    """A `FactorRecommender` that does not yet score a state."""
-
-    def _fold_in(self, users: IntArray) -> None:
-        self.user_factors_ = self._folding().vectors(users, self.data_.matrix)
+        arrays = self.data_.matrix, self.user_factors_, self.item_factors_
+        return self._remember("folding", lambda: Folding(*arrays, self.settings_))

@@ -72,11 +72,3 @@ class Folding:
         counts = np.diff(rows.indptr)
         sums = rows.sign() @ self.item_vectors
         return np.c_[sums, counts] / np.sqrt(counts.clip(1))[:, None]
-
-
-def __getattr__(name: str) -> type:
-    if name != "FoldingRecommender":
-        raise AttributeError(name)
-    from skcross.base.factors import FoldingRecommender
-
-    return FoldingRecommender

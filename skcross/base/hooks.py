@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.base.former import FormerHooks, Shifted
 from skcross.data import Interactions, SideTables
 from skcross.data.growth import Growth
 from skcross.linalg.scaling import unit_rows
@@ -30,7 +29,7 @@ SETTINGS: dict[str, Any] = {
 }
 
 
-class Hooks(FormerHooks):
+class Hooks:
     """The model's side of the contract."""
 
     #: Which of "rating", "time", "review" and "events" `_fit` gets, if the table has them.
@@ -60,7 +59,7 @@ class Hooks(FormerHooks):
         if rows is self.data_:
             return None
         folded = copy.copy(self)
-        folded.data_, folded._cache_ = rows, {"items": self._remember("items", dict)}
+        folded.data_, folded._cache_ = rows, {}
         folded._fold_in(self._trained_codes(rows))
         return folded
 
@@ -69,12 +68,11 @@ class Hooks(FormerHooks):
 
         It is called for every request, so the work belongs in the state or in the scorer.
         """
-        return (self if state is None else state)._scorer(domain)
+        model = self if state is None else state
+        return self._block_scorer(domain, lambda users: model._score(users, domain))
 
     def _serves(self, rows: Interactions, state: Any, domain: int) -> BoolArray:
         """Tell which users of `rows` can get a personal list; the rest get the fallback."""
-        if self._fills("_knows"):
-            return (state if isinstance(state, Hooks) else self)._knows(domain)
         return rows.reaches(domain)
 
     def _item_scorer(self, source: int, domain: int) -> Scorer:
@@ -82,7 +80,7 @@ class Hooks(FormerHooks):
 
         Both are numbered from 0 in their domains.
         """
-        return Shifted(self._similarity_scorer(domain), self.data_.span(source).start)
+        raise NotImplementedError
 
     def _explain(self, user: int, item: int) -> pd.DataFrame:
         """Return the parts of a score, in any order, as ``kind, name, domain, contribution``."""
@@ -147,8 +145,8 @@ class Hooks(FormerHooks):
     def _find_domain(self, name: Hashable | None) -> int:
         return self.data_.catalogue.find_domain(self._target() if name is None else name)
 
-    def _fills(self, *hooks: str) -> bool:
-        return any(getattr(type(self), hook) is not getattr(Hooks, hook) for hook in hooks)
+    def _fills(self, hook: str) -> bool:
+        return getattr(type(self), hook) is not getattr(Hooks, hook)
 
     def _remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Derive something from the fitted attributes once. It is not saved."""
@@ -184,7 +182,7 @@ class Hooks(FormerHooks):
 
     def _index(self, name: Hashable, vectors: FloatArray, domain: int) -> ItemIndex:
         """Index a domain's rows of `vectors` for the fast top-k, once for each `name`."""
-        return self._remember_for_items(
+        return self._remember(
             (name, domain, self._device),
             lambda: index_on(self._device, vectors[self.data_.span(domain)]),
         )

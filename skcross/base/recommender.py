@@ -302,7 +302,7 @@ class Recommender(Hooks, BaseEstimator):
             )
         return pd.DataFrame(counts, columns=["above", "tied", "below"])
 
-    @available_if(lambda self: self._fills("_item_scorer", "_similarity", "_similarity_scorer"))
+    @available_if(lambda self: self._fills("_item_scorer"))
     @on_snapshot
     def similar_items(
         self,

@@ -141,11 +141,6 @@ class Routes:
         return counts
 
 
-def knows(model: Hooks, domain: int) -> np.ndarray:
-    """Tell which users `model` knows in `domain`; a last False serves the code -1."""
-    return Users(model, domain).known
-
-
 def tie_rank(model: Hooks, domain: int) -> IntArray:
     """Return the order in which `model` breaks ties in `domain`."""
     return model._remember(("tie_rank", domain), lambda: model._tie_rank(domain).astype(np.int32))

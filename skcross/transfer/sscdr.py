@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from skcross._typing import FloatArray, IntArray
-from skcross.data.interactions import take_rows
+from skcross.data.features import take_rows
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.parallel import kernel
 from skcross.parameters import Count, NonNegative, Positive, Seed, Whole

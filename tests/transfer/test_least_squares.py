@@ -22,7 +22,8 @@ def problem(seed):
 
 def pair_weights(dense):
     visited = np.stack([dense[:, domain == DOMAIN].any(axis=1) for domain in range(3)], axis=1)
-    return (visited * WEIGHTS)[:, DOMAIN] * (1 + 3 * np.log2(1 + dense))
+    strength = np.log2(1 + dense)
+    return (visited * WEIGHTS)[:, DOMAIN] * (1 + 3 * strength / strength[dense > 0].mean())
 
 
 @settings(max_examples=20)
