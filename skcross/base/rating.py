@@ -57,7 +57,7 @@ class RatingRecommender(Recommender):
 
     def _fallback_scorer(self, domain: int) -> Scorer:
         biases, span = self.biases_, self.data_.span(domain)
-        index = self._remember_for_items(
+        index = self._remember(
             ("biases", domain), lambda: ItemIndex(biases.item_factors(self.data_)[span])
         )
         users = self._remember("user_biases", lambda: biases.user_factors(with_unknown=True))
