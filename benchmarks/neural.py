@@ -11,12 +11,13 @@ from torch import Tensor, nn
 from benchmarks.timing import show, timed
 from skcross.data import Interactions, encode
 from skcross.datasets import load_table
+from skcross.linalg.holdout import hold_out
 from skcross.neural.batches import Batches, NegativeSampler
 from skcross.neural.dot import dot_scores
 from skcross.neural.layers import embedding
 from skcross.neural.loop import Update, train
 from skcross.neural.losses import bpr_loss
-from skcross.neural.validation import hold_out, validation_ndcg
+from skcross.neural.validation import validation_ndcg
 
 N_FACTORS, BATCH_SIZE, N_EPOCHS = 64, 2048, 20
 RATES = (0.001, 0.003, 0.01)

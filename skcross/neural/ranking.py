@@ -9,8 +9,9 @@ from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data import Interactions
+from skcross.linalg.holdout import hold_out
 from skcross.neural.batches import Batches, BatchesByUser, NegativeSampler, PooledSampler
-from skcross.neural.validation import MAX_VALIDATION_USERS, hold_out, validation_ndcg
+from skcross.neural.validation import MAX_VALIDATION_USERS, validation_ndcg
 
 #: Scores some users against a range of item codes.
 ScoreBlock = Callable[[IntArray, slice], ArrayLike]

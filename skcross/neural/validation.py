@@ -1,4 +1,4 @@
-"""A validation cut of the training rows, and its ranking score."""
+"""The ranking score of the rows that a network sets aside."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
+from skcross.linalg.holdout import hold_out  # noqa: F401
 from skcross.metrics.accuracy import accuracy_of_lists
 from skcross.metrics.names import parse_metrics
 from skcross.ranking import BlockScorer, Eligible
@@ -18,22 +19,6 @@ from skcross.ranking import BlockScorer, Eligible
 MAX_VALIDATION_USERS = 1000
 
 (_NDCG,) = parse_metrics("ndcg@10")
-
-
-def hold_out(
-    users: np.ndarray, fraction: float, rng: np.random.Generator, max_users: int | None = None
-) -> np.ndarray:
-    """Mark about `fraction` of the rows at random, leaving every user at least one.
-
-    With `max_users`, only so many users lose rows.
-    """
-    draws = rng.random(len(users))
-    largest = np.zeros(users.max(initial=0) + 1)
-    np.maximum.at(largest, users, draws)
-    held = (draws < fraction) & (draws < largest[users])
-    if max_users is not None:
-        held &= np.isin(users, rng.permutation(np.unique(users[held]))[:max_users])
-    return held
 
 
 def validation_ndcg(

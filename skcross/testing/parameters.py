@@ -40,6 +40,7 @@ _QUICK: dict[str, Parameters | Callable[[Bunch], Parameters]] = {
     "SingleDomain": lambda _: {"estimator": skcross.ALS(8, max_epochs=2)},
     "Rerank": lambda _: {"estimator": skcross.ALS(8, max_epochs=2)},
     # Sequences and content
+    "SASRec": {"n_factors": 8, "max_epochs": 1},
     # Social models
     "FactorizationMachine": _SOCIAL_RANKER,
     "NSCR": _SOCIAL_RANKER,

@@ -5,10 +5,11 @@ from scipy import sparse
 from sklearn.metrics import ndcg_score
 from torch.nn import functional
 
+from skcross.linalg.holdout import hold_out
 from skcross.neural import losses
 from skcross.neural.dot import dot_scores
 from skcross.neural.layers import embedding, infer, mlp, reverse_gradient
-from skcross.neural.validation import hold_out, validation_ndcg
+from skcross.neural.validation import validation_ndcg
 
 
 def test_losses_equal_their_definitions():
