@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.linalg.holdout import hold_out  # noqa: F401
 from skcross.metrics.accuracy import accuracy_of_lists
 from skcross.metrics.names import parse_metrics
 from skcross.ranking import BlockScorer, Eligible

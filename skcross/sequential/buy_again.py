@@ -9,16 +9,16 @@ from skcross._typing import BoolArray, FloatArray
 from skcross.data import Events, Interactions
 from skcross.parameters import Positive
 from skcross.ranking import Scorer
+from skcross.sequential.base import EventCounter
 from skcross.sequential.fading import fade, filled_times, find_half_life, latest_time, some_users
-from skcross.sequential.trending import TrendFallback, faded_popularity
 
 
-class BuyAgain(TrendFallback):
+class BuyAgain(EventCounter):
     """Recommend what a user has had often and lately.
 
     It is the baseline to beat where people repeat themselves, as with groceries and music. Ask for
-    its lists with ``exclude_seen=False``: every other item scores 0, and follows in the order of
-    `Trending`. The score is the sum of the weights of the user's rows for the item, each halved
+    its lists with ``exclude_seen=False``: every other item scores 0, and follows in order of
+    popularity. The score is the sum of the weights of the user's rows for the item, each halved
     with every `half_life` of its age. Fitting takes time linear in the rows.
 
     Parameters
@@ -37,8 +37,6 @@ class BuyAgain(TrendFallback):
         The half-life that was used. It is infinite if nothing fades.
     now_ : float or None
         The time from which ages are counted, unless a user's `history` is later.
-    trend_ : ndarray of shape (n_items,)
-        The scores of `Trending`, which unknown users get.
 
     Examples
     --------
@@ -61,7 +59,6 @@ class BuyAgain(TrendFallback):
 
     def _fit(self, data: Interactions) -> None:
         events = data.events
-        self.trend_, _ = faded_popularity(data)
         self.now_ = latest_time(events)
         self.half_life_ = self.half_life or self._find_half_life(data)
 
@@ -83,7 +80,7 @@ class BuyAgain(TrendFallback):
         def count() -> sparse.csr_array:
             events = rows.events
             counts = events.weight * fade(self._ages(events), self.half_life_)
-            return sparse.csr_array((counts, (events.user, events.item)), rows.matrix.shape)
+            return rows.to_matrix(np.bincount(rows.event_pair, counts, len(rows)))
 
         return self._remember("counts", count) if rows is self.data_ else count()
 

@@ -11,13 +11,13 @@ from skcross._typing import BoolArray
 from skcross.data import Interactions
 from skcross.parameters import Count, Fraction, Jobs, NonNegative, Positive
 from skcross.ranking import Scorer
+from skcross.sequential.base import EventCounter
 from skcross.sequential.scorer import SparseScorer
 from skcross.sequential.transitions import find_time_scale, history_weights, transition_table
-from skcross.sequential.trending import TrendFallback, faded_popularity
 
 
 @dataclass(eq=False, repr=False)
-class NextItem(TrendFallback):
+class NextItem(EventCounter):
     """Predict a user's next item from their latest ones, in all domains, in closed form.
 
     The first model to try where order matters. The scores are x B, where x weighs the user's latest
@@ -66,8 +66,6 @@ class NextItem(TrendFallback):
         B, in single precision. `similar_items` lists a row of it: what tends to come next.
     time_scale_ : float
         The time scale that was used.
-    trend_ : ndarray of shape (n_items,)
-        The scores of `Trending`, which unknown users get.
 
     References
     ----------
@@ -94,7 +92,6 @@ class NextItem(TrendFallback):
     n_jobs: Jobs = None
 
     def _fit(self, data: Interactions) -> None:
-        self.trend_, _ = faded_popularity(data)
         self.time_scale_ = float(self.time_scale or find_time_scale(data.events))
         settings = self.window, self.n_neighbors, self.regularization, self.damping
         self.transitions_ = transition_table(data, self.time_scale_, *settings, self.n_jobs)

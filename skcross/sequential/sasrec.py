@@ -25,14 +25,13 @@ from skcross.neural.validation import MAX_VALIDATION_USERS
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.sequential.packing import Windows
 from skcross.sequential.transitions import Steps
-from skcross.sequential.trending import TrendFallback, faded_popularity
 
 _FEWEST_BATCHES = 16
 _STEPS_PER_BLOCK = 8192
 
 
 @dataclass(eq=False, repr=False)
-class SASRec(NeuralMixin, TrendFallback, FactorRecommender):
+class SASRec(NeuralMixin, FactorRecommender):
     """Predict a user's next item by self-attention over their latest ones, in all domains.
 
     It is the usual neural baseline for sequences. `NextItem` fits far faster and is often as
@@ -78,8 +77,6 @@ class SASRec(NeuralMixin, TrendFallback, FactorRecommender):
         The network.
     user_factors_, item_factors_ : ndarray
         The output at each user's last step, and the items' vectors. Their product is the score.
-    trend_ : ndarray of shape (n_items,)
-        The scores of `Trending`, which unknown users get.
     {training_attributes}
 
     References
@@ -124,13 +121,14 @@ class SASRec(NeuralMixin, TrendFallback, FactorRecommender):
     verbose: int = 0
     random_state: Seed = None
 
+    _details = ("events",)
+
     # A score does not split into parts.
     _explain = Recommender._explain
 
     def _fit(self, data: Interactions) -> None:
         if self.n_factors % self.n_heads:
             raise ParameterError(f"n_heads={self.n_heads} must divide n_factors={self.n_factors}.")
-        self.trend_, _ = faded_popularity(data)
         with self._training() as rng:
             train, rows = _cut_last_rows(data, self.validation_fraction, rng)
             steps = Steps.of(train.events)

@@ -10,6 +10,7 @@ from skcross.data import Events, Interactions
 from skcross.data.catalogue import Catalogue
 from skcross.linalg import scaling
 from skcross.linalg.pruning import keep_largest
+from skcross.linalg.rows import sorted_rows
 from skcross.parallel import for_each_block, kernel
 
 _STEPS_PER_BLOCK = 2**16
@@ -114,7 +115,7 @@ def history_weights(
     """Return the weights of each user's latest items, as users by items: see `NextItem`."""
     steps = Steps.of(rows.events, time_scale)
     entries = _weigh_latest(steps, min(int(length), rows.n_items), float(decay), float(time_weight))
-    return sparse.csr_array(entries, (rows.n_users, rows.n_items))
+    return sorted_rows(*entries, rows.n_items)
 
 
 @kernel()
@@ -176,9 +177,13 @@ def _weigh_latest(steps, length, decay, time_weight):  # type: ignore[no-untyped
                 if columns[entry] == item[step]:
                     break
             else:
+                entry, n = n, n + 1
+                while entry > first and columns[entry - 1] > item[step]:  # keeps the row sorted
+                    values[entry], columns[entry] = values[entry - 1], columns[entry - 1]
+                    entry -= 1
                 timing = 1 - time_weight + time_weight / (1 + elapsed)
-                values[n], columns[n] = weight[step] * timing / (1 + n - first) ** decay, item[step]
-                n += 1
+                values[entry] = weight[step] * timing / (n - first) ** decay
+                columns[entry] = item[step]
             elapsed += gap[step]
         offsets[user + 1] = n
     return values[:n], columns[:n], offsets

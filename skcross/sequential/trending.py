@@ -4,11 +4,11 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.base import Recommender
+from skcross._typing import BoolArray, FloatArray
 from skcross.data import Interactions
 from skcross.parameters import Positive
 from skcross.ranking import Scorer
+from skcross.sequential.base import EventCounter
 from skcross.sequential.fading import fade, filled_times, find_half_life, latest_time, some_users
 
 
@@ -23,7 +23,7 @@ def faded_popularity(
     ages = now - filled_times(events, np.nan)
     if (is_unknown := np.isnan(ages)).any():
         ages[is_unknown] = np.median(ages[~is_unknown])
-    totals = data.matrix[events.user, events.item].astype(np.float64)
+    totals = data.weight[data.event_pair].astype(np.float64)
     votes = events.weight * np.log2(1 + totals) / totals
     if half_life is None:
         some = some_users(events)
@@ -33,22 +33,7 @@ def faded_popularity(
     return np.bincount(events.item, votes * fade(ages, half_life), data.n_items), float(half_life)
 
 
-class TrendFallback(Recommender):
-    """Base class of models that give unknown users what is popular now, and break ties by it."""
-
-    _details = ("events",)
-
-    trend_: FloatArray
-
-    def _popularity(self, domain: int) -> FloatArray:
-        return self.trend_[self.data_.span(domain)]
-
-    def _tie_rank(self, domain: int) -> IntArray:
-        degrees = self.data_.item_degree[self.data_.span(domain)]
-        return np.argsort(np.lexsort((-degrees, -self._popularity(domain))))
-
-
-class Trending(TrendFallback):
+class Trending(EventCounter):
     """Recommend the items that are popular now.
 
     It is the baseline to beat wherever rows have times, and on news that is hard. A user's rows
@@ -69,7 +54,7 @@ class Trending(TrendFallback):
     ----------
     half_life_ : float
         The half-life that was used. It is infinite if nothing fades.
-    trend_ : ndarray of shape (n_items,)
+    popularity_ : ndarray of shape (n_items,)
         The score of each item of ``data_.catalogue``.
 
     Examples
@@ -92,13 +77,16 @@ class Trending(TrendFallback):
         self.event_weights = event_weights
 
     def _fit(self, data: Interactions) -> None:
-        self.trend_, self.half_life_ = faded_popularity(data, self.half_life)
+        self.popularity_, self.half_life_ = faded_popularity(data, self.half_life)
+
+    def _popularity(self, domain: int) -> FloatArray:
+        return self.popularity_[self.data_.span(domain)]
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         return np.broadcast_to(np.float32(1), (rows.n_users, 1))
 
     def _user_scorer(self, state: FloatArray, domain: int) -> Scorer:
-        return self._index("trend", self.trend_[:, None], domain).scorer(state, None)
+        return self._index("popularity", self.popularity_[:, None], domain).scorer(state, None)
 
     def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
         return np.ones(rows.n_users, dtype=bool)
