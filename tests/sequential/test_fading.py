@@ -65,4 +65,6 @@ def test_a_later_history_outweighs_old_habits():
     model = BuyAgain(7).fit(log(0))
     history = pd.DataFrame({"user": [0], "item": [39], "time": [1e6]})
     best = model.recommend(0, 1, history=history, exclude_seen=False)
-    assert best[["item", "score"]].values.tolist() == [[39, 1]]
+    assert best[["item", "score"]].values.tolist() == [
+        [39, pytest.approx(1 / model.data_.weight_unit)]
+    ]

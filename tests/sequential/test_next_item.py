@@ -19,13 +19,13 @@ def log(seed, n_rows=150):
     return pd.DataFrame(columns | {"time": np.sort(rng.integers(60, size=n_rows))})
 
 
-def naive_scores(X, window, n_neighbors, length, scale):
+def naive_scores(X, window, n_neighbors, length, scale, unit):
     """Follow the model's definition, with loops and dense matrices."""
     counts, totals, histories = np.zeros((N_ITEMS, N_ITEMS)), np.zeros(N_ITEMS), []
     for _, rows in X.groupby("user"):
         is_first = rows["item"].diff() != 0
         item = rows["item"][is_first].to_numpy()
-        weight = np.log2(1 + is_first.cumsum().value_counts(sort=False).to_numpy())
+        weight = np.log2(1 + is_first.cumsum().value_counts(sort=False).to_numpy() / unit)
         clock = rows["time"].diff()[is_first].fillna(0).cumsum().to_numpy() / scale
         np.add.at(totals, item, weight)
         for a, b in permutations(range(len(item)), 2):
@@ -49,7 +49,7 @@ def naive_scores(X, window, n_neighbors, length, scale):
 def test_scores_equal_the_definition(seed, window, n_neighbors, length):
     X = log(seed)
     model = NextItem(window, n_neighbors=n_neighbors, history_length=length, time_scale=3).fit(X)
-    expected = naive_scores(X, window, n_neighbors, length, 3)
+    expected = naive_scores(X, window, n_neighbors, length, 3, model.data_.weight_unit)
     for domain in range(3):
         lists = model.recommend(k=3, domain=domain, exclude_seen=False)
         best = -np.sort(-expected[:, 5 * domain : 5 * domain + 5])[:, :3]
