@@ -46,6 +46,7 @@ from .semantic.graph_propagation import GraphPropagation as GraphPropagation
 from .semantic.lexical_matcher import LexicalMatcher as LexicalMatcher
 from .sequential.buy_again import BuyAgain as BuyAgain
 from .sequential.next_item import NextItem as NextItem
+from .sequential.sasrec import SASRec as SASRec
 from .sequential.trending import Trending as Trending
 from .social.factorization_machine import FactorizationMachine as FactorizationMachine
 from .social.friend_vote import FriendVote as FriendVote
