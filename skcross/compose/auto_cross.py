@@ -85,7 +85,8 @@ class AutoCross(Recommender):
         ``"auto"`` takes the middle of a scale of a few levels; with None every row is a liking.
     retrieval : {"auto", "exact", "tables"}, default="auto"
         Exact retrievers pass over the training rows for each request, and are a few percent more
-        accurate. ``"auto"`` takes them for up to 450,000 pairs and two targets.
+        accurate on rows without times. ``"auto"`` takes them there, up to 450,000 pairs and two
+        targets.
     n_rounds : int, optional
         The number of folds; by default from 8 on small data to 1 on millions of rows.
     time_budget : float, optional
@@ -177,6 +178,7 @@ class AutoCross(Recommender):
         trust = self._estimate_trust(targets)
 
         is_small = len(data) <= _MOST_EXACT_ROWS and len(targets) <= _MOST_EXACT_TARGETS
+        is_small &= not has_order(data.events)  # with an order, tables are as accurate
         design = Design(data, is_small if self.retrieval == "auto" else self.retrieval == "exact")
         design.add_rows(trust, len(targets))
         design.add_ratings()
@@ -189,7 +191,7 @@ class AutoCross(Recommender):
         splits, quota = design.folds(self.n_rounds, len(targets))
         seed = draw_seed(self.random_state)
         splitter = Splitter(
-            data, targets, self._has_side_data(), "n_new" in design.sizes, quota, seed
+            data, targets, self._has_side_data(), "n_new" in design.options, quota, seed
         )
         whole = Target(Fold(data), targets[0], self.source_weights_[targets[0]])
         built = {shared: whole.get(shared) for shared in design.same_in_all_folds}

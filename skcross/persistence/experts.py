@@ -99,9 +99,9 @@ def _components(clues: dict[str, Any], sides: list[str]) -> dict[str, Any]:
             name: ExactMatches(users, 2.0, 5.0),
         }
     for name, space in _SPACES.items():
-        found[f"{name} tastes"] = Cosines(space, _RANKS)
+        found[f"{name} tastes"] = Cosines(space, 5)
         for clue, path in clues.items():
-            found[f"{clue} in {name} tastes"] = Cosines(space, _RANKS, path=path)
+            found[f"{clue} in {name} tastes"] = Cosines(space, 5, path=path)
     for prefix, space in {"": _SPACES["all"], "voters' ": _SPACES["voters"]}.items():
         found[f"{prefix}broad tastes"] = LowPass(space, 16)
         found[f"{prefix}narrow tastes"] = LowPass(space, 64)

@@ -136,7 +136,7 @@ class Retrieval:
         blend = np.zeros_like(next(iter(values.values())))
         for name, own in values.items():
             if weights.get(name):
-                _add_scaled(blend.T, own.T, np.float32(weights[name]) * self.scales[name])
+                _add_scaled(blend.T, own.T, self.scales[name], weights[name], self.plan.takes_roots)
         return blend
 
     def pick(self, weights: dict[str, float]) -> IntArray:
@@ -227,11 +227,15 @@ def _scale_to_best(scores: FloatArray, is_open: BoolArray) -> FloatArray:
     return best
 
 
-@kernel()
-def _add_scaled(blend: FloatArray, scores: FloatArray, scales: FloatArray) -> None:
+@kernel(fastmath={"nnan", "nsz"}, error_model="numpy")
+def _add_scaled(
+    blend: FloatArray, scores: FloatArray, scales: FloatArray, weight: float, takes_roots: bool
+) -> None:
     for item in range(len(scores)):
         for user in range(len(scales)):
-            blend[item, user] += scores[item, user] * scales[user]
+            value = scores[item, user] * scales[user]
+            root = np.copysign(np.sqrt(np.abs(value)), value)
+            blend[item, user] += np.float32(weight) * (root if takes_roots else value)
 
 
 @kernel()

@@ -21,12 +21,12 @@ from skcross.compose.auto.retrievers.item_tables import (
     CoOccurrence,
     ItemNeighbours,
     SameItem,
+    Successors,
     TwoHops,
 )
 from skcross.compose.auto.retrievers.low_rank import Embedding, LowPass
 from skcross.compose.auto.retrievers.popular import MostPopular, PopularAmongPeers, PopularAtTheTime
 from skcross.compose.auto.stage import (
-    CASES,
     COLD,
     CONTENT,
     NO_ROWS,
@@ -50,17 +50,20 @@ from skcross.semantic.lexical_matcher import LexicalMatcher
 from skcross.sequential.next_item import NextItem
 from skcross.sequential.trending import Trending
 from skcross.text.tokens import tokenize
+from skcross.transfer.cmf import CMF
 
 _CLOSE_TRUST = 0.5
 _LEAST_REPEATS = 0.03
 _MOST_KINDS = 5
+_CHEAP_SIZE = 2_500_000
+_LEAST_SHARED_USERS = 50
 _MOST_FOLDS = 8
 _ROWS_IN_ALL_FOLDS = 4_000_000
 _USERS_PER_CASE = 6144  # in all folds together, for each of one or two targets
 _LEAST_USERS_PER_CASE = 768
-_SMALL_LOG = 100_000
+_SMALL_LOG, _LONG_LOG = 100_000, 1_000_000
 _FUTURE_SHARE, _LONGEST_PERIOD = 0.2, 0.06
-_WITH_ROWS = WARM, COLD
+_WITH_ROWS, _ALL = (WARM, COLD), (WARM, COLD, NO_ROWS)
 
 
 @dataclass
@@ -78,19 +81,22 @@ class Design:
     data: Interactions
     is_exact: bool
     components: dict[str, Component] = field(default_factory=dict)
-    weights: list[dict[str, float]] = field(default_factory=lambda: [{} for _ in CASES])
-    feature_makers: list[list[str]] = field(default_factory=lambda: [[] for _ in CASES])
-    sizes: dict[str, int] = field(default_factory=dict)
+    weights: list[dict[str, float]] = field(default_factory=lambda: [{} for _ in _ALL])
+    feature_makers: list[list[str]] = field(default_factory=lambda: [[] for _ in _ALL])
+    options: dict[str, Any] = field(default_factory=dict)
     same_in_all_folds: list[Shared] = field(default_factory=list)
 
     def plans(self) -> list[Plan]:
         """Return a plan for each case. Only warm users have items to repeat."""
-        return [
+        plans = [
             Plan(
-                weights, tuple(makers), **self.sizes | ({} if REPEATS in weights else {"n_seen": 0})
+                weights,
+                tuple(makers),
+                **self.options | ({} if REPEATS in weights else {"n_seen": 0}),
             )
             for weights, makers in zip(self.weights, self.feature_makers, strict=True)
         ]
+        return [*plans, plans[WARM]] if "trending" in self.components else plans
 
     def retriever(self, name: str, retriever: Any, *weights: float | None) -> None:
         """Add a retriever with its weight for warm users, cold ones and those with no rows."""
@@ -116,9 +122,9 @@ class Design:
         self.retriever(
             "popular among peers", PopularAmongPeers(), 0.1 if self.has_sources else None, 0.2, 0.6
         )
-        self.feature_maker("target activity", Activity("target"), range(len(CASES)))
+        self.feature_maker("target activity", Activity("target"), _ALL)
         if self.has_sources:
-            self.feature_maker("sources activity", Activity("sources"), range(len(CASES)))
+            self.feature_maker("sources activity", Activity("sources"), _ALL)
         if self.is_exact:
             self._add_exact(trust)
         else:
@@ -164,26 +170,40 @@ class Design:
             add("joined short ridge", neighbours.UserRidge(joined), 0.7)
             add("joined ridge", neighbours.UserRidge(joined, n_steps=4), 0.0)
             add("sources ridge", neighbours.UserRidge(users, 4, activity_damping=0.5), None, 0.0)
+        n_shared = np.count_nonzero(np.diff(self.data.activity.indptr) > 1)
+        is_linked = n_shared >= _LEAST_SHARED_USERS or not self.has_sources
+        if is_linked and len(self.data) and not has_order(self.data.events):
+            # A high confidence finds what the other retrievers, which treat all pairs alike, miss.
+            model = CMF(32, alpha=150, max_epochs=4, n_jobs=1, random_state=0)
+            add(
+                "CMF",
+                estimators.LatentFactors(estimators.Fitted(model)),
+                0.4,
+                1.5 if self.has_sources else None,
+            )
         for name, (space, cases) in self.spaces.items():
             self.feature_maker(f"{name} cosines", Cosines(space), set(cases) - {NO_ROWS})
 
     def _add_tables(self, n_targets: int) -> None:
-        add = self.retriever
-        self.table = CoOccurrence(
-            "all", 100 if n_targets <= 4 else 50, user_damping=0.5, popularity_damping=0.4
-        )
-        further = TwoHops(self.table, n_kept=50)
-        self.embedding = space = Embedding("all" if n_targets == 1 else "everyone", n_iterations=3)
-        self.spaces = {"all": (space, range(len(CASES)))}
+        add, data = self.retriever, self.data
+        # Longer rows and more directions are more accurate, and are taken where they are cheap.
+        size = max(len(data), 10 * data.n_items)
+        n_kept = 50 if n_targets > 4 else 200 if size < _CHEAP_SIZE else 100
+        most = min(data.n_users // 100, data.n_items // 100, 128 * _CHEAP_SIZE // size)
+        ranks = tuple(rank for rank in (64, 128, 256) if rank <= max(most, 64))
+        self.table = CoOccurrence("all", n_kept, user_damping=0.5, popularity_damping=0.3)
+        users = "all" if n_targets == 1 else "everyone"
+        self.embedding = space = Embedding(users, rank=ranks[-1], n_iterations=2)
+        self.spaces = {"all": (space, _ALL)}
         for side, weights in {"target": (1.0,), "sources": (0.7, 1.0)}.items():
             if side == "target" or self.has_sources:
                 add(f"{side} item neighbours", ItemNeighbours(self.table, History(side)), *weights)
-                self.feature_maker(
-                    f"{side} matches", TableMatches(self.table, History(side)), range(len(weights))
-                )
-        add("second neighbours", ItemNeighbours(further, History(max_rows=128)), 0.3, 0.3)
-        add("low pass 16", LowPass(space, 16), 0.3, 1.0)
-        add("low pass 64", LowPass(space, 64), 0.7, 0.4)
+                matches = TableMatches(self.table, History(side))
+                self.feature_maker(f"{side} matches", matches, range(len(weights)))
+        further = ItemNeighbours(TwoHops(self.table, n_kept=50), History(max_rows=128))
+        add("second neighbours", further, 0.3, 0.3)
+        add("low pass 16", LowPass(space, 16), 0.0, 1.0)
+        add(f"low pass {space.rank}", LowPass(space, space.rank), 0.7, 0.4)
         self.feature_maker("all cosines", Cosines(space), _WITH_ROWS)
 
     def add_ratings(self) -> None:
@@ -195,7 +215,7 @@ class Design:
         self.retriever(
             "neighbours by rating", ItemNeighbours(self.table, History(by_rating=True)), 0.0, 0.0
         )
-        self.feature_maker("ratings", Ratings(), range(len(CASES)))
+        self.feature_maker("ratings", Ratings(), _ALL)
 
     def add_events(self) -> None:
         """Add what order, time, repeats and the kinds of event say, where there are any."""
@@ -219,6 +239,9 @@ class Design:
         if not has_order(events):
             return
 
+        # Many retrievers agree on what comes next, and a small log can afford a longer list.
+        self.options |= {"takes_roots": True, "n_unseen": 256 if len(events) < _LONG_LOG else 128}
+        self.options["n_proposed"] = 192 if len(events) < _LONG_LOG else 64
         model, recent, last = (
             estimators.Fitted(NextItem(n_jobs=1)),
             History(half_life=2),
@@ -226,10 +249,11 @@ class Design:
         )
         transitions = estimators.Transitions(model)
         add("next item", estimators.NextItems(model), 2.0, 1.0)
-        add("after the last item", ItemNeighbours(transitions, last), 0.5, 0.3)
+        add("near the last item", ItemNeighbours(transitions, last), 0.0, 0.0)
+        add("successors", ItemNeighbours(Successors(), History(half_life=1, max_rows=6)), 0.7, 0.3)
         add(
             "two steps on",
-            ItemNeighbours(TwoHops(transitions, 10, 50), History(half_life=1, max_rows=4)),
+            ItemNeighbours(TwoHops(Successors(), 15, 80), History(half_life=1, max_rows=4)),
             0.3,
             0.3,
         )
@@ -241,11 +265,11 @@ class Design:
         if has_shared_clock(events):
             add("trending", estimators.SameForAll(estimators.Fitted(Trending())), 0.5, 0.7, 0.7)
             add("popular at the time", PopularAtTheTime(), 0.5, 0.7)
-            self.feature_maker("trends", Trends(), range(len(CASES)))
+            self.feature_maker("trends", Trends(), _ALL)
         if len(events) > (1 + _LEAST_REPEATS) * len(self.data):
             add(REPEATS, ItemNeighbours(SameItem(), History("target", half_life=64)), 0.0)
             self.feature_maker("repeats", Repeats(kinds=kinds), [WARM])
-            self.sizes["n_seen"] = 48
+            self.options["n_seen"] = 48
 
     def add_side_data(self, has_reviews: bool, encyclopedia: Encyclopedia | None) -> None:
         """Add what friends, tags and reviews say, where there are any."""
@@ -262,7 +286,7 @@ class Design:
             paths["two hops of friends"] = side_data.ThroughFriends(2), 1.0
             if self.is_exact:
                 paths["three hops of friends"] = side_data.ThroughFriends(3), 0.5
-            self.feature_maker("friendships", Friendships(side_data.Ties()), range(len(CASES)))
+            self.feature_maker("friendships", Friendships(side_data.Ties()), _ALL)
         if data.user_tags is not None:
             paths["user tags"] = side_data.ThroughUserFeatures((TAGS,)), 0.5
         for name, (path, weight) in paths.items():
@@ -346,7 +370,7 @@ class Design:
             add("similar to recent items", ItemNeighbours(table, recent, "attributes"), 0.5, 0.5)
         for name, history in histories.items():
             add(name, content.SharedAttributes(model, history), 0.0, 0.0)
-        self.sizes["n_new"] = 32
+        self.options["n_new"] = 32
 
     def folds(self, n_folds: int | None, n_targets: int) -> tuple[list[Split], int]:
         """Return the folds, by default fewer on larger data, and their quota of users."""

@@ -13,7 +13,8 @@ from skcross.metrics.accuracy import accuracy_of_lists
 from skcross.metrics.names import Metric
 
 _NDCG = Metric("ndcg@10", "ndcg", 10)
-_MOST_BOOST = 30
+_LEAST_FUTURE_LISTS = 100
+_NEXT_ITEM_WEIGHT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +125,11 @@ class Examples:
         """Return what each listed item would add to its user's NDCG@10 in first place."""
         gains = (self.hits / _ideal(self.of_lists("n_hidden"))[:, None]).astype(np.float32)
         is_future = self.of_lists("is_future")
-        # The future is harder to foresee than a next item, and would otherwise hardly be learned.
-        if (future := gains[is_future].sum()) > 0:
-            gains[is_future] *= np.clip(0.7 * gains[~is_future].sum() / future, 1, _MOST_BOOST)
+        # A request outside a session is for the future, but the papers' splits ask for the item
+        # that came next long ago. Those lists keep a small part, if there are enough of the others.
+        if is_future.sum() >= _LEAST_FUTURE_LISTS and not is_future.all():
+            share = _NEXT_ITEM_WEIGHT * gains[is_future].sum() / gains[~is_future].sum()
+            gains[~is_future] *= min(share, 1)
         return gains
 
     def ndcg(self, logits: FloatArray, *, unseen_only: bool = False) -> FloatArray:

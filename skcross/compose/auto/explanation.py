@@ -44,7 +44,7 @@ def falls_without_side_data(scorer: TwoStageScorer, query: Query, item: int) -> 
     """
     components = scorer.stage.components
     groups: dict[str, list[str]] = {}
-    for name in scorer.plans[cases_of(query, scorer.stage.span)[0]].weights:
+    for name in scorer.plans[cases_of(query, scorer.stage.span, scorer.plans)[0]].weights:
         if (side := components[name].side) in ("side data", "attributes"):
             groups.setdefault(side if side == "attributes" else name, []).append(name)
     score = scorer.scores_of(query, item)[0] if groups else 0

@@ -16,8 +16,9 @@ _N_GROUPS = 8
 _COLD_GROUP, _BARE_GROUP, _WARM_GROUPS = [0], [1], [2, 3, 4]
 _HIDDEN_SHARE = 0.2
 _MOST_LAST_EVENTS = 12
-_SESSION_SHARE = 0.85
-_SOON = 0.03  # as a share of the log
+_SESSION_SHARE = 0.75
+_LATELY = 0.1
+_SOON = 0.02  # as a share of the log
 _NEW_SHARES = 0.04, 0.12
 
 
@@ -180,7 +181,8 @@ class Splitter:
             np.minimum.at(first_hidden, events.user[last], place[last])
             asked[domain] = last
 
-        is_new = self._draw_new_items(rng)
+        # What a recent user will do next is for the folds of the future to say.
+        is_new, lately = self._draw_new_items(rng), np.nanquantile(events.time, 1 - _LATELY)
         is_kept = (place < first_hidden[events.user]) & ~is_new[events.item]
         requests = {}
         for domain, last in asked.items():
@@ -192,7 +194,10 @@ class Splitter:
                 np.r_[events.user[last], once.user],
                 sparse.vstack([truth, once.truth], format="csr"),
                 np.r_[place[last], first_hidden[once.user]],
-                np.r_[rng.random(len(last)) < _SESSION_SHARE, once.in_session],
+                np.r_[
+                    (rng.random(len(last)) < _SESSION_SHARE) | (events.time[last] > lately),
+                    once.in_session,
+                ],
             )
         kept = data.take_events(is_kept)
         offered, whole = self._offered(kept, is_new, rng), replace(data, trained=kept)

@@ -39,7 +39,7 @@ def rehearse_launch(training: Training, plans: list[Plan]) -> tuple[Plan, list[t
     rehearsal = replace(
         training, splitter=splitter, source_weights=np.zeros_like(training.source_weights)
     )
-    own_plans = [replace(blend, feature_makers=makers)] * len(CASES)
+    own_plans = [replace(blend, feature_makers=makers)] * len(plans)
     _, chosen, evidence = rehearsal.run(own_plans, [Split("domain", 0, 1)], set(), is_final=False)
     rows = evidence[stand_in]
     # The blend is judged, as a ranker can learn which of the stand-in's items are popular.

@@ -62,7 +62,7 @@ class TwoStageScorer(BlockScorer):
     def _retrieve(
         self, query: Query, without: Collection[str] = ()
     ) -> Iterator[tuple[IntArray, Retrieval]]:
-        cases = cases_of(query, self.stage.span)
+        cases = cases_of(query, self.stage.span, self.plans)
         for case in set(cases.tolist()):
             users = np.flatnonzero(cases == case)
             own = query if len(users) == len(query) else query.take(users)

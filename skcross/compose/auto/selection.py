@@ -9,7 +9,7 @@ import pandas as pd
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.examples import Examples
 from skcross.compose.auto.ranker import Ranker, train_ranker
-from skcross.compose.auto.stage import ALONE, BLEND, CASES, POPULARITY, RANKER, WARM, Plan
+from skcross.compose.auto.stage import ALONE, BLEND, CASES, POPULARITY, RANKER, SESSION, WARM, Plan
 from skcross.compose.auto.tail import fit_tail
 
 VALIDATION_COLUMNS = ["case", "model", "ndcg@10", "lead", "lead_error", "n_requests", "chosen"]
@@ -57,7 +57,7 @@ def select(
     the rows of the evidence.
     """
     contenders = {RANKER: examples} if len(examples.hits) >= _LEAST_LISTS else {}
-    if contenders and case == WARM and not of_target.issuperset(plan.components):
+    if contenders and case in (WARM, SESSION) and not of_target.issuperset(plan.components):
         contenders[ALONE] = examples.alone(of_target | {"item", "request", "domain"})
     rankers: dict[str, Ranker] = {}
     orders = {}
@@ -88,7 +88,7 @@ def select(
         shown = _reported_requests(requests, is_asked)
         results = {name: values[shown] for name, values in reported.items()}
         # The target alone knows nothing of a user who has no row there.
-        results.setdefault(ALONE, results[choice if case == WARM else POPULARITY])
+        results.setdefault(ALONE, results[choice if case in (WARM, SESSION) else POPULARITY])
         evidence[domain] = [
             (
                 CASES[case],

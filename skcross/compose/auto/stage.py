@@ -17,9 +17,10 @@ from skcross.data.growth import Growth
 if TYPE_CHECKING:
     from skcross.compose.auto.ranker import Ranker
 
-#: A user has rows in the target, rows only elsewhere, or nothing but side data.
-CASES = ("warm", "cold", "no rows")
-WARM, COLD, NO_ROWS = range(len(CASES))
+#: A user has rows in the target, rows only elsewhere, or nothing but side data. Where rows have
+#: dates, a warm user whose last row has only just happened is a case apart.
+CASES = ("warm", "cold", "no rows", "session")
+WARM, COLD, NO_ROWS, SESSION = range(len(CASES))
 USERS_PER_BLOCK = 64
 
 #: Models that can order the candidates, beside each retriever.
@@ -56,6 +57,9 @@ class Plan:
         How many of the first kind are simply the most popular, so that popularity is a fair rival.
     n_proposed : int
         How many items a retriever of weight 1 or more proposes to the blend.
+    takes_roots : bool
+        Whether the blend adds the square roots of the scores, which favours items that several
+        retrievers agree on.
     """
 
     weights: dict[str, float]
@@ -68,6 +72,7 @@ class Plan:
     n_seen: int = 0
     n_popular: int = 10
     n_proposed: int = 128
+    takes_roots: bool = False
 
     @property
     def components(self) -> list[str]:
@@ -139,9 +144,11 @@ class Stage:
         return replace(self, components={k: v for k, v in self.components.items() if k in names})
 
 
-def cases_of(query: Query, span: slice) -> IntArray:
-    """Return the position in `CASES` of each user."""
+def cases_of(query: Query, span: slice, plans: list[Plan]) -> IntArray:
+    """Return the position in `CASES`, and so in `plans`, of each user."""
     cases = np.full(len(query), NO_ROWS)
     cases[query.pairs["user"]] = COLD
     cases[query.seen_in(span)[0]] = WARM
+    if len(plans) > SESSION:
+        cases[(cases == WARM) & query.in_session] = SESSION
     return cases

@@ -17,7 +17,15 @@ from skcross.compose.auto.examples import Examples
 from skcross.compose.auto.holdout import Holdout, Split, Splitter
 from skcross.compose.auto.protocols import Component
 from skcross.compose.auto.selection import reweigh, select
-from skcross.compose.auto.stage import CASES, NO_ROWS, USERS_PER_BLOCK, WARM, Plan, Stage, cases_of
+from skcross.compose.auto.stage import (
+    NO_ROWS,
+    SESSION,
+    USERS_PER_BLOCK,
+    WARM,
+    Plan,
+    Stage,
+    cases_of,
+)
 from skcross.compose.auto.target import Fold, Target
 from skcross.data.interactions import pair_matrix
 from skcross.parallel import for_each_block, single_blas_thread, thread_count
@@ -70,26 +78,28 @@ class Training:
         self, plans: list[Plan], splits: list[Split], optional: set[str], is_final: bool = True
     ) -> tuple[dict[int, Stage], dict[int, list[Plan]], dict[int, list[tuple[Any, ...]]]]:
         """Return, by target, the fitted stage, a plan for each case, and the evidence."""
-        started = time.time()
+        # The first fold of each kind gives the trial that the blends are weighed on.
+        firsts, started = [split for split in splits if not split.number], time.time()
         with single_blas_thread():
-            first, stages = self._in_parallel(
-                [
-                    partial(self._fit_fold, splits[0], plans),
-                    partial(self._fit_final, plans if is_final else []),
-                ]
+            final = partial(self._fit_final, plans if is_final else [])
+            stages, *folds = self._in_parallel(
+                [final, *(partial(self._fit_fold, s, plans) for s in firsts)]
             )
-            fold_seconds = (time.time() - started) / 2
-            trials = _by_case(self._ask(first, plans, 0, self.n_jobs))
+            fold_seconds, trials = (time.time() - started) / (1 + len(folds)), {}
+            for fold in folds:
+                trials |= _by_case(self._ask(fold, plans, 0, self.n_jobs))
             plans = [
                 reweigh(plan, trials.pop(case, None), optional) for case, plan in enumerate(plans)
             ]
 
             n_threads = max(1, thread_count(self.n_jobs) // min(len(splits), _TASKS_AT_ONCE))
-            tasks = [partial(self._ask, first, plans, self.deadline, n_threads)]
+            tasks = [partial(self._ask, fold, plans, self.deadline, n_threads) for fold in folds]
             tasks += [
-                partial(self._run_fold, s, plans, fold_seconds, n_threads) for s in splits[1:]
+                partial(self._run_fold, s, plans, fold_seconds, n_threads)
+                for s in splits
+                if s.number
             ]
-            del first
+            del folds, fold
             examples = _by_case(chain(*self._in_parallel(tasks)))
             del tasks
 
@@ -155,7 +165,7 @@ class Training:
         """Return the examples of each block of requests; after the `deadline`, of the first few."""
         if fold is None:
             return []
-        holdout, blocks = fold.holdout, _blocks(fold, self.splitter.has_side_data)
+        holdout, blocks = fold.holdout, _blocks(fold, plans, self.splitter.has_side_data)
 
         def ask(one: slice) -> tuple[int, Examples] | None:
             if one.start >= _TRIAL_BLOCKS and time.time() > deadline:
@@ -168,7 +178,7 @@ class Training:
             )
             return case, Examples.of(
                 Retrieval(stage, plans[case], query, is_offered),
-                self._of_target if case == WARM else set(),
+                self._of_target if case in (WARM, SESSION) else set(),
                 requests.truth[chosen].tocoo(),
                 is_offered,
                 np.random.default_rng([self.splitter.seed, fold.split.number, one.start]),
@@ -180,15 +190,17 @@ class Training:
         return [part for part in for_each_block(ask, len(blocks), 1, n_threads) if part]
 
 
-def _blocks(fold: FittedFold, has_side_data: BoolArray) -> list[tuple[int, int, IntArray]]:
+def _blocks(
+    fold: FittedFold, plans: list[Plan], has_side_data: BoolArray
+) -> list[tuple[int, int, IntArray]]:
     """Split the requests into small blocks of one target and case. Those take turns."""
     groups = []
     for domain, requests in fold.holdout.requests.items():
         query = fold.holdout.query(domain, np.arange(len(requests.user)), fold.unit)
-        cases = cases_of(query, fold.stages[domain].span)
+        cases = cases_of(query, fold.stages[domain].span, plans)
         # A user who is left with nothing at all gets the fallback.
         cases[(cases == NO_ROWS) & ~has_side_data[requests.user]] = -1
-        for case in range(len(CASES)):
+        for case in range(len(plans)):
             own = np.flatnonzero(cases == case)
             starts = range(0, len(own), USERS_PER_BLOCK)
             groups.append([(domain, case, own[n : n + USERS_PER_BLOCK]) for n in starts])

@@ -8,14 +8,16 @@ _PARTS = {
     "scores": "Table Factors",
     "timeline": "Timeline Clock",
     "retrievers.neighbours": "UserSimilarity UserGraph UserNeighbours UserRidge LongWalk",
-    "retrievers.item_tables": "ItemNeighbours CoOccurrence TwoHops SameItem",
+    "retrievers.item_tables": "ItemNeighbours CoOccurrence TwoHops Successors SameItem",
     "retrievers.low_rank": "Embedding Projection LowPass",
     "retrievers.popular": "MostPopular PopularAmongPeers PopularAtTheTime",
     "retrievers.side_data": (
         "FollowPath Ties Votes ThroughFriends ThroughUserFeatures ThroughItemFeatures "
         "ThroughReviews"
     ),
-    "retrievers.estimators": "Fitted SameForAll Transitions NextItems FittedOnTags MatchTags",
+    "retrievers.estimators": (
+        "Fitted SameForAll LatentFactors Transitions NextItems FittedOnTags MatchTags"
+    ),
     "retrievers.content": "SimilarAttributes ContentFactors WholeContentFilter SharedAttributes",
     "retrievers.extra": "FittedOnTable ExtraEstimator",
     "features.activity": "Activity Friendships Ratings",

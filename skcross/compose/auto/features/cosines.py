@@ -42,8 +42,8 @@ class Cosines:
     ----------
     embedding : Embedding
         The space.
-    ranks : tuple of int
-        The numbers of directions to compare, from the lowest to that of the embedding.
+    n_ranks : int
+        How many numbers of directions are compared: all of them, half of them, and so on.
     history : History, optional
         How the user's rows are weighted; by default all count.
     path : Path, optional
@@ -51,7 +51,7 @@ class Cosines:
     """
 
     embedding: Embedding
-    ranks: tuple[int, ...] = (4, 8, 16, 32, 64)
+    n_ranks: int = 5
     history: History | None = None
     path: Shared[Path] | None = None
 
@@ -63,7 +63,8 @@ class Cosines:
     def fit(self, target: Target) -> Self:
         """Place the items, and the starts of the path."""
         self.projection_ = target.get(self.embedding).projection
-        self.items_ = target.get(_Directions(self.embedding, self.ranks))
+        self.ranks_ = tuple(self.embedding.rank >> n for n in reversed(range(self.n_ranks)))
+        self.items_ = target.get(_Directions(self.embedding, self.ranks_))
         self.history_ = self.history and target.get(self.history)
         if self.path is not None:
             path = target.get(self.path)
@@ -82,8 +83,8 @@ class Cosines:
         else:
             users = times(take_rows(self.profiles_, query.codes), self.starts_)
         *arrays, agreement = self.items_
-        *cosines, nearness = _compare(users, *arrays, np.array(self.ranks), items)
-        found = {f"rank {rank}": values for rank, values in zip(self.ranks, cosines, strict=True)}
+        *cosines, nearness = _compare(users, *arrays, np.array(self.ranks_), items)
+        found = {f"rank {rank}": values for rank, values in zip(self.ranks_, cosines, strict=True)}
         return found | {"with its users": nearness, "among its users": agreement[items]}
 
 

@@ -23,7 +23,7 @@ class Trends:
     `resolution` is the shortest time that is told from none.
     """
 
-    spans: tuple[float, ...] = (0.002, 0.012, 0.08)
+    spans: tuple[float, ...] = (0.0005, 0.003, 0.015, 0.08)
     resolution: float = 1e-4
     side = "target"
 
@@ -52,7 +52,7 @@ class Trends:
         for span, (before, after) in zip(self.spans, np.log1p(counts), strict=True):
             found[f"before, {span}"], found[f"after, {span}"] = before, after
         age = last[:, None].astype(np.float32) - self.first_[items]
-        found["age at the time"] = np.arcsinh(age / np.float32(self.spans[0]))
+        found["age at the time"] = np.arcsinh(age / np.float32(self.spans[1]))
         return found | {"user's idle time": self._log(1 - last)}
 
     def _log(self, elapsed: FloatArray) -> FloatArray:

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from skcross.base import Recommender, Users
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.retrievers.popular import MostPopular
-from skcross.compose.auto.scores import DenseScores, Table, TableScores
+from skcross.compose.auto.scores import DenseScores, Factors, FactorScores, Table, TableScores
 from skcross.compose.auto.target import Shared, Target
 from skcross.data import Interactions
 from skcross.linalg.products import parts
@@ -36,6 +36,24 @@ class SameForAll(MostPopular):
 
     def _counts(self, target: Target) -> np.ndarray:
         return target.get(self.model)._popularity(target.domain)
+
+
+@dataclass(eq=False)
+class LatentFactors:
+    """Score as a factor `model` does, solving each user's vector from the rows of the request."""
+
+    model: Shared[Any]
+    side = "all"
+
+    def fit(self, target: Target) -> Self:
+        """Fit the model, unless another target has, and index the target's items."""
+        self.model_, self.domain_ = target.get(self.model), target.domain
+        self.factors_ = Factors.of(self.model_.item_factors_[target.span], target.is_new)
+        return self
+
+    def score(self, query: Query) -> FactorScores:
+        """Fold the users in."""
+        return FactorScores(self.model_._user_state(query.data, self.domain_), self.factors_)
 
 
 @dataclass(frozen=True)

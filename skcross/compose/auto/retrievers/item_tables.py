@@ -111,6 +111,34 @@ class TwoHops:
 
 
 @dataclass(frozen=True)
+class Successors:
+    """How often an item came within `window` events after another, in that order only.
+
+    A pair counts 1 over the number of steps between the two. The counts of an item are divided by
+    a power of its number of events, plus `prior`.
+    """
+
+    window: int = 4
+    n_kept: int = 50
+    power: float = 0.7
+    prior: float = 5.0
+
+    def build(self, target: Target) -> Table:
+        """Multiply items by events with events by the target's items that follow them."""
+        events, span = target.data.events, target.span
+        places, shape = np.arange(len(events) + 1), (len(events), len(target.degree))
+        item_of = sparse.csr_array((np.ones(len(events), np.float32), events.item, places), shape)
+        steps = range(1, min(self.window, len(events) - 1) + 1)
+        nearness = [(events.user[n:] == events.user[:-n]) / np.float32(n) for n in steps]
+        later = sparse.diags_array(
+            [np.zeros(len(events), np.float32), *nearness], offsets=[0, *steps], format="csr"
+        )
+        scale = damping(np.bincount(events.item, minlength=shape[1]) + self.prior, self.power)
+        left = scaled(item_of.T.tocsr(), scale)
+        return Table.of(pruned_product(left, later @ item_of[:, span], self.n_kept))
+
+
+@dataclass(frozen=True)
 class SameItem:
     """From each of the target's items to itself, so that a history scores its own items."""
 

@@ -69,8 +69,8 @@ class PopularAtTheTime:
     The log is cut into `n_periods` of equally many events, and each keeps `n_kept` items.
     """
 
-    n_periods: int = 128
-    n_kept: int = 200
+    n_periods: int = 256
+    n_kept: int = 1000
     side = "target"
 
     def fit(self, target: Target) -> Self:
