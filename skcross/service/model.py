@@ -107,5 +107,4 @@ class ServedModel:
 
 def _rows(lists: pd.DataFrame) -> Rows:
     names = lists.columns.tolist()
-    columns = (column.tolist() for _, column in lists.items())
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    return [dict(zip(names, row, strict=True)) for row in lists.to_numpy(object).tolist()]

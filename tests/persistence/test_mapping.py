@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from numba.core import event
 
 import skcross
 from skcross.persistence import archive, mapping
@@ -22,6 +23,8 @@ BIG = np.arange(2**21, dtype=np.float64)
 @pytest.fixture
 def snapshots(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(mapping, "SMALLEST_SHARED", 0)
+    monkeypatch.setattr(archive, "_SMALLEST_MAPPED", 0)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     return tmp_path / f"skcross-{os.getuid()}"
 
@@ -96,12 +99,8 @@ def test_a_folder_that_others_can_enter_is_not_used(path, snapshots):
 
 @pytest.mark.parametrize("name", ["ALS", "EASE", "NeuMF"])
 def test_a_mapped_model_serves_with_the_kernels_of_a_fitted_one(
-    name, interactions, tmp_path, snapshots, monkeypatch
+    name, interactions, tmp_path, snapshots
 ):
-    from numba.core import event
-
-    monkeypatch.setattr(mapping, "SMALLEST_SHARED", 0)
-    monkeypatch.setattr(archive, "_SMALLEST_MAPPED", 0)
     model = getattr(skcross, name)(**{"max_epochs": 1} if name == "NeuMF" else {})
     history = interactions[:3]
     expected = model.fit(interactions[3:1000]).recommend(history=history)
@@ -112,3 +111,13 @@ def test_a_mapped_model_serves_with_the_kernels_of_a_fitted_one(
     pd.testing.assert_frame_equal(lists, expected)
     assert list(snapshots.iterdir())
     assert not compiled.buffer
+
+
+def test_updating_a_mapped_model_leaves_the_file_alone(interactions, tmp_path, snapshots):
+    old, new = interactions[:1000], interactions[1000:1100]
+    skcross.save(model := skcross.ALS(8, random_state=0).fit(old), path := tmp_path / "model")
+    before, loaded = path.read_bytes(), skcross.load(path, snapshot=False)
+    assert str(path) in {each.path for each in psutil.Process().memory_maps()}
+    expected = model.partial_fit(new).recommend()
+    pd.testing.assert_frame_equal(loaded.partial_fit(new).recommend(), expected)
+    assert path.read_bytes() == before

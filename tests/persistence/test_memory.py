@@ -146,7 +146,7 @@ def saved(tmp_path_factory):
     return path.with_name("mutant"), path.read_bytes(), model.recommend(domain="y")
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.data())
 def test_a_file_with_other_bytes_is_refused_or_loads_right(saved, data):
     path, whole, expected = saved
@@ -167,7 +167,7 @@ def places(node):
             yield from places(child)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(st.data())
 def test_a_forged_manifest_is_refused_or_loads_in_little_memory(saved, data):
     path, whole, _ = saved

@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 
 import skcross
 from skcross.datasets import make_cross_domain
-from skcross.model_selection import BridgeUserSplit
+from skcross.model_selection import BridgeUserSplit, WarmSplit
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -43,6 +43,19 @@ def test_friends_in_a_search_and_its_splitter(tmp_path, form):
     cv = BridgeUserSplit(friends, n_splits=1, random_state=0)
     search = GridSearchCV(skcross.FriendVote(friends=friends), {}, cv=cv)
     assert_private_and_whole(search, tmp_path / "model")
+
+
+def test_features_in_a_search(tmp_path):
+    products = with_email(DATA.item_topics).astype({"topic": str})
+    cv = WarmSplit("music", n_splits=1, random_state=0)
+    search = GridSearchCV(skcross.ContentFilter(item_features=products), {}, cv=cv)
+    assert_private_and_whole(search, tmp_path / "model")
+
+
+def test_rules_keep_their_columns(tmp_path):
+    products = with_email(DATA.item_topics)
+    model = skcross.Rerank(skcross.Popularity(), item_features=products, max_per={"topic": 2})
+    assert_private_and_whole(model, tmp_path / "model")
 
 
 def test_tags(tmp_path):
