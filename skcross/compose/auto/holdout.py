@@ -1,6 +1,7 @@
 """Hide some training rows, so that the rest yields requests like those that will be served."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -136,18 +137,24 @@ class Splitter:
     def _random(self, split: Split, rng: np.random.Generator) -> Holdout:
         data, domains = self.data, self.data.domain
         is_hidden, labels = np.zeros(len(data), dtype=bool), {}
+        is_new = self._draw_new_items(rng)
         for domain in self.targets:
             in_target = domains == domain
             warm, cold, bare = (users[data.user] for users in self._users(domain, split, rng))
             drawn = np.flatnonzero(warm & in_target)
             labels[domain] = (cold | bare) & in_target
             labels[domain][drawn] = _at_least_one(data.user[drawn], rng)
+            # All the rows of a truly new item are still to come.
+            labels[domain][drawn] |= is_new[data.item[drawn]] & (
+                rng.random(len(drawn)) < self._new_items[1][domain]
+            )
             is_hidden |= labels[domain] | bare
-        is_new = self._draw_new_items(rng)
         is_kept = ~is_hidden & ~is_new[data.item]
         kept = data.take(is_kept)
+        # A new item can only gather rows by being shown, so finding one counts up to double.
+        worth = 1 + is_new * self._new_items[1][data.catalogue.item_domain]
         requests = {
-            domain: self._by_user(domain, data.user[rows], data.item[rows])
+            domain: self._by_user(domain, data.user[rows], data.item[rows], worth[data.item[rows]])
             for domain, rows in labels.items()
         }
         return Holdout(kept, is_kept, self._offered(kept, is_new, rng), requests)
@@ -274,29 +281,41 @@ class Splitter:
     def _whole_pairs(self, is_kept: BoolArray) -> BoolArray:
         return np.bincount(self.data.event_pair[~is_kept], minlength=len(self.data)) == 0
 
+    @cached_property
+    def _new_items(self) -> tuple[FloatArray, FloatArray]:
+        """By domain: the share of items to treat as new, and the chance that one is truly new.
+
+        An item may also lack rows because it is rare, as about a quarter as many items do as have
+        one row. Where most items lack rows, that is taken to be the reason for all.
+        """
+        degree, domains = self.data.item_degree, self.data.catalogue.item_domain
+        n_none, n_one, n_all = (
+            np.bincount(domains, n, self.data.n_domains)
+            for n in (degree == 0, degree == 1, degree >= 0)
+        )
+        is_drawn = (
+            self.has_attributes & (2 * n_none < n_all) & np.isin(range(len(n_all)), self.targets)
+        )
+        shares = (n_none / n_all.clip(1)).clip(*_NEW_SHARES) * is_drawn
+        return shares, np.where(n_none, 1 - n_one / 4 / n_none.clip(1), 1).clip(0)
+
     def _draw_new_items(self, rng: np.random.Generator) -> BoolArray:
         """Choose items that lose all their rows: about as many as are new, and always a few."""
-        degree, domains = self.data.item_degree, self.data.catalogue.item_domain
-        shares = np.bincount(domains, self.has_attributes & (degree == 0)) / np.bincount(
-            domains
-        ).clip(1)
-        is_drawn = rng.random(len(degree)) < shares.clip(*_NEW_SHARES)[domains]
-        return is_drawn & self.has_attributes & (degree > 0) & np.isin(domains, self.targets)
+        shares = self._new_items[0][self.data.catalogue.item_domain]
+        return (rng.random(len(shares)) < shares) & (self.data.item_degree > 0)
 
     def _offered(
         self, kept: Interactions, is_new: BoolArray, rng: np.random.Generator
     ) -> BoolArray:
         """Withdraw the items that lost their rows by chance: to offer them would give them away.
 
-        Where tags name items that nobody has chosen, a like share of them stays on offer. With
-        attributes, the items drawn as new stand for those that nobody has chosen.
+        Items drawn as new stand for those that nobody has chosen. Where none are drawn, those stay
+        on offer, and so does a like share of the items that lost their rows.
         """
-        if self.has_attributes:
-            return (kept.item_degree > 0) | is_new
         degree, domains = self.data.item_degree, self.data.catalogue.item_domain
         n_unchosen, n_rare = (np.bincount(domains, degree <= n)[domains] for n in (0, 1))
-        stays = rng.random(len(degree)) * n_rare < n_unchosen
-        return (kept.item_degree > 0) | (degree == 0) | stays
+        stays = (degree == 0) | (rng.random(len(degree)) * n_rare < n_unchosen)
+        return (kept.item_degree > 0) | np.where(self._new_items[0][domains] > 0, is_new, stays)
 
 
 def _at_least_one(users: IntArray, rng: np.random.Generator) -> BoolArray:
