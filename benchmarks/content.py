@@ -1,6 +1,7 @@
 """ContentFilter beside TF-IDF and tuned LightFM, for new items and new domains.
 
 python -m benchmarks.content items [task ...]   NDCG@10 among new items
+python -m benchmarks.content peer [task ...]    the same for LightFM, which takes minutes a task
 python -m benchmarks.content domain             Kitchen, by the share of its users who have come
 python -m benchmarks.content noise              the cost of columns of noise
 python -m benchmarks.content pretrained         the gain from a sentence model
@@ -95,12 +96,22 @@ def ours(task: Task, products: pd.DataFrame | None = None, **parameters: Any) ->
 
 
 def items(*names: str) -> None:
+    rows = {}
     for name in names or REPORTING:
         task = Task.load(name).new_items()
-        row = {"TF-IDF": Plain(task).best_tfidf(), "ContentFilter": ours(task)}
-        row["without association"] = ours(task, association_weight=0)
-        row["LightFM"], setting = Plain(task).best_lightfm()
-        show(f"{name}; LightFM at {setting}", pd.DataFrame([row], index=[name]))
+        plain = Plain(task)
+        models = {"ContentFilter": {}, "no association": {"association_weight": 0}}
+        rows[name] = {"TF-IDF": plain.best_tfidf()} | {
+            label: task.ndcg(ContentFilter(**parameters).fit(plain.data), n_users=N_USERS)
+            for label, parameters in models.items()
+        }
+    show("NDCG@10 among new items", pd.DataFrame(rows).T)
+
+
+def peer(*names: str) -> None:
+    for name in names or REPORTING:
+        ndcg, setting = Plain(Task.load(name).new_items()).best_lightfm()
+        print(f"{name}: LightFM {ndcg:.4f}, at the learning rate {setting}", flush=True)
 
 
 def domain() -> None:
@@ -169,5 +180,5 @@ def scale(size: str = "1000000") -> None:
 
 
 if __name__ == "__main__":
-    parts = items, domain, noise, pretrained, speed, scale
+    parts = items, peer, domain, noise, pretrained, speed, scale
     {part.__name__: part for part in parts}[sys.argv[1]](*sys.argv[2:])

@@ -43,6 +43,10 @@ class Task:
         products = products[products["domain"].isin(domains)].dropna(axis=1, how="all")
         X = load_table(table)[["user", "item", "domain"]].merge(products[["item", "domain"]])
         products = products.merge(X[["item", "domain"]].drop_duplicates())
+        # Ties go to the smaller id, and a shop's smaller ids are older, more popular products.
+        ids = products["item"].unique()
+        new_id = pd.Series(np.random.default_rng(0).permutation(len(ids)), ids)
+        X, products = (rows.assign(item=rows["item"].map(new_id)) for rows in (X, products))
         return cls(X, X[:0], products, domains[-1])
 
     def new_items(self, seed: int = 0) -> Self:
