@@ -16,10 +16,10 @@ from skcross.data.rows import (
     event_factors,
     in_unit,
     merge_repeats,
+    rank_by_recency,
     read_details,
     select,
 )
-from skcross.data.rows import rank_by_recency as rank_by_recency
 from skcross.data.side import SideTables
 from skcross.data.side_coding import add_side_data, warn_of_unmatched
 from skcross.data.tables import ONLY_DOMAIN, read_times, read_weights, rows_by_code, rows_by_domain

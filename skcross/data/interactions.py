@@ -16,7 +16,6 @@ from skcross.data.catalogue import Catalogue
 from skcross.data.dislikes import RatingThreshold, find_dislikes
 from skcross.data.events import Events
 from skcross.data.features import TAGS, Features, sum_by_owner
-from skcross.data.features import take_rows as take_rows
 from skcross.data.ids import Ids, as_column
 from skcross.data.rows import (
     DETAILS,

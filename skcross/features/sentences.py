@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import gen_batches
 
-from skcross._typing import FloatArray
+from skcross._typing import FloatArray, IntArray
 from skcross.parallel import thread_count
 
 _MAX_TOKENS = 256
@@ -26,13 +26,21 @@ def encode_sentences(model: str, texts: list[str]) -> FloatArray:
     order, means = np.argsort([len(text) for text in texts], kind="stable"), []
     for batch in gen_batches(len(texts), _TEXTS_PER_BATCH):
         encodings = tokenizer.encode_batch([texts[index] for index in order[batch]])
-        ids = np.array([each.ids for each in encodings], dtype=np.int64)
-        mask = np.array([each.attention_mask for each in encodings], dtype=np.int64)
+        ids, mask = _padded(encodings)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
         states = session.run(None, {name: inputs[name] for name in wanted})[0]
         shares = (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)
         means.append(np.einsum("bt,btd->bd", shares, states))
     return np.concatenate(means)[np.argsort(order)]
+
+
+def _padded(encodings: list[Any]) -> tuple[IntArray, IntArray]:
+    """Cut and pad the tokens here, as each version of the tokeniser has other options for it."""
+    lengths = np.array([min(sum(each.attention_mask), _MAX_TOKENS) for each in encodings])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.zeros(mask.shape, dtype=np.int64)
+    ids[mask] = np.concatenate([each.ids[:n] for each, n in zip(encodings, lengths, strict=True)])
+    return ids, mask.astype(np.int64)
 
 
 @lru_cache(maxsize=1)
@@ -59,6 +67,4 @@ def _load(model: str) -> tuple[Any, Any]:
             f"text_encoder={model!r} must be a folder, or a model on the Hugging Face Hub, with "
             f"tokenizer.json and onnx/model.onnx, such as 'Xenova/all-MiniLM-L6-v2'. {error}"
         ) from error
-    tokenizer.enable_truncation(_MAX_TOKENS)
-    tokenizer.enable_padding()
     return tokenizer, session
