@@ -33,6 +33,7 @@ def next_item() -> None:
             forms["target alone"] = task.alone()
         for label, form in forms.items():
             results[name][label] = form.ndcg(NextItem().fit(form.train))
+        results[name]["tie_weight=0.1"] = task.ndcg(NextItem(tie_weight=0.1).fit(task.train))
     show("NDCG@10", pd.DataFrame(results).T)
 
 
@@ -63,8 +64,10 @@ def sasrec() -> None:
 
 def ridge() -> None:
     task, results = TASKS["toys"](), {}
+    models = {"NextItem": NextItem(), "tie_weight=0.1": NextItem(tie_weight=0.1)}
+    models["dense ridge"] = DenseRidge()
     NextItem().fit(task.train.head(1000))  # loads the compiled loops
-    for name, model in {"NextItem": NextItem(), "dense ridge": DenseRidge()}.items():
+    for name, model in models.items():
         _, seconds = timed(lambda model=model: model.fit(task.train))
         results[name] = {"seconds to fit": seconds, "ndcg@10": task.ndcg(model)}
     show("Toys", pd.DataFrame(results).T)

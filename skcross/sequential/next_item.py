@@ -44,6 +44,9 @@ class NextItem(EventCounter):
         A larger one gives rare items of a history less say.
     damping : float, default=0.1
         A larger one favours less popular items.
+    tie_weight : float, default=0.7
+        What a pair in the wrong order counts if its times are equal, as in one basket. Lower it to
+        0.1, the weight of other such pairs, if the table's order of equal times means something.
     history_length : int, default=10
         How many of a user's latest distinct items are used.
     history_decay : float, default=0.6
@@ -84,6 +87,7 @@ class NextItem(EventCounter):
     n_neighbors: Count = 100
     regularization: Positive = 50.0
     damping: Fraction = 0.1
+    tie_weight: Fraction = 0.7
     history_length: Count = 10
     history_decay: NonNegative = 0.6
     time_weight: Fraction = 0.8
@@ -93,7 +97,7 @@ class NextItem(EventCounter):
 
     def _fit(self, data: Interactions) -> None:
         self.time_scale_ = float(self.time_scale or find_time_scale(data.events))
-        settings = self.window, self.n_neighbors, self.regularization, self.damping
+        settings = self.window, self.n_neighbors, self.regularization, self.damping, self.tie_weight
         self.transitions_ = transition_table(data, self.time_scale_, *settings, self.n_jobs)
 
     def _user_state(self, rows: Interactions, domain: int) -> sparse.csr_array:

@@ -65,6 +65,7 @@ def transition_table(
     n_neighbors: int = 100,
     regularization: float = 50.0,
     damping: float = 0.1,
+    tie_weight: float = 0.7,
     n_jobs: int | None = None,
 ) -> sparse.csr_array:
     """Return the items-by-items weights of `NextItem`, which describes the parameters."""
@@ -82,7 +83,7 @@ def transition_table(
         first, stop = bounds[block.start], bounds[block.stop]
         starts = by_item.indptr[first : stop + 1]
         room = np.minimum(2 * len(nearness) * np.diff(starts).astype(np.int64), n_items).sum()
-        entries = _count(steps, starts, by_item.indices, nearness, n_items, room)
+        entries = _count(steps, starts, by_item.indices, nearness, float(tie_weight), n_items, room)
         counts = sparse.csr_array(entries, (stop - first, n_items))
         weights = scaling.scaled(counts, 1 / (totals[first:stop] + regularization), column_scales)
         return _keep_in_each_domain(weights, n_neighbors, data.catalogue)
@@ -136,7 +137,7 @@ def _merge_runs(starts, item, weight, time, time_scale):  # type: ignore[no-unty
 
 
 @kernel(error_model="numpy")
-def _count(steps, starts, places, nearness, n_items, room):  # type: ignore[no-untyped-def]
+def _count(steps, starts, places, nearness, tie_weight, n_items, room):  # type: ignore[no-untyped-def]
     """Return the entries of C for the items whose steps are ``places[starts[i]:starts[i + 1]]``."""
     _, item, weight, gap = steps
     values, columns = np.zeros(room, np.float32), np.zeros(room, np.int32)
@@ -144,7 +145,7 @@ def _count(steps, starts, places, nearness, n_items, room):  # type: ignore[no-u
     for row in range(len(starts) - 1):
         for place in places[starts[row] : starts[row + 1]]:
             # An earlier item counts for little, unless it is so close that the order may be chance.
-            for direction, apart, together in ((1, 0.7, 1.0), (-1, 0.1, 0.7)):
+            for direction, apart, together in ((1, 0.7, 1.0), (-1, 0.1, tie_weight)):
                 other, elapsed = np.int64(place), 0.0
                 for near in nearness:
                     crossed, other = other + (direction > 0), other + direction
