@@ -90,7 +90,8 @@ def check_parameters(owner: Any) -> None:
 @cache
 def _annotations(cls: Any) -> dict[str, Any]:
     """Resolve each annotation alone, as another author's may name what only type checkers see."""
-    constructor, hints = inspect.unwrap(cls.__init__), {}
+    constructor = inspect.unwrap(cls.__init__)
+    hints: dict[str, Any] = {}
     for name, parameter in inspect.signature(constructor).parameters.items():
         one = SimpleNamespace(__annotations__={name: parameter.annotation})
         with suppress(Exception):

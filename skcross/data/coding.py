@@ -13,6 +13,7 @@ from skcross.data.events import Events, event_order
 from skcross.data.ids import Ids, as_index
 from skcross.data.interactions import Interactions, Muted
 from skcross.data.rows import (
+    Rows,
     event_factors,
     in_unit,
     merge_repeats,
@@ -151,7 +152,7 @@ def code_rows(
     kinds: Ids | None,
 ) -> Interactions:
     """Return the pairs and the events of a table whose ids are coded already."""
-    rows = {"user": user, "item": item, "weight": weight} | read_details(X, details, kinds)
+    rows: Rows = {"user": user, "item": item, "weight": weight} | read_details(X, details, kinds)
     events = None
     if "events" in details:
         events = Events.of(select(rows, event_order(user, rows.get("time"))), len(users), kinds)

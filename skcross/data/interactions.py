@@ -1,6 +1,6 @@
 """The coded interactions that every model learns from."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -116,7 +116,7 @@ class Interactions(CachesProperties):
     events: Events | None = None
     weight_unit: float = 1.0
     row_weight: float = 1.0
-    event_weights: dict[Hashable, float] | None = None
+    event_weights: Mapping[Hashable, float] | None = None
     min_rating: RatingThreshold = None
     rating_thresholds: dict[Hashable, float] = field(default_factory=dict)
     muted: Muted | None = None

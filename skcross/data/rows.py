@@ -1,7 +1,7 @@
 """Coded rows as plain columns: read them from a table, and merge those of one pair."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from skcross.data.ids import Ids
 from skcross.data.tables import read_numbers, read_times
 
 #: Arrays of one length, by name: ``user, item, weight`` and some of ``rating, time, review, kind``.
-Rows: TypeAlias = dict[str, np.ndarray]
+Rows: TypeAlias = dict[str, Any]
 
 #: The optional columns that a model may ask for.
 DETAILS = ("rating", "time", "review")

@@ -44,7 +44,7 @@ def warn_of_unmatched(data: Interactions, side: SideTables) -> None:
         is_launched = np.bincount(data.catalogue.item_domain, is_active["item"]) > 0
         expected = owner == "user" or is_launched[data.catalogue.item_domain[codes]].any()
         if expected and not is_active[owner][codes].any():
-            known = data.take([0]).to_frame()[owner].tolist()[0]
+            known = data.take(np.arange(1)).to_frame()[owner].tolist()[0]
             warn(
                 f"No {owner} of {name} has a row in X: it names {table[owner].tolist()[0]!r}, and "
                 f"X names {known!r}. Check that the two use the same ids."

@@ -67,4 +67,5 @@ def _load(model: str) -> tuple[Any, Any]:
             f"text_encoder={model!r} must be a folder, or a model on the Hugging Face Hub, with "
             f"tokenizer.json and onnx/model.onnx, such as 'Xenova/all-MiniLM-L6-v2'. {error}"
         ) from error
-    return tokenizer, session
+    # From version 1 a tokeniser encodes once it is compiled; transformers may hold an older one.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer, session
