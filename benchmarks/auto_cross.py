@@ -1,11 +1,12 @@
-"""AutoCross against tuned baselines, with a source of noise, on side data alone, and its speed.
+"""The accuracy of AutoCross, on each kind of data that it takes.
 
-    python -m benchmarks.auto_cross [accuracy] [noise] [friends] [tags] [speed]
+    python -m benchmarks.auto_cross PART [TASK ...]
 
-SKCROSS_DATA names the folder of the tables.
+PART is one of the functions that the last lines list. SKCROSS_DATA names the folder of the tables.
 """
 
 import sys
+from dataclasses import replace
 from functools import cache
 from time import process_time
 
@@ -14,12 +15,22 @@ import pandas as pd
 from scipy.stats import gmean
 from sklearn.base import clone
 
+from benchmarks import content_tasks, sequence_tasks
 from benchmarks.plain_baselines import Ridge, baselines, grid, ndcg, split
 from benchmarks.tasks import DEVELOPMENT, REPORTING, Task
 from benchmarks.timing import race, show
-from skcross import ALS, AutoCross, Encyclopedia, FriendVote, GraphFilter, Popularity
-from skcross.datasets import load_table
-from skcross.model_selection import BridgeUserSplit, compare
+from skcross import (
+    ALS,
+    EASE,
+    AutoCross,
+    Encyclopedia,
+    FriendVote,
+    GraphFilter,
+    Popularity,
+    Trending,
+)
+from skcross.datasets import load_gowalla, load_table
+from skcross.model_selection import BridgeUserSplit, TemporalSplit, WarmSplit, compare
 
 REPORTING_SPLITS = (1, 2, 3)  # the design was chosen on others
 
@@ -88,7 +99,7 @@ def noise() -> None:
 
 
 def friends() -> None:
-    from examples.nscr import load
+    from benchmarks.social import load
     from skcross import NSCR
 
     results = {}
@@ -125,6 +136,129 @@ def tags() -> None:
     show("NDCG@10 of users known only by their tags", results.groupby("model").mean())
 
 
+def side_data() -> None:
+    """Add each kind of side data in turn. Last.fm's tags are those of the training rows."""
+    from benchmarks.social import load
+
+    lastfm, yelp, rows = load("lastfm"), load("yelp"), {}
+    for name, data in {"Last.fm": lastfm, "Yelp": yelp}.items():
+        X = data.interactions.drop(columns="rating", errors="ignore")
+        train, test = (X.iloc[part] for part in next(WarmSplit(random_state=1).split(X)))
+        tags = {"user_tags": data.user_tags, "item_tags": data.item_tags}
+        if data is lastfm:
+            given = data.tag_assignments.merge(train[["user", "item"]])
+            tags = {"user_tags": given[["user", "tag"]], "item_tags": given[["item", "tag"]]}
+        kinds = {"none": {}, "friends": {"friends": data.friends}, "both tags": tags}
+        for kind, side in (kinds | {key: {key: table} for key, table in tags.items()}).items():
+            model = AutoCross(n_rounds=4, **side).fit(train)
+            users = test["user"].drop_duplicates()[:4000]
+            summary = model.summary_.xs("warm", level="case").iloc[0]
+            rows[f"{name}, {kind}"] = {
+                "test": ndcg(model, test[test["user"].isin(users)], None).mean(),
+                "summary_": summary["ndcg@10"],
+                "claimed gain": summary["over_alone"],
+            }
+    show("NDCG@10 of warm users", pd.DataFrame(rows).T)
+
+
+def large() -> None:
+    """Judge the tables beside the best single models, on two large real sets."""
+    gowalla, rows = load_gowalla(), {}
+    groceries = load_table("complete-journey")[["user", "item", "domain"]].drop_duplicates()
+    splits = {
+        "places": [gowalla[gowalla["split"] == part] for part in ("train", "test")],
+        "grocery": [
+            groceries.iloc[part]
+            for part in next(WarmSplit("grocery", random_state=1).split(groceries))
+        ],
+    }
+    for target, (train, test) in splits.items():
+        users = test["user"].drop_duplicates().sample(frac=1, random_state=0)[:8000]
+        models = [
+            AutoCross(target),
+            GraphFilter(),
+            GraphFilter(retrieval="tables"),
+            ALS(random_state=0),
+        ]
+        models += [EASE()] * (target == "grocery")
+        test = test[test["user"].isin(users)]
+        rows[target] = {
+            repr(m).replace(repr(target), ""): ndcg(m.fit(train), test, target).mean()
+            for m in models
+        }
+    show("NDCG@10", pd.DataFrame(rows))
+
+
+def sequences(*names: str) -> None:
+    """Judge the tasks with an order. Sports has only positions, which stand in for its times."""
+    for name in names or sequence_tasks.TASKS:
+        name, _, variant = name.partition(":")
+        task = sequence_tasks.TASKS[name]()
+        if variant or name == "sports":
+            task = task.alone() if variant == "alone" else task.with_clock(variant or "positions")
+        start = process_time()
+        model = AutoCross(task.target).fit(task.train)
+        seconds = process_time() - start
+        print(
+            f"{name} {variant}: NDCG@10 {task.ndcg(model):.4f}, fit {seconds:.0f} processor s",
+            flush=True,
+        )
+
+
+def future() -> None:
+    """Set what `summary_` predicts beside what happens after a cut in time, on Steam."""
+    X, rows = load_table("steam")[["user", "item", "domain", "time"]], {}
+    for target in "rpg", "action", "strategy":
+        train, test = (X.iloc[part] for part in next(TemporalSplit(target).split(X)))
+        test = test[test["user"].isin(train.loc[train["domain"] == target, "user"])]
+        model = AutoCross(target).fit(train)
+        rows[target] = {
+            "summary_": model.summary_.loc[(target, "warm"), "ndcg@10"],
+            "the future": model.score(test),
+            "Trending": Trending().fit(train).score(test),
+        }
+    show("NDCG@10 of warm users", pd.DataFrame(rows).T)
+
+
+def new_items(*names: str) -> None:
+    """Hold out a fifth of the items, and a fifth of the other items' rows."""
+    from benchmarks import content
+
+    rows = {}
+    for name in names or content_tasks.REPORTING:
+        task = content_tasks.Task.load(name).new_items()
+        model = AutoCross(task.target, item_features=task.products).fit(task.train)
+        rows[name] = {
+            "among new: TF-IDF": content.Plain(task).best_tfidf(),
+            "among new: AutoCross": task.ndcg(model, n_users=content.N_USERS),
+        }
+        kept, hidden = next(WarmSplit(task.target, random_state=0).split(task.train))
+        tests = {"new": task.test, "old": task.train.iloc[hidden]}
+        task = replace(task, train=task.train.iloc[kept], test=pd.concat(tests.values()))
+        for label, products in {"without": None, "with": task.products}.items():
+            model.set_params(item_features=products).fit(task.train)
+            rows[name][f"all, {label} features"] = task.ndcg(
+                model, among_new=False, n_users=content.N_USERS
+            )
+        lists = model.recommend(task.users(content.N_USERS))
+        for age, test in tests.items():
+            rows[name][f"{age} found"] = (
+                len(test.merge(lists)) / test["user"].isin(lists["user"]).sum()
+            )
+        show("NDCG@10, and the share of held-out rows in the lists", pd.DataFrame(rows).T)
+
+
+def new_domain() -> None:
+    from benchmarks import content
+
+    rows, options = {}, {"among_new": False, "n_users": content.N_USERS}
+    for keep in 0, 0.01, 0.03, 0.1, 0.3:
+        task = content_tasks.Task.load("kitchen").new_domain(keep)
+        model = AutoCross(task.target, item_features=task.products).fit(task.train)
+        rows[keep] = {"AutoCross": task.ndcg(model, **options)}
+    show("Food to Kitchen, by the share of early users", pd.DataFrame(rows).T)
+
+
 def speed() -> None:
     """Race against searches that use a single validation split and skip the refit."""
     task = Task("douban", "music", is_cold=False)
@@ -154,6 +288,5 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, noise, friends, tags, speed)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    parts = accuracy, noise, side_data, friends, tags, large, sequences, future, new_items
+    {part.__name__: part for part in (*parts, new_domain, speed)}[sys.argv[1]](*sys.argv[2:])

@@ -51,7 +51,7 @@ def shared_users(task: Task) -> Setup:
 
 
 def friends_only() -> Setup:
-    from examples.nscr import tags_without
+    from benchmarks.social import tags_without
 
     data = load_lastfm()
     split = next(BridgeUserSplit(data.friends, random_state=SEED).split(data.interactions))
@@ -81,7 +81,7 @@ def reviews_only(source: str, target: str) -> Setup:
 
 def ratings(load: Callable[[], pd.DataFrame]) -> Setup:
     X = load()
-    return Setup(X, next(TemporalSplit().split(X)))
+    return Setup(X, next(TemporalSplit(per_user=True).split(X)))
 
 
 _SHARED = [
