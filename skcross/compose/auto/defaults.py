@@ -24,7 +24,7 @@ from skcross.compose.auto.retrievers.item_tables import (
     Successors,
     TwoHops,
 )
-from skcross.compose.auto.retrievers.low_rank import Embedding, LowPass
+from skcross.compose.auto.retrievers.low_rank import Embedding, GraphEmbedding, LowPass
 from skcross.compose.auto.retrievers.popular import MostPopular, PopularAmongPeers, PopularAtTheTime
 from skcross.compose.auto.stage import (
     COLD,
@@ -203,6 +203,7 @@ class Design:
         further = ItemNeighbours(TwoHops(self.table, n_kept=50), History(max_rows=128))
         add("second neighbours", further, 0.3, 0.3)
         add("low pass 16", LowPass(space, 16), 0.0, 1.0)
+        add("low pass 64", LowPass(space, 64), 0.0, 0.0)
         add(f"low pass {space.rank}", LowPass(space, space.rank), 0.7, 0.4)
         self.feature_maker("all cosines", Cosines(space), _WITH_ROWS)
 
@@ -257,9 +258,19 @@ class Design:
             0.3,
             0.3,
         )
+        if len(events) < _LONG_LOG:
+            add(
+                "predecessors",
+                ItemNeighbours(Successors(backwards=True), History(half_life=1, max_rows=6)),
+                0.0,
+                0.0,
+            )
+            add("successors of the last item", ItemNeighbours(Successors(), last), 0.0, 0.0)
         add("recent item neighbours", ItemNeighbours(self.table, recent), 0.0, 0.0)
+
+        graph = GraphEmbedding(transitions, *((128, 100) if len(events) < _LONG_LOG else (64, 20)))
         self.feature_maker(
-            "recent cosines", Cosines(self.embedding, history=History(half_life=1)), _WITH_ROWS
+            "transition cosines", Cosines(graph, 3, History(half_life=1.5)), _WITH_ROWS
         )
         self.feature_maker("pace", Pace(), _WITH_ROWS)
         if has_shared_clock(events):

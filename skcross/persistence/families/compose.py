@@ -9,7 +9,7 @@ _PARTS = {
     "timeline": "Timeline Clock",
     "retrievers.neighbours": "UserSimilarity UserGraph UserNeighbours UserRidge LongWalk",
     "retrievers.item_tables": "ItemNeighbours CoOccurrence TwoHops Successors SameItem",
-    "retrievers.low_rank": "Embedding Projection LowPass",
+    "retrievers.low_rank": "Embedding GraphEmbedding Projection LowPass",
     "retrievers.popular": "MostPopular PopularAmongPeers PopularAtTheTime",
     "retrievers.side_data": (
         "FollowPath Ties Votes ThroughFriends ThroughUserFeatures ThroughItemFeatures "

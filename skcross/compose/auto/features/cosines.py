@@ -8,7 +8,7 @@ import numpy as np
 from skcross._typing import FloatArray, IntArray
 from skcross.compose.auto.protocols import Columns
 from skcross.compose.auto.query import History, Query
-from skcross.compose.auto.retrievers.low_rank import Embedding, unit_rows
+from skcross.compose.auto.retrievers.low_rank import Embedding, GraphEmbedding, unit_rows
 from skcross.compose.auto.retrievers.side_data import Path
 from skcross.compose.auto.target import Shared, Target
 from skcross.data.features import take_rows
@@ -21,7 +21,7 @@ from skcross.parallel import kernel
 class _Directions:
     """For each of the target's items: its vector, the mean one of its users, and their scales."""
 
-    embedding: Embedding
+    embedding: Embedding | GraphEmbedding
     ranks: tuple[int, ...]
 
     def build(self, target: Target) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
@@ -40,7 +40,7 @@ class Cosines:
 
     Parameters
     ----------
-    embedding : Embedding
+    embedding : Embedding or GraphEmbedding
         The space.
     n_ranks : int
         How many numbers of directions are compared: all of them, half of them, and so on.
@@ -50,7 +50,7 @@ class Cosines:
         If given, a user's vector is the mean one of the users to whom that path leads.
     """
 
-    embedding: Embedding
+    embedding: Embedding | GraphEmbedding
     n_ranks: int = 5
     history: History | None = None
     path: Shared[Path] | None = None

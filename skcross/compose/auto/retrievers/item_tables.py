@@ -115,13 +115,14 @@ class Successors:
     """How often an item came within `window` events after another, in that order only.
 
     A pair counts 1 over the number of steps between the two. The counts of an item are divided by
-    a power of its number of events, plus `prior`.
+    a power of its number of events, plus `prior`. `backwards` counts what came before instead.
     """
 
     window: int = 4
     n_kept: int = 50
     power: float = 0.7
     prior: float = 5.0
+    backwards: bool = False
 
     def build(self, target: Target) -> Table:
         """Multiply items by events with events by the target's items that follow them."""
@@ -133,6 +134,7 @@ class Successors:
         later = sparse.diags_array(
             [np.zeros(len(events), np.float32), *nearness], offsets=[0, *steps], format="csr"
         )
+        later = later.T.tocsr() if self.backwards else later
         scale = damping(np.bincount(events.item, minlength=shape[1]) + self.prior, self.power)
         left = scaled(item_of.T.tocsr(), scale)
         return Table.of(pruned_product(left, later @ item_of[:, span], self.n_kept))

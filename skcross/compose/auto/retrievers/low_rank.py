@@ -8,10 +8,11 @@ from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
 from skcross.compose.auto.query import History, Query, WeightedHistory
-from skcross.compose.auto.scores import Factors, FactorScores
-from skcross.compose.auto.target import Target
+from skcross.compose.auto.scores import Factors, FactorScores, Table
+from skcross.compose.auto.target import Shared, Target
 from skcross.data.growth import Growth
 from skcross.linalg.blocks import leading_directions, times, times_parts
+from skcross.linalg.pruning import keep_largest
 from skcross.linalg.scaling import damping, scaled
 from skcross.parallel import single_blas_thread
 
@@ -82,6 +83,45 @@ class Embedding:
                 found = leading_directions(balanced, self.rank, n_iterations)
             directions[used, : found.shape[1]] = found
         return Projection(scale, directions)
+
+
+@dataclass(frozen=True)
+class GraphEmbedding:
+    """A space of unit vectors from the graph of each item's `n_kept` nearest in a `table`.
+
+    Pruning leaves a graph of tight neighbourhoods, whose leading eigenvectors tell apart groups of
+    rare items that an `Embedding` lumps together. An item of another domain gets the mean vector
+    of its neighbours.
+    """
+
+    table: Shared[Table]
+    rank: int = 128
+    n_kept: int = 100
+    n_iterations: int = 2
+    side = "all"
+
+    def build(self, target: Target) -> "Space":
+        """Decompose the graph."""
+        projection = target.reuse(self, lambda: self._decompose(target))
+        return Space(
+            projection, target.degree, target.rows, unit_rows(projection.of_rows(target.rows))
+        )
+
+    def _decompose(self, target: Target) -> "Projection":
+        table = keep_largest(target.get(self.table).matrix, self.n_kept)
+        graph = scaled(table[target.span], np.sqrt(target.popularity + 50))
+        graph = graph + graph.T
+        scale = damping(graph.sum(axis=1), 0.5)
+        vectors = np.zeros((len(scale), self.rank), np.float32)
+        if graph.nnz:
+            with single_blas_thread():
+                found = leading_directions(
+                    scaled(graph, scale, scale), self.rank, self.n_iterations
+                )
+            vectors[:, : found.shape[1]] = unit_rows(found) * (scale > 0)[:, None]
+        directions = unit_rows(times(table, vectors))
+        directions[target.span] = vectors
+        return Projection(target.weights("all"), directions)
 
 
 @dataclass(frozen=True, eq=False)
