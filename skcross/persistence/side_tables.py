@@ -46,9 +46,10 @@ def trimmed(cls: Any, state: dict[str, Any], unused: Columns) -> dict[str, Any]:
 
 
 def _trim(table: Any, name: str, unused: Columns) -> Any:
-    if hasattr(type(table), "ndim") and not isinstance(table, pd.DataFrame):
+    cls: type = type(table)
+    if hasattr(cls, "ndim") and not isinstance(table, pd.DataFrame):
         return table  # an array, or coded data
-    if not isinstance(table, pa.Table) and not kind_of(type(table)):
+    if not isinstance(table, pa.Table) and not kind_of(cls):
         table = as_table(table, (), allow_empty=True)  # A query or a stream cannot be saved.
     columns = table.column_names if isinstance(table, pa.Table) else table.columns
     needed = _READ.get(name, set(columns) - unused.get(name, set()))

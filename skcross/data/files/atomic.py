@@ -29,8 +29,8 @@ def replacing(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
     The drafts that killed processes left in the same folder are deleted.
     """
     if Path(path).is_char_device() or Path(path).is_fifo():
-        with Path(path).open("wb") as stream:  # /dev/stdout is written to, never replaced.
-            yield stream
+        with Path(path).open("wb") as device:  # /dev/stdout is written to, never replaced.
+            yield device
         return
     target = check_destination(path)
     remove_unclaimed(target.parent.glob(".skcross-*.tmp"))
