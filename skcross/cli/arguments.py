@@ -59,7 +59,7 @@ class _ShowVersion(Action):
 class _AddColumns(Action):
     """Adds to what an earlier use of the option said, so that an error's advice can be appended."""
 
-    def __call__(self, parser: ArgumentParser, options: Namespace, new: Any, *flag: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, options: Namespace, new: Any, *flag: Any) -> None:
         old = getattr(options, self.dest)
         if isinstance(old, dict) and isinstance(new, dict):
             new = {role: old.get(role, []) + new.get(role, []) for role in old | new}

@@ -25,7 +25,7 @@ def run(options: Namespace) -> None:
     """Print the ranked table of a comparison."""
     if options.html:
         check_output(options.html, options.files, options)
-    reader, side = Reader(options), {}
+    reader, side = Reader(options), dict[str, Any]()
     if options.files:
         table = reader.join(reader.files(options.files))
     else:

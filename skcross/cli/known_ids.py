@@ -13,7 +13,7 @@ from skcross.data.files.header import MISSING_IDS
 def as_known(texts: Iterable[str], *known: Ids) -> pd.Index:
     """Return the known id that each text spells, or else a new one of the same type."""
     codes, distinct = pd.factorize(pd.Index(texts))
-    exact, near = {}, {}
+    exact, near = dict[str, Any](), dict[str, Any]()
     for values in (ids.values for ids in known):
         spelled = values.map(str) if values.dtype == object else values.astype(str)
         # The reader trims an id, and takes 7.0 for 7.

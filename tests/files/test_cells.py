@@ -63,13 +63,24 @@ def test_what_stands_for_no_id_can_be_named(saved):
     assert table["user"].tolist() == ["NULL"]
 
 
+def test_an_id_that_is_spelled_like_its_heading(saved):
+    assert read_interactions(saved("user,item\nuser,1\n"))["user"].tolist() == ["user"]
+
+
 def test_counting_up_is_no_total(saved):
     assert len(read_interactions(saved("user,item\n0,0\n1,1\n2,2\n3,3\n"))) == 4
 
 
 @pytest.mark.parametrize(
     "header",
-    ["User_ID\tShow_ID\tFeedback", "Kunde\tArtikel\tNote", "0\t1\t2", "\t0\t1", "item\tuser\t"],
+    [
+        "User_ID\tShow_ID\tFeedback",
+        "Kunde\tArtikel\tNote",
+        "0\t1\t2",
+        "V1\tV2\tV3",
+        "\t0\t1",
+        "item\tuser\t",
+    ],
 )
 def test_a_header_above_listed_columns_is_no_user(saved, header):
     path, columns = saved(f"{header}\n1\t7\t8\n2\t9\t5\n"), [None, "user", "item"]
@@ -108,8 +119,8 @@ def test_a_label_of_0_is_no_liking(saved, text, weights):
 
 
 def test_kinds_of_event(saved):
-    table = read_interactions(saved("visitorid,event_type,itemid\n1,view,2\n1,buy,2\n"))
-    assert table["event"].tolist() == ["view", "buy"]
+    table = read_interactions(saved("visitorid,event_type,itemid\n1,view,2\n1,buy,2\n1,,3"))
+    assert table["event"].fillna("?").tolist() == ["view", "buy", "?"]
 
 
 def test_a_spreadsheets_numbers_and_its_text(tmp_path):

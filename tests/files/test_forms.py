@@ -69,6 +69,7 @@ SPELLINGS = {
     "snake case": with_header("customer_id,product_id,stars,date,text"),
     "title": '\ufeffSales of user item pairs, 2024\n\n# exported by "shop\n' + CSV,
     "empty rows": "\n".join([HEADER, "", ROWS[0], ",,,,", ROWS[1], "  ", ROWS[2], ",,", ""]),
+    "joined files": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "bare separators": CSV + ",,,,\n,,,,\n",
     "trailing separator": CSV.replace("\n", ",\n"),
     "trailing separator in rows": "\n".join([HEADER, *(f"{row}," for row in ROWS)]),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -39,6 +40,10 @@ def as_text(cell: Any) -> str:
         if abs(cell) >= _EXACT_BELOW:
             return f"{cell:.16E}"
         return str(int(cell) if cell.is_integer() else cell)
+    if isinstance(cell, bytes):
+        return cell.hex()
+    if isinstance(cell, Decimal) and cell == int(cell):
+        return str(int(cell))
     # JSON may hold half of an emoji, which UTF-8 cannot.
     return "" if cell is None else str(cell).encode(errors="backslashreplace").decode()
 

@@ -61,7 +61,7 @@ def read_delimited(source: Source, request: Request) -> Cells:
         head = list(islice(stream, _SAMPLE_LINES))
     layout = _find_layout(head, request)
     sample = head[layout.skip :]
-    is_recbole = source.suffix == ".inter"
+    is_recbole = source.suffix in {".inter", ".item", ".user"}
     quoted = not (is_recbole or _has_bare_quotes(sample, layout.separator))
     rows = [row for row in _split(sample, layout.separator, quoted) if len(row) == layout.width]
     # Where the comma is free to be the decimal mark, 1.500 may be fifteen hundred.
@@ -89,7 +89,7 @@ def _split(lines: Iterable[str], separator: str, quoted: bool = True, strict: bo
 
 
 def _find_layout(head: list[str], request: Request) -> _Layout:
-    top = next((i for i, line in enumerate(head) if line.strip()), None)
+    top = next((i for i, line in enumerate(head) if line.strip() and line[:2] != "# "), None)
     if top is None:
         raise ValueError("the file is empty.")
     first = head[top].strip("\r\n")

@@ -14,7 +14,20 @@ Columns = Mapping[str, str | Sequence[str | None] | None] | Sequence[str | None]
 HEADER_ROWS = 100
 # How exports write that there is no id. "NA" is Namibia, and "Nan" a name.
 MISSING_IDS = (
-    *("NULL", "null", "Null", "(null)", "[NULL]", r"\N", "None", "nil", "undefined", "(not set)"),
+    *(
+        "NULL",
+        "null",
+        "Null",
+        "(null)",
+        "[NULL]",
+        r"\N",
+        "None",
+        "none",
+        "NONE",
+        "nil",
+        "undefined",
+        "(not set)",
+    ),
     *("NaN", "nan", "<NA>", "N/A", "n/a", "#N/A", "(blank)"),
     *("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"),
 )
@@ -160,7 +173,15 @@ class Request:
 
     def find_header(self, rows: Sequence[Sequence[str]]) -> int | None:
         """Return the index of the first of `rows` that has the headings that are needed."""
-        return next((i for i, row in enumerate(rows) if not self._lacking(self._match(row))), None)
+        widest = 0
+        for index, row in enumerate(rows):
+            width = sum(bool(cell.strip()) for cell in row)
+            # Below a header that is not recognised, "7,42,member,book" is no header either.
+            may_be_header = width > widest or 2 * sum(map(_is_words, row)) > width
+            if may_be_header and not self._lacking(self._match(row)):
+                return index
+            widest = max(widest, width)
+        return None
 
     def listed(self, rows: Sequence[Sequence[str]], order: Sequence[str]) -> tuple[int, Header]:
         """Return how many of the first `rows` are a header (0 or 1), given each column's role."""
@@ -200,7 +221,8 @@ class Request:
             if "tag" in lacking:
                 cures.append("For a column of free text, say text in place of tag.")
         if not matches and len(row) >= len(self.required):
-            order = [*self.required, *[None] * (len(row) - len(self.required))]
+            index = [] if row[0].strip() or len(row) == len(self.required) else [None]
+            order = [*index, *self.required, *[None] * len(row)][: len(row)]
             cures.append(
                 f"If the file has no header, list its columns in order, as in columns={order} or "
                 f"{self.option} {','.join(role or '' for role in order)}"
@@ -264,7 +286,9 @@ def _may_be_header(
     is_numbered = len(filled) > 1 and filled == [str(n) for n in range(len(filled))]
     for cell, *below in zip(first, *others, strict=False):
         is_usual = cell not in below and any(fits(cell, role) for role in roles)
-        if is_usual or (_is_words(cell) and below and not any(map(_is_words, below))):
+        stands_out = _is_words(cell) and not any(map(_is_words, below))
+        stands_out |= bool(re.search("[A-Za-z]", cell)) and all(map(str.isdecimal, below))
+        if is_usual or (below and stands_out):
             return True
     return is_numbered
 

@@ -211,7 +211,7 @@ def read_interaction_files(
             file.table["domain"] = _constant(domains[-1], len(file))
     check_spellings(domains, "domain")
     events = (file.table["event"].unique().to_pylist() for file in files if "event" in file.table)
-    check_spellings(chain.from_iterable(events), "event")
+    check_spellings(filter(None, chain.from_iterable(events)), "event")
     return files
 
 

@@ -9,12 +9,23 @@ import pyarrow.compute as pc
 
 from skcross.data.files import values
 from skcross.data.files.cells import Cells
-from skcross.data.files.header import MISSING_IDS, Request
+from skcross.data.files.header import MISSING_IDS, Header, Request
 from skcross.data.files.times import to_times
 
 Table = dict[str, pa.ChunkedArray]
 
-_TOTALS = ["Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Subtotal", "合计", "总计"]
+_TOTALS = [
+    "Total",
+    "TOTAL",
+    "Totals",
+    "Grand Total",
+    "Grand total",
+    "Sum",
+    "Summe",
+    "Gesamt",
+    "合计",
+    "总计",
+]
 _WORDS = {"tag", "title", "source", "target"}  # "null" is a word like any other here.
 _LABELS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
 _DATE = (
@@ -40,7 +51,7 @@ def interpret(cells: Cells, request: Request) -> tuple[Table, dict[str, int]]:
             raise ValueError(f"each {role} must be one value, but they are {table[role].type}.")
         table[role] = values.to_ids(table[role], role, cells.is_typed)
 
-    written, faults = table, _find_faults(table, ids, request)
+    written, faults = table, _find_faults(table, cells.header, request)
     if faults:
         # They are blanked now and dropped last, so that errors count rows as the file does.
         dropped = pa.array(reduce(np.logical_or, faults.values()))
@@ -75,47 +86,60 @@ def interpret(cells: Cells, request: Request) -> tuple[Table, dict[str, int]]:
     return table, {cause: int(rows.sum()) for cause, rows in skipped.items()}
 
 
-def _find_faults(table: Table, ids: list[str], request: Request) -> dict[str, np.ndarray]:
+def _find_faults(table: Table, header: Header, request: Request) -> dict[str, np.ndarray]:
     """Mark the rows that hold nothing, are totals, or lack an id."""
+    ids = [role for role in request.roles if role in table and role in values.ID_ROLES]
     missing = list(map(str, MISSING_IDS if request.missing is None else request.missing))
     gaps = {}
     for role in ids:
-        spellings = pa.array(["", None, *([] if role in _WORDS else missing)], pa.large_string())
-        if pc.any(gap := pc.is_in(table[role], spellings)).as_py():
-            gaps[f"no {role}"] = gap.to_numpy()
+        spellings = ["", None, header.taken[role], *([] if role in _WORDS else missing)]
+        if pc.any(gap := pc.is_in(table[role], pa.array(spellings, pa.large_string()))).as_py():
+            gaps[role] = gap.to_numpy()
     faults = {}
     if gaps:
         blanks = (values.is_blank(values.trim(column)) for column in table.values())
-        faults["nothing"] = reduce(pc.and_, blanks).to_numpy()
-    if _ends_in_total([table[role] for role in request.required if role in ids]):
+        headings = {
+            role: pc.equal(table[role], header.taken[role]).fill_null(False) for role in ids
+        }
+        # Files that were joined end to end repeat their header.
+        repeats = reduce(pc.and_, headings.values()) if len(ids) > 1 else False
+        faults["nothing"] = pc.or_(reduce(pc.and_, blanks), repeats).to_numpy()
+        gaps = {role: gap & ~headings[role].to_numpy() for role, gap in gaps.items()}
+    if _ends_in_total(table, request):
         faults["a total"] = np.arange(len(table[ids[0]])) == len(table[ids[0]]) - 1
-    return faults | gaps
+    return faults | {f"no {role}": gap for role, gap in gaps.items()}
 
 
-def _ends_in_total(columns: list[pa.ChunkedArray]) -> bool:
-    """Tell whether the last row is called a total, or has only labels and the sums of the ids."""
-    if len(columns[0]) > 1 and columns[0][-1].as_py() in _TOTALS:
+def _ends_in_total(table: Table, request: Request) -> bool:
+    """Tell whether the last row is called a total, or holds the sums of the ids above it."""
+    first = table[request.required[0]]
+    if len(first) > 1 and first[-1].as_py() in _TOTALS:
         return True
-    if len(columns) < 2 or len(columns[0]) < 4:
+    if len(first) < 4 or request.keeps_rest:
         return False
+    signs = {role: _total_sign(table[role]) for role in request.required if role in table}
+    if "plain" in signs.values() or "sum" not in signs.values():
+        return False
+    # One sum may be a coincidence.
+    signs |= {role: _total_sign(table[role]) for role in values.NUMBER_ROLES & table.keys()}
+    return sum(sign in {"sum", "word"} for sign in signs.values()) > 1
+
+
+def _total_sign(column: pa.ChunkedArray) -> str:
+    """Tell whether a column is "text", or its last cell the "sum", a "word" or a "plain" number."""
 
     def numbers(cells: pa.ChunkedArray) -> np.ndarray:
-        digits = pc.replace_substring(cells, ",", "").to_pandas()
+        digits = pc.replace_substring(values.to_text(cells), ",", "").to_pandas()
         return pd.to_numeric(digits, errors="coerce").to_numpy(float, na_value=np.nan)
 
-    n_sums = 0
-    for column in columns:
-        [last], first = numbers(column[-1:]), numbers(column[:-1][:1000])
-        if np.isnan(first).all():
-            return False
-        # The first rows settle most columns. In 0, 1, 2, 3 the sum is a coincidence.
-        if last < max(np.nansum(first), np.nanmax(first) + 2):
-            return False
-        if not np.isnan(last):
-            if last != np.nansum(numbers(column[:-1])):
-                return False
-            n_sums += 1
-    return n_sums > 0
+    [last], above = numbers(column[-1:]), numbers(column[:-1][:1000])
+    if np.isnan(above).all():
+        return "text"
+    if np.isnan(last):
+        return "word" if column[-1].as_py() else "text"
+    # The first rows settle most columns. In 0, 1, 2, 3 the sum means nothing.
+    may_be_sum = last >= max(np.nansum(above), np.nanmax(above) + 2)
+    return "sum" if may_be_sum and last == np.nansum(numbers(column[:-1])) else "plain"
 
 
 def _convert(
@@ -129,6 +153,8 @@ def _convert(
         return values.to_numbers(column, name, request.decimal, doubt_points)
     if role == "time":
         return to_times(column, request.time_format)
+    if role == "event":
+        return values.present_text(column)
     if role == "label":
         return _to_labels(column, request)
     if role:  # A CSV file cannot tell an empty text from none, so no format does.

@@ -30,7 +30,8 @@ _RESPELLINGS = {
     r"\s+": " ",
 }
 _WEEKDAY_OR_MARK = r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)|[-/.,\s年月日]"
-_PLAIN_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%Y %m")
+_PLAIN_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d")
+_MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y")
 # Each cell that is written in digits alone must follow the same one of these.
 _ORDERS = ("%d %m %Y", "%m %d %Y", "%y %m %d")
 
@@ -78,7 +79,8 @@ def _from_numbers(column: pa.ChunkedArray, unit: str | None) -> pa.ChunkedArray:
     else:
         power = np.searchsorted(_UNIT_ENDS, high)
         scale = scales[power]
-        if power != np.searchsorted(_UNIT_ENDS, low) or low * scale > _YEAR_2200 * 1e6:
+        has_days = high > 9e8 and (_SERIAL_1970 <= low <= _SERIAL_2100 or 1900e4 < low < 2100e4)
+        if has_days or power != np.searchsorted(_UNIT_ENDS, low) or low * scale > _YEAR_2200 * 1e6:
             reason = (
                 f"and the largest is {high:.0f}, so their unit is unclear. Give it with {_GIVE} "
                 "unix to read each by its own size, or name it: s, ms, us or ns."
@@ -161,7 +163,7 @@ def _read_dates(dates: list[str], time_format: str | None) -> np.ndarray:
         year = "%Y" if re.search(r"\d{4}", dates[position]) else "%y"
         formats = " or ".join(order.replace("%Y", year).replace(" ", "/") for order in readings)
         reason = f"and no date shows whether days or months come first. Give {_GIVE} {formats}."
-        raise _DateError(position, reason)
+        raise _DateError(int(position), reason)
     return first
 
 
@@ -174,7 +176,7 @@ def _read_date(date: str, order: str) -> datetime | None:
     # Months keep three letters, and 20240131 gets spaces.
     date = re.sub(r"([A-Za-z]{3})[A-Za-z]*", r" \1 ", words(date))
     date = words(re.sub(_COMPACT + "$", r"\1 \2 \3", date))
-    for date_format in (*map(words, orders), *_PLAIN_FORMATS):
+    for date_format in (*map(words, orders), *_PLAIN_FORMATS, *_MONTH_FORMATS):
         with suppress(ValueError):
             return datetime.strptime(date, date_format)
     return None

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NoReturn
 
 import pyarrow as pa
@@ -10,9 +11,7 @@ import pyarrow.compute as pc
 from skcross.data.files.cells import as_text, lowest_byte, may_hold
 from skcross.data.files.header import MISSING_IDS
 
-ID_ROLES = frozenset(
-    {"user", "item", "domain", "event", "friend", "tag", "title", "source", "target"}
-)
+ID_ROLES = frozenset({"user", "item", "domain", "friend", "tag", "title", "source", "target"})
 NUMBER_ROLES = frozenset({"rating", "weight"})
 # How people and programs write "no value". "NA" and "-" may be ids, but are no numbers or times.
 MISSING = ["", "-", "NA", "NaT", *MISSING_IDS]
@@ -49,7 +48,8 @@ def is_text(column: pa.ChunkedArray) -> bool:
 def to_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Spell each cell as it would stand in a CSV file."""
     if is_text(column) or pa.types.is_integer(column.type) or pa.types.is_binary(column.type):
-        return column.cast(pa.large_string())
+        with suppress(pa.ArrowInvalid):  # Bytes need not be text.
+            return column.cast(pa.large_string())
     if pa.types.is_nested(column.type):
         raise ValueError(f"each cell must hold one value, but some hold {column.type}.")
     if pa.types.is_floating(column.type):
