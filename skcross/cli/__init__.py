@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from skcross.cli.arguments import make_parser
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 # Their messages are written for users. Any other error is shown with its type.
 _EXPLAINED = (ValueError, TypeError, OSError, MemoryError, ImportError, FloatingPointError)
+# The parameters that their advice may name, where the option is spelled differently.
+_FLAGS = {"cv": "--split", "min_rating": "--min-rating", "exclude_seen": "--include-seen"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -63,7 +66,9 @@ def _import_libraries() -> None:
 
 def _describe(error: Exception) -> str:
     if isinstance(error, _EXPLAINED) and str(error):
-        return str(error)
+        words = re.findall(r"(?<= )\w+(?=[ ,=]|\.$)", str(error))
+        named = [flag for name, flag in _FLAGS.items() if name in words]
+        return f"{error} See {', '.join(named)}." if named else str(error)
     return f"{type(error).__name__}: {error} (--traceback shows where)"
 
 

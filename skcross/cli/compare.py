@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-import skcross
 from skcross import model_selection
-from skcross.cli.demo import demo_data, explain_demo
+from skcross.cli.demo import DEMO_MODELS, demo_data, explain_demo
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.messages import introduce, say, working
 from skcross.cli.models import build_models, check_target, check_used
@@ -44,6 +43,8 @@ def run(options: Namespace) -> None:
     split = _choose_split(table, n_shared, unused, options)
     cv = _make_splitter(split, side, options)
     names = options.models or _default_models(table, side, split, n_shared)
+    if not (options.files or options.models or options.split):
+        names = DEMO_MODELS
     # The report itself uses the catalogue, and the splitter the friends.
     check_used(names, side, given.keys() - {"item_features", "friends" * (split == "bridge")})
     models = build_models(names, side, options)
@@ -124,7 +125,7 @@ def _default_models(
             names.append("singledomain:als")  # It shows whether the other domains help at all.
     if split in {"temporal", "last-item"}:
         names.append("nextitem")
-    if {"item_features", "user_features"} & side.keys() and "ContentFilter" in dir(skcross):
+    if {"item_features", "user_features"} & side.keys():
         names.append("contentfilter")
     if "friends" in side:
         names.append("friendvote")

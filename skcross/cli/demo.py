@@ -15,10 +15,10 @@ _SHOP = (
     "join books to music, often go on to a series' next volume, and favour new releases."
 )
 _REASON = (
-    "AutoCross leads because it combines what the others each know alone: who bought what "
-    "(ease), what follows what (nextitem), what is selling now (trending), and the titles and "
-    "genres of new releases (contentfilter)."
+    "AutoCross leads because it combines what each of the others knows alone: who bought what\n"
+    "(ease), what follows what (nextitem), and the titles and genres of new items (contentfilter)."
 )
+DEMO_MODELS = ["autocross", "ease", "nextitem", "contentfilter"]
 # Their models need no friends, tags or reviews, which the shop lacks.
 _FAMILIES = {"collaborative", "compose", "content", "sequential", "transfer"}
 

@@ -45,7 +45,7 @@ class _CompilingNotice(event.Listener):
     def on_start(self, compiling: Any) -> None:
         if not self.is_said:
             self.is_said = True
-            say(self.options, "Compiling for this machine, which later runs will not need to do.")
+            say(self.options, "Compiling, which may take a minute. Later runs reuse the result.")
 
     def on_end(self, compiling: Any) -> None:
         pass

@@ -9,10 +9,9 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
-from skcross import preprocessing
 from skcross.cli.model_names import model_class
 from skcross.data.catalogue import check_domain
-from skcross.preprocessing import MinInteractions, MinRating
+from skcross.preprocessing import EventWeights, MinInteractions, MinRating
 
 
 def build_models(names: Iterable[str], side: dict[str, Any], options: Namespace) -> dict[str, Any]:
@@ -96,7 +95,7 @@ def _check_settings(layers: set[str], options: Namespace) -> None:
 def _with_steps(model: Any, layers: list[str], options: Namespace) -> Any:
     steps: list[Any] = []
     if options.event_weights and not any("event_weights" in _parameters(each) for each in layers):
-        steps.append(preprocessing.EventWeights(options.event_weights))
+        steps.append(EventWeights(options.event_weights))
     if isinstance(options.min_rating, float) and options.command == "fit":
         steps.append(MinRating(options.min_rating))
     if max(options.min_per_user, options.min_per_item) > 1:

@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 
+import numba
 import pandas as pd
 import pytest
 
@@ -132,9 +133,10 @@ def test_ids_stay_text_in_a_spreadsheet(run, tmp_path):
 
 
 def test_the_demo(run, tmp_path):
-    printed = run("compare --splits 1 --html page.html")
+    printed = run("compare --html page.html")
     assert "failed" not in printed.out
-    for name in ("autocross", "popularity", "trending"):
+    assert "warning" not in printed.err
+    for name in ("AutoCross leads because", "popularity", "trending", "AutoCross recommends"):
         assert name in printed.out
     assert "autocross" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
@@ -194,6 +196,19 @@ def test_several_domains_need_a_choice(run):
     assert "--domain: book, music" in run("recommend m", 1).err
     DATA.interactions[["user", "item"]].to_csv("new.csv")
     assert "DOMAIN=FILE" in run("recommend m --domain book --history new.csv", 1).err
+
+
+def test_a_run_that_compiles_says_so_once(run, monkeypatch):
+    fit = skcross.Popularity._fit
+
+    def compile_and_fit(model, data):
+        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
+        fit(model, data)
+
+    run("fit book.csv --model popularity -o m")
+    assert "Compiling" not in run("fit book.csv --model popularity -o m").err
+    monkeypatch.setattr(skcross.Popularity, "_fit", compile_and_fit)
+    assert run("fit book.csv --model popularity -o m").err.count("Compiling") == 1
 
 
 def test_ctrl_c(run, monkeypatch):
