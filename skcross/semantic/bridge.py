@@ -51,7 +51,7 @@ def aligned_edges(
 
     # Among a few tags or owners, means, topics and weak edges are accidents that must not overrule
     # the plain meaning. There the corrections fade, and each tag's strongest edges are sharpened.
-    n_tagged = (np.count_nonzero(np.diff(side.weights.indptr)) for side in (users, items))
+    n_tagged = (len(np.flatnonzero(np.diff(side.weights.indptr))) for side in (users, items))
     strength = reliability(min(*shape, *n_tagged))
 
     # A tag that is like all others says little. With few tags, though, the mean is the signal.

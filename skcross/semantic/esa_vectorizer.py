@@ -18,7 +18,7 @@ _BLOCK_ENTRIES = 2**24
 
 
 # As with scikit-learn's own vectorizers, the output stays sparse under transform_output="pandas".
-class ESAVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class ESAVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn texts into unit vectors over an encyclopedia's articles, the "concepts".
 
     Two texts get a high dot product when their words occur in the same articles, even if they

@@ -9,7 +9,7 @@ from skcross.base import Recommender
 from skcross.data import Growth, Interactions
 from skcross.parameters import Count, Positive
 from skcross.ranking import Scorer
-from skcross.social.ties import row_shares, symmetric_ties, warn_of_unlinked_friends
+from skcross.social.ties import row_shares, symmetric_ties
 
 
 class FriendVote(Recommender):
@@ -53,7 +53,6 @@ class FriendVote(Recommender):
 
     def _fit(self, data: Interactions) -> None:
         self.ties_ = symmetric_ties(data.friends)
-        warn_of_unlinked_friends(data)
 
     def _update(self, growth: Growth, before: Interactions) -> None:
         self._fit(self.data_)

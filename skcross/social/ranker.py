@@ -13,7 +13,6 @@ from scipy.sparse.csgraph import connected_components
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
-from skcross.exceptions import warn
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.loop import Batch, Update
 from skcross.neural.validation import MAX_VALIDATION_USERS, validation_ndcg
@@ -21,7 +20,7 @@ from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.social.batches import UserBatches, as_sparse_tensor
 from skcross.social.inputs import Inputs
 from skcross.social.network import FeatureNetwork
-from skcross.social.ties import has_rows, symmetric_ties, warn_of_unlinked_friends
+from skcross.social.ties import has_rows, symmetric_ties
 
 Loss: TypeAlias = Literal["softmax", "regression", "bpr"]
 
@@ -130,11 +129,6 @@ class SocialRanker(NeuralMixin, FactorRecommender):
 
     def _fit(self, data: Interactions) -> None:
         ties = self._ties(data)
-        if data.friends is not None:
-            warn_of_unlinked_friends(data)
-        is_used = has_rows(data) | getattr(self, "cold_user_tags", False)
-        if data.user_tags and not data.user_tags.matrix[is_used].nnz:
-            warn("user_tags names no user of X, so it is not used. Check that the ids match.")
         with self._training() as rng:
             # Held-out rows of a known user would say nothing about users known only by friends.
             bridges = np.flatnonzero(has_rows(data) & (np.diff(ties.indptr) > 0))

@@ -5,7 +5,6 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray
 from skcross.data import Interactions
-from skcross.exceptions import warn
 from skcross.linalg.scaling import reciprocal, scaled
 
 _HITS_WANTED = 32
@@ -24,12 +23,6 @@ def symmetric_ties(friends: sparse.csr_array | None) -> sparse.csr_array:
 def has_rows(data: Interactions) -> BoolArray:
     """Tell which users are anchors."""
     return np.diff(data.matrix.indptr) > 0
-
-
-def warn_of_unlinked_friends(data: Interactions) -> None:
-    """Warn if nobody who has interactions has a friend."""
-    if not (has_rows(data) & (np.diff(symmetric_ties(data.friends).indptr) > 0)).any():
-        warn("friends links no user of X to anyone, so it is not used. Check that the ids match.")
 
 
 def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -115,13 +115,13 @@ def test_missing_friends_are_named(world, model):
 @pytest.mark.parametrize("model", [*LEARNED, FriendVote])
 def test_friends_that_link_nobody_are_told(world, model):
     fitted = model(world.friends + 1000, **({} if model is FriendVote else BRIEF))
-    with pytest.warns(UserWarning, match="friends links no user of X"):
+    with pytest.warns(UserWarning, match="No user of friends has a row"):
         fitted.fit(world.train)
 
 
 def test_user_tags_of_nobody_are_told(world):
     tags = world.user_tags.assign(user=world.user_tags["user"] + 1000)
-    with pytest.warns(UserWarning, match="user_tags names no user of X"):
+    with pytest.warns(UserWarning, match="No user of user_tags has a row"):
         NSCR(world.friends, user_tags=tags, **BRIEF).fit(world.train)
 
 
