@@ -67,8 +67,8 @@ def run(options: Namespace) -> None:
         report.to_html(options.html)
         say(options, f"Wrote {options.html}.")
     print(report)
-    if not options.files and (explanation := explain_demo(report, models, table, options)):
-        print(explanation)
+    if names is DEMO_MODELS:
+        print(explain_demo(report))
 
 
 def _choose_split(table: pd.DataFrame, n_shared: int, unused: list[str], options: Namespace) -> str:

@@ -4,7 +4,6 @@ from argparse import Namespace
 from typing import Any
 
 import pandas as pd
-from sklearn.base import clone
 
 import skcross
 from skcross.cli.model_names import model_class
@@ -38,23 +37,14 @@ def demo_data(options: Namespace) -> tuple[pd.DataFrame, dict[str, Any], str]:
     return data.interactions, side, note
 
 
-def explain_demo(
-    report: Any, models: dict[str, Any], table: pd.DataFrame, options: Namespace
-) -> str:
-    """Say why the default model leads, if it does, and show one of its lists."""
-    if options.models or options.split or report.table.index[0] != "autocross":
-        return ""
-    titles = make_shop(random_state=options.seed).item_features.set_index("item")
-    names = titles["title"] + " (" + titles["genre"] + ")"
-    recent = table[table["domain"] == options.target].iloc[::-1]
-    user = recent["user"][recent.groupby("user")["item"].transform("size") > 3].iloc[0]
-    model = clone(models["autocross"]).fit(table)
-    lists = skcross.recommend(model, user, 3, domain=options.target)
-    lines = ["", _REASON, "", f"Customer {user} last bought:"]
-    lines += [
-        f"  {row.time:%Y-%m-%d}  {names[row.item]}"
-        for row in table[table["user"] == user].tail(3).itertuples()
-    ]
-    lines += ["AutoCross recommends:"]
-    lines += [f"  {row.rank}. {names[row.item]}" for row in lists.itertuples()]
-    return "\n".join(lines)
+def explain_demo(report: Any) -> str:
+    """Show one of the default model's lists, and say why it leads if it does."""
+    rows = report.examples[report.examples["user"] == report.examples["user"].iloc[0]]
+    titles = rows["title"].mask(rows["is_hit"], rows["title"] + " (bought next)")
+    lines = []
+    for source, heading in (
+        ("history", "One held-out customer had bought, latest first:"),
+        ("autocross", "AutoCross recommends:"),
+    ):
+        lines += ["", heading, *("  " + titles[rows["source"] == source])]
+    return "\n".join(lines + ["", _REASON] * (report.best() == ["autocross"]))
