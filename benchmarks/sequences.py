@@ -90,7 +90,7 @@ def requests() -> None:
     show("NextItem on Toys, 1,000 sessions of five items", race(work))
 
 
-def epoch(python: str = ".venv-rectools/bin/python", n_users: str = "2000") -> None:
+def epoch(python: str = ".venv-rectools/bin/python", n_users: str = "1000") -> None:
     X = TASKS["toys"]().train[["user", "item"]]
     X = X[X["user"].isin(X["user"].unique()[: int(n_users)])]
     model = skcross.SASRec(max_epochs=1)
