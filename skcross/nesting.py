@@ -83,7 +83,7 @@ def recommend(estimator: Any, users: Any = None, k: int = 10, **options: Any) ->
     (3, 5)
     """
     steps, model = unwrap(estimator)
-    history = options.get("history")
+    history: Any = options.get("history")
     if steps and (hasattr(history, "columns") or np.ndim(history) == 2):
         options["history"] = _through(steps, history)
     return model.recommend(users, k, **options)

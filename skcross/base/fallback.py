@@ -94,8 +94,8 @@ class PopularityScorer(Scorer):
         self._slope, self._intercept = 1.0, 0.0
         if usual_scores is not None and len(popularity):
             # The slope stays positive, or the order would be lost.
-            self._slope = (np.ptp(usual_scores) or 1e-6) / float(np.ptp(popularity) or 1)
-            self._intercept = usual_scores.min() - self._slope * float(popularity.min())
+            self._slope = float(np.ptp(usual_scores) or 1e-6) / float(np.ptp(popularity) or 1)
+            self._intercept = float(usual_scores.min()) - self._slope * float(popularity.min())
 
     def block(self, users: IntArray) -> FloatArray:
         """Return the scores of a few users for every item."""

@@ -75,7 +75,7 @@ def read_history(
     if is_session(history):
         audience = _NOBODY if users is None else Audience.of(users, data)
         table, ids = _as_session(history, len(audience), needs_ratings)
-        place = np.zeros(len(ids), dtype=np.int32)
+        place: IntArray = np.zeros(len(ids), dtype=np.int32)
     else:
         table = as_history(history, data)
         audience, ids = Audience.of(users, data, table), table["item"]

@@ -180,7 +180,7 @@ class Hooks:
             units[self.data_.span(source)], self._n_jobs
         )
 
-    def _index(self, name: Hashable, vectors: FloatArray, domain: int) -> ItemIndex:
+    def _index(self, name: Hashable, vectors: np.ndarray, domain: int) -> ItemIndex:
         """Index a domain's rows of `vectors` for the fast top-k, once for each `name`."""
         return self._remember(
             (name, domain, self._device),

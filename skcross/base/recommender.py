@@ -263,7 +263,7 @@ class Recommender(Hooks, BaseEstimator):
         float
         """
         table = as_table(X)
-        weight = np.ones(len(table))
+        weight: FloatArray = np.ones(len(table))
         if sample_weight is not None:
             weight = read_weights(table.assign(weight=np.asarray(sample_weight)), "sample_weight")
         if is_regressor(self):

@@ -187,7 +187,7 @@ def best_items(
         items, scores = routes.top_k(eligible if offered is None else eligible.take(offered), k)
         parts.append(Lists(items, model._to_scale(scores, domain)))
         unknown |= routes.unknown
-    warn_of_unknown_users(np.count_nonzero(unknown), model._fallback_answer)
+    warn_of_unknown_users(int(unknown.sum()), model._fallback_answer)
     offsets = data.catalogue.offsets
     lists = parts[0] if len(parts) == 1 else Lists.merge(parts, offsets[list(domains)].tolist(), k)
     return to_table(data, audience.ids, lists, domains, ("user", "item"))
@@ -201,7 +201,7 @@ def best_users(
     Only users with scores of their own take part, a block of them at a time.
     """
     data, users = model.data_, Users(model, domain)
-    k = min(k, np.count_nonzero(users.known))
+    k = min(k, int(users.known.sum()))
     _require_room(len(items), k)
     seen = data.seen[data.everyone.find(data.users.values)] if data.muted else data.seen
     seen = seen[:, items].T.tocsr() if exclude_seen else sparse.csr_array((len(items), 0))

@@ -15,6 +15,7 @@ from skcross.data.growth import Growth
 from skcross.linalg.ridge import ridge_parts
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
+_STEPS_PER_UPDATE = 4
 _SHARE_OF_NOISE = 0.7
 _SHARE_OF_SIGNAL = 0.3
 _SEEN_MASS = 0.12  # the extra confidence of all seen pairs, as a share of the unseen ones'
@@ -128,10 +129,14 @@ class ALS(FactorRecommender):
         stale_users, stale_items = stale_codes(before, self.data_, growth)
         fresh = growth.fresh
         early_users = np.unique(fresh.user[growth.previous_items[fresh.item] < 0])
-        users[stale_users] = self._solve(matrix[stale_users], self._whiten(items))
-        items[stale_items] = self._solve(matrix[:, stale_items].T.tocsr(), self._whiten(users))
+
+        def solve(weights: sparse.csr_array, fixed: FloatArray) -> FloatArray:
+            return self._solve(weights, self._whiten(fixed), _STEPS_PER_UPDATE)
+
+        users[stale_users] = solve(matrix[stale_users], items)
+        items[stale_items] = solve(matrix[:, stale_items].T.tocsr(), users)
         if len(early_users):
-            users[early_users] = self._solve(matrix[early_users], self._whiten(items))
+            users[early_users] = solve(matrix[early_users], items)
         self.user_factors_, self.item_factors_ = users, items
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
@@ -141,10 +146,15 @@ class ALS(FactorRecommender):
         return self._solve(rows.matrix, items)
 
     # Not implicit's solver: its threads do not survive a fork, and it is slow to set up.
-    def _solve(self, weights: sparse.csr_array, fixed: tuple[FloatArray, FloatArray]) -> FloatArray:
+    def _solve(
+        self,
+        weights: sparse.csr_array,
+        fixed: tuple[FloatArray, FloatArray],
+        n_steps: int | None = None,
+    ) -> FloatArray:
         from skcross.linalg.solvers import solve_whitened  # loads numba, which a fit does not need
 
-        return solve_whitened(weights, self._confidence(weights.data), *fixed, self.n_jobs)
+        return solve_whitened(weights, self._confidence(weights.data), *fixed, self.n_jobs, n_steps)
 
     def _whiten(self, factors: FloatArray) -> tuple[FloatArray, FloatArray]:
         from skcross.linalg.solvers import whiten

@@ -109,7 +109,7 @@ class BPR(FactorRecommender):
         users[:, -1] = 1
         items[growth.items, -1] -= self._prior(before)
         if len(stale):
-            self._descend(data.matrix[stale], -(-self.max_epochs // 3), (users[stale], items))
+            self._descend(data.matrix[stale], -(-self.max_epochs // 5), (users[stale], items))
             users[stale] = self.user_factors_
         items[:, -1] += self._prior(data)
         self.user_factors_, self.item_factors_ = users, items

@@ -111,7 +111,7 @@ class NeuMF(NeuralMixin, Recommender):
         network = self.module_
         if rows is self.data_:
             return network
-        tables = (table.weight.numpy(force=True) for table in (network.users, network.items))
+        tables = network.users.weight.numpy(force=True), network.items.weight.numpy(force=True)
         folding = self._remember(
             "folding", lambda: Folding(self.data_.matrix, *tables, self.settings_)
         )

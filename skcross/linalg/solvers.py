@@ -121,31 +121,35 @@ def solve_whitened(
     fixed: FloatArray,
     whitening: FloatArray,
     n_jobs: int | None,
+    n_steps: int | None = None,
 ) -> FloatArray:
     """Solve ``(I + Σ (confidence - 1) y yᵀ) x = Σ confidence y`` for each row, and undo a basis.
 
     The entries of a row of `matrix` choose its vectors ``y`` from `fixed`. The equations differ
-    from the identity by one rank an entry, so a short row takes few steps.
+    from the identity by one rank an entry, so a short row takes few steps. Without
+    `n_steps`, they go on to single precision.
     """
     vectors = np.zeros((matrix.shape[0], fixed.shape[1]), np.float32)
     entries = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), confidence
 
     def work(rows: slice) -> None:
-        _solve_whitened(vectors[rows], rows.start, fixed, whitening, *entries)
+        _solve_whitened(
+            vectors[rows], rows.start, fixed, whitening, n_steps or 2 * len(whitening), *entries
+        )
 
     for_each_block(work, len(vectors), _ROWS_PER_BLOCK, n_jobs)
     return vectors
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _solve_whitened(vectors, first, fixed, whitening, starts, columns, confidence):  # type: ignore[no-untyped-def]
+def _solve_whitened(vectors, first, fixed, whitening, n_steps, starts, columns, confidence):  # type: ignore[no-untyped-def]
     width = vectors.shape[1]
     no_gram, room = np.empty((0, width), np.float32), np.empty((4, width), np.float32)
     for offset, vector in enumerate(vectors):
         entries = slice(starts[first + offset], starts[first + offset + 1])
         pull, one, whitened = confidence[entries], np.float32(1), room[3]
         whitened[:] = 0
-        _improve(whitened, no_gram, one, fixed, columns[entries], pull, pull - one, 2 * width, room)
+        _improve(whitened, no_gram, one, fixed, columns[entries], pull, pull - one, n_steps, room)
         for k in range(width):
             _add(vector, whitened[k], whitening[k])
 
