@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from skcross.compose.auto.features.activity import Activity, Friendships, Ratings
@@ -47,9 +46,9 @@ from skcross.semantic.esa_matcher import ESAMatcher
 from skcross.semantic.google_distance_matcher import GoogleDistanceMatcher
 from skcross.semantic.graph_propagation import GraphPropagation
 from skcross.semantic.lexical_matcher import LexicalMatcher
+from skcross.semantic.tags import tag_keys
 from skcross.sequential.next_item import NextItem
 from skcross.sequential.trending import Trending
-from skcross.text.tokens import tokenize
 from skcross.transfer.cmf import CMF
 
 _CLOSE_TRUST = 0.5
@@ -330,7 +329,7 @@ class Design:
                 "co-occurrence of tags": GoogleDistanceMatcher(encyclopedia=encyclopedia),
             }
         else:  # these models score every item, which large data can afford only if asked to
-            is_useful = has_user_tags and (not len(data) or (self.is_exact and _share_words(data)))
+            is_useful = has_user_tags and (not len(data) or (self.is_exact and _share_tags(data)))
             models = {"meaning of tags": GraphPropagation(LexicalMatcher())}
         if not (is_useful and data.item_tags.matrix.nnz):
             return
@@ -404,9 +403,6 @@ class Design:
         return last + [Split("future", n, n_future, (n + 1) * step) for n in range(n_future)]
 
 
-def _share_words(data: Interactions) -> bool:
-    of_users, of_items = (
-        tokenize(pd.Series(tags.names.values).astype(str)).words
-        for tags in (data.user_tags, data.item_tags)
-    )
+def _share_tags(data: Interactions) -> bool:
+    of_users, of_items = (tag_keys(tags.names.values) for tags in (data.user_tags, data.item_tags))
     return not set(of_users).isdisjoint(of_items)
