@@ -12,7 +12,7 @@ from scipy import sparse
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.compose.auto import explanation
-from skcross.compose.auto.defaults import Design
+from skcross.compose.auto.defaults import choose_design
 from skcross.compose.auto.holdout import Splitter
 from skcross.compose.auto.launch import rehearse_launch
 from skcross.compose.auto.query import Query
@@ -37,8 +37,6 @@ from skcross.semantic import tags
 from skcross.semantic.encyclopedia import Encyclopedia
 from skcross.text.tokens import tokenize
 
-_MOST_EXACT_ROWS = 450_000
-_MOST_EXACT_TARGETS = 2
 _MOST_LAG = 0.05  # the share of new rows after which an update builds every table anew
 _WEIGHT_OF_NEW_SOURCE = 0.5
 _WEIGHT_OF_ATTRIBUTES = 0.25  # in the likeness of two items
@@ -50,7 +48,7 @@ class AutoCross(Recommender):
 
     The model to start with and to deploy: it has nothing to tune and needs no torch. It has two
     stages. Retrievers (neighbours, low-rank filters and popularity, and whatever times, attributes,
-    friends, tags and reviews allow) choose 128 candidates, and a small neural ranker orders them.
+    friends, tags and reviews allow) choose 128 or 256 candidates, and a small neural ranker orders them.
     The ranker learns from held-out training rows, which with times are the latest ones. It serves
     unless popularity, the target alone or a single retriever validates better.
 
@@ -177,32 +175,31 @@ class AutoCross(Recommender):
         targets = list(range(data.n_domains)) if self.target is None else [self._find_domain(None)]
         trust = self._estimate_trust(targets)
 
-        is_small = len(data) <= _MOST_EXACT_ROWS and len(targets) <= _MOST_EXACT_TARGETS
-        is_small &= not has_order(data.events)  # with an order, tables are as accurate
-        design = Design(data, is_small if self.retrieval == "auto" else self.retrieval == "exact")
-        design.add_rows(trust, len(targets))
-        design.add_ratings()
-        design.add_events()
-        design.add_side_data(words is not None and words.nnz > 0, self.encyclopedia)
-        design.add_attributes()
-        design.add_estimators(extra_estimators)
-        self.components_, plans = design.components, design.plans()
+        has_reviews = words is not None and words.nnz > 0
+        design = choose_design(
+            data,
+            len(targets),
+            trust,
+            self.retrieval,
+            has_reviews,
+            self.encyclopedia,
+            extra_estimators,
+        )
+        self.components_, plans = design.components, design.plans
 
-        splits, quota = design.folds(self.n_rounds, len(targets))
-        seed = draw_seed(self.random_state)
+        (splits, quota), seed = design.folds(self.n_rounds), draw_seed(self.random_state)
         splitter = Splitter(
-            data, targets, self._has_side_data(), "n_new" in design.options, quota, seed
+            data, targets, self._has_side_data(), plans[COLD].n_new > 0, quota, seed
         )
         whole = Target(Fold(data), targets[0], self.source_weights_[targets[0]])
-        built = {shared: whole.get(shared) for shared in design.same_in_all_folds}
+        built: dict[Hashable, Any] = {each: whole.get(each) for each in design.same_in_all_folds}
         training = Training(
             splitter, words, self.components_, built, self.source_weights_, deadline, self.n_jobs
         )
         stages, chosen, evidence = training.run(plans, splits, set(extra_estimators))
         self.blends_: list[Plan] | None = [replace(plan, feature_makers=()) for plan in plans]
-        if len(data) and (
-            empty := [d for d in targets if not data.item_degree[data.span(d)].any()]
-        ):
+        empty = [domain for domain in targets if not data.item_degree[data.span(domain)].any()]
+        if empty and len(data):
             plan, launch = rehearse_launch(training, plans)
             for domain in empty:
                 chosen[domain][COLD], evidence[domain] = plan, launch

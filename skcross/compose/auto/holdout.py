@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.query import Query
+from skcross.compose.auto.target import events_of
 from skcross.data import Interactions
 from skcross.data.interactions import pair_matrix
 from skcross.linalg.holdout import hold_out
@@ -164,7 +165,7 @@ class Splitter:
 
         Cold users lose everything from their first event in the target on, and others everything.
         """
-        data, events = self.data, self.data.events
+        data, events = self.data, events_of(self.data)
         lengths, domains = np.diff(events.starts), data.catalogue.item_domain[events.item]
         place = np.arange(len(events)) - events.starts[events.user]
         n_last = np.clip(lengths // 4, 1, _MOST_LAST_EVENTS)
@@ -212,7 +213,7 @@ class Splitter:
 
     def _future(self, split: Split, rng: np.random.Generator) -> Holdout:
         """Ask for all that follows a cut. The sooner a row follows, the more it counts."""
-        data, events = self.data, self.data.events
+        data, events = self.data, events_of(self.data)
         times = np.sort(events.time[np.isfinite(events.time)])
         cut = times[int(len(times) * (1 - split.share))]
         if cut == times[-1]:  # many events share their time

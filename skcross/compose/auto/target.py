@@ -135,7 +135,7 @@ class Target:
     @cached_property
     def own_events(self) -> Events:
         """The events in the target, with items numbered within it."""
-        events = self.data.events
+        events = events_of(self.data)
         own = events.take((events.item >= self.span.start) & (events.item < self.span.stop))
         return replace(own, item=own.item - np.int32(self.span.start))
 
@@ -153,3 +153,9 @@ class Target:
     def members(self) -> sparse.csr_array:
         """Those users by the items of all domains."""
         return self.rows if self.is_member.all() else self.rows[self.is_member]
+
+
+def events_of(rows: Any) -> Any:
+    """Return the events of some rows, for a component that is used only where there are any."""
+    assert rows.events is not None
+    return rows.events

@@ -6,7 +6,7 @@ import numpy as np
 
 from skcross._typing import FloatArray
 from skcross.compose.auto.query import Query
-from skcross.compose.auto.target import Target
+from skcross.compose.auto.target import Target, events_of
 from skcross.data.events import Events
 
 
@@ -19,7 +19,7 @@ class Timeline:
 
     def build(self, target: Target) -> "Clock":
         """Find the quantiles of the times."""
-        times = np.sort(target.data.events.time)
+        times = np.sort(events_of(target.data).time)
         times = times[np.isfinite(times)]
         if not len(times):
             return Clock(np.zeros(1), np.ones(1))
@@ -43,7 +43,7 @@ class Clock:
 
     def event_moments(self, query: Query) -> FloatArray:
         """Return the moment of each of the users' events."""
-        return query.get(self, lambda: self.moments(query.events.time))
+        return query.get(self, lambda: self.moments(events_of(query).time))
 
     def last_moments(self, query: Query) -> FloatArray:
         """Return the moment of each user's last event, or NaN if they have none with a time.
@@ -53,8 +53,8 @@ class Clock:
 
         def find() -> FloatArray:
             moments, last = self.event_moments(query), np.full(len(query), np.nan)
-            np.fmax.at(last, query.events.user, moments)
-            is_undated = np.isnan(np.append(moments, np.nan)[query.events.starts[1:] - 1])
+            np.fmax.at(last, events_of(query).user, moments)
+            is_undated = np.isnan(np.append(moments, np.nan)[events_of(query).starts[1:] - 1])
             return np.where(query.in_session & is_undated, np.fmax(last, 1), last)
 
         return query.get((self, "last"), find)

@@ -8,7 +8,7 @@ import numpy as np
 from skcross._typing import FloatArray, IntArray
 from skcross.compose.auto.protocols import Columns
 from skcross.compose.auto.query import Query
-from skcross.compose.auto.target import Target
+from skcross.compose.auto.target import Target, events_of
 from skcross.compose.auto.timeline import Timeline
 from skcross.parallel import kernel
 
@@ -73,7 +73,7 @@ class Pace:
 
     def transform(self, query: Query, items: IntArray) -> Columns:
         """Describe the users."""
-        events = query.events
+        events = events_of(query)
         places = events.starts[1:] - np.arange(1, self.n_events + 1)[:, None]
         places[places < events.starts[:-1]] = -1
         moments = np.append(self.clock_.event_moments(query), np.nan)[places]
@@ -104,7 +104,7 @@ class Repeats:
 
     def transform(self, query: Query, items: IntArray) -> Columns:
         """Read the user's events on each candidate."""
-        events, clock = query.events, self.clock_
+        events, clock = events_of(query), self.clock_
         last = np.nan_to_num(clock.last_moments(query), nan=1.0)
         now = np.where(query.in_session, last, np.maximum(last, 1))
         kinds = np.zeros(len(events), np.int32) if events.kind is None else events.kind

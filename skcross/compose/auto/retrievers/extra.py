@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from skcross._typing import BoolArray, IntArray
 from skcross.base.history import NOBODYS_ID as NOBODYS_ID
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.scores import Table, TableScores
-from skcross.compose.auto.target import Target
+from skcross.compose.auto.target import Target, events_of
 from skcross.data import Ids, Interactions
 from skcross.data.ids import as_column
 from skcross.data.rows import Rows, pair_keys, ranges, select
@@ -118,5 +118,7 @@ def _as_table(data: Interactions, users: Ids, rows: Rows) -> pd.DataFrame:
     table.insert(0, "user", as_column(users.decode(rows["user"])))
     table["weight"] = rows["weight"] * data.weight_unit
     if "kind" in rows:
-        table["event"] = pd.Series(data.events.kinds.values).reindex(rows["kind"]).array
+        table["event"] = (
+            pd.Series(cast(Ids, events_of(data).kinds).values).reindex(rows["kind"]).array
+        )
     return table.assign(**{name: rows[name] for name in ("time", "rating") if name in rows})

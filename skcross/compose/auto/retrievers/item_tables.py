@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skcross.compose.auto.query import History, Query
 from skcross.compose.auto.scores import Table, TableScores
-from skcross.compose.auto.target import Shared, Target
+from skcross.compose.auto.target import Shared, Target, events_of
 from skcross.linalg.products import pruned_product
 from skcross.linalg.pruning import keep_largest
 from skcross.linalg.scaling import damping, scaled
@@ -126,7 +126,7 @@ class Successors:
 
     def build(self, target: Target) -> Table:
         """Multiply items by events with events by the target's items that follow them."""
-        events, span = target.data.events, target.span
+        events, span = events_of(target.data), target.span
         places, shape = np.arange(len(events) + 1), (len(events), len(target.degree))
         item_of = sparse.csr_array((np.ones(len(events), np.float32), events.item, places), shape)
         steps = range(1, min(self.window, len(events) - 1) + 1)
