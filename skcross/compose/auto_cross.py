@@ -48,9 +48,9 @@ class AutoCross(Recommender):
 
     The model to start with and to deploy: it has nothing to tune and needs no torch. It has two
     stages. Retrievers (neighbours, low-rank filters and popularity, and whatever times, attributes,
-    friends, tags and reviews allow) choose 128 or 256 candidates, and a small neural ranker orders them.
-    The ranker learns from held-out training rows, which with times are the latest ones. It serves
-    unless popularity, the target alone or a single retriever validates better.
+    friends, tags and reviews allow) choose a few hundred candidates at most, and a small neural
+    ranker orders them. The ranker learns from held-out training rows, which with times are the
+    latest ones. It serves unless popularity, the target alone or a single retriever does better.
 
     A fit takes time and memory linear in the rows. With tables, a request costs only the user's
     history and candidates. A candidate's score is its estimated share of the user's next choice,

@@ -66,7 +66,7 @@ def convert_experts(state: State) -> None:
     matchers, plans = state.pop("matchers_"), []
     for domain, rosters in enumerate(state.pop("rosters_")):
         # Each domain had its own models of tags.
-        own = {
+        own: dict[str, Any] = {
             name: MatchTags(FittedOnTags(model)) for name, model in matchers.get(domain, {}).items()
         }
         if own:

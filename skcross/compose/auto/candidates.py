@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,16 +43,13 @@ class Candidates:
         own = self.pair_names["item: popularity" if model == POPULARITY else model]
         return self.pairs[:, own] + 1e-5 * self.pairs[:, self.pair_names[BLEND]]
 
-    def take(self, users: np.ndarray) -> Self:
-        """Return the lists of some users."""
-        arrays = {name: getattr(self, name)[users] for name in ("is_filled", "pairs", "users")}
-        return replace(self, **arrays)
-
     @classmethod
     def concat(cls, parts: list[Self]) -> Self:
         """Join the lists of several blocks of users."""
         names = "is_filled", "pairs", "users"
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+        }
         return replace(parts[0], **arrays)
 
 
@@ -148,7 +145,9 @@ class Retrieval:
         n_unseen = min(self.plan.n_unseen, len(self.stage.is_new))
         if not self.plan.n_new:
             return self._first(priority, n_unseen)
-        new = np.full((len(priority), min(self.plan.n_new, len(self.stage.is_new))), -1, np.int32)
+        new: IntArray = np.full(
+            (len(priority), min(self.plan.n_new, len(self.stage.is_new))), -1, np.int32
+        )
         if self._n_new:
             is_new = self.stage.is_new if self._pool is None else self.stage.is_new[self._pool]
             new = self._first(np.where(is_new, priority, np.inf), self._n_new)

@@ -76,7 +76,7 @@ class Holdout:
         """Return some of the requests of a target."""
         requests = self.requests[domain]
         users, in_session = requests.user[chosen], requests.in_session[chosen]
-        if requests.n_events is None:
+        if requests.n_events is None or self.whole is None:
             return Query.of(self.kept, users, users, unit, in_session)
         query = Query.of(self.whole, users, users, unit, in_session)
         # A history can hold only the items that the model knows.
@@ -245,7 +245,11 @@ class Splitter:
         return Holdout(kept, is_kept, data.item_degree > 0, requests)
 
     def _users(
-        self, domain: int, split: Split, rng: np.random.Generator, may_be_cold: BoolArray = np.True_
+        self,
+        domain: int,
+        split: Split,
+        rng: np.random.Generator,
+        may_be_cold: BoolArray | bool = True,
     ) -> list[BoolArray]:
         """Choose the warm users, the cold ones and those left with no rows. Groups take turns."""
         activity = self.data.activity

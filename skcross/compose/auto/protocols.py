@@ -27,7 +27,7 @@ class Retriever(Component, Protocol):
     """Scores the target's items. Its scores choose the candidates, and are a feature too."""
 
     def score(self, query: Query) -> Scores:
-        """Return scores in which 0 means no evidence. At a weight of 0, only ``at`` is called."""
+        """Return scores in which 0 means no evidence."""
 
 
 class FeatureMaker(Component, Protocol):

@@ -117,17 +117,18 @@ class Query:
     def data(self) -> Interactions:
         """The same as an estimator takes them."""
         trained = self.source.training
+        blanks: dict[str, Any] = dict.fromkeys(["rating", "time", "review", "friends", "muted"])
         return replace(
             trained,
             users=Ids("user", self.source.users.decode(self.users)),
-            **dict.fromkeys(["rating", "time", "review", "friends", "muted"]) | self.pairs,
+            **blanks | self.pairs,
             user_features={k: v.take(self.codes) for k, v in trained.user_features.items()},
             taggings={},
             events=self.events,
             trained=trained,
         )
 
-    def total(self, values: np.ndarray) -> FloatArray:
+    def total(self, values: np.ndarray) -> np.ndarray:
         """Add up, for each user, a value for each of `pairs`."""
         return np.bincount(self.pairs["user"], values, len(self))
 
@@ -205,7 +206,7 @@ def _weigh(rows: Parts, item_weights: FloatArray, decay: float, most: int) -> Pa
     for user in range(len(starts) - 1):
         step, factor = 1, 1.0
         if decay == 1 and starts[user + 1] - starts[user] > most:
-            step += np.count_nonzero(item_weights[items[starts[user] : starts[user + 1]]]) // most
+            step += int((item_weights[items[starts[user] : starts[user + 1]]] != 0).sum()) // most
         n_met = 0
         for row in range(starts[user + 1] - 1, starts[user] - 1, -1):
             weight = values[row] * item_weights[items[row]]

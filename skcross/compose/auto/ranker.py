@@ -36,9 +36,7 @@ class Ranker(CachesProperties):
     def logits(self, lists: Candidates) -> FloatArray:
         """Return a number for each listed item; the larger, the better."""
         inputs = self.inputs(lists)
-        return sum(each.logits(*inputs, self.softness) for each in self.networks) / len(
-            self.networks
-        )
+        return np.mean([each.logits(*inputs, self.softness) for each in self.networks], axis=0)
 
     def inputs(self, lists: Candidates) -> tuple[FloatArray, FloatArray]:
         """Return the standardised features of the pairs and of the users, along a last axis."""
@@ -68,7 +66,7 @@ def train_ranker(
     pair_scales = {
         k: _scale(lists.pairs[:, n], lists.is_filled) for k, n in lists.pair_names.items()
     }
-    user_scales = {k: _scale(lists.users[:, n], np.True_) for k, n in lists.user_names.items()}
+    user_scales = {k: _scale(lists.users[:, n], True) for k, n in lists.user_names.items()}
     pair_inputs, user_inputs = Ranker(pair_scales, user_scales, []).inputs(lists)
     offsets = np.where(lists.is_filled, np.float32(0), _RULED_OUT)
     prior = np.array([_BLEND_WEIGHT * (name == BLEND) for name in pair_scales], dtype=np.float32)
@@ -109,7 +107,7 @@ def sample_items(gains: FloatArray, rng: np.random.Generator) -> tuple[IntArray,
     return places, stand_ins
 
 
-def _scale(values: FloatArray, is_filled: BoolArray) -> tuple[float, float]:
+def _scale(values: FloatArray, is_filled: BoolArray | bool) -> tuple[float, float]:
     known = values[np.isfinite(values) & is_filled]
     return (float(known.mean()), float(known.std()) + 0.01) if len(known) else (0.0, np.inf)
 

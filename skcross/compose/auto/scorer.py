@@ -118,7 +118,9 @@ def _score_all(retrieval: Retrieval, shares: FloatArray) -> FloatArray:
         logits = sum(
             np.float32(w) * tail_feature(retrieval, name, None) for name, w in plan.tail.items()
         )
-        scores = np.where(is_unseen | bool(plan.n_seen), -np.exp(-logits.clip(-60, 60) / 4), scores)
+        scores = np.where(
+            is_unseen | bool(plan.n_seen), -np.exp(-np.clip(logits, -60, 60) / 4), scores
+        )
     elif plan.n_seen:
         scores[~is_unseen] = np.minimum(scores[~is_unseen], 0)
     scores[listed] = shares[users, places]

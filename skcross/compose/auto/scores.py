@@ -1,11 +1,12 @@
-"""The three forms in which a retriever answers. Items are numbered from 0 in the target domain.
+"""The forms in which a retriever answers. Items are numbered from 0 in the target domain.
 
 Tables and factors are read only where they are asked, so their cost follows a user's history and
 candidates. Every sum runs in a fixed order, so a user's scores do not depend on the batch.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -25,8 +26,24 @@ class Wanted(NamedTuple):
     offset: int  # the catalogue code of the target's first item
 
 
+class Scores(ABC):
+    """A retriever's answer for some users. One that is only a feature needs just `at`."""
+
+    @abstractmethod
+    def at(self, items: IntArray) -> FloatArray:
+        """Return the scores of each user's row of distinct `items`, with 0 for -1."""
+
+    def everywhere(self) -> FloatArray:
+        """Return users by all items."""
+        raise NotImplementedError
+
+    def best(self, n: int, wanted: Wanted) -> IntArray:
+        """Return each user's `n` best items of positive score, in any order, filled up with -1."""
+        raise NotImplementedError
+
+
 @dataclass(frozen=True, eq=False)
-class DenseScores:
+class DenseScores(Scores):
     """A score for every item, as a block of items by users. It makes the whole domain the pool."""
 
     block: FloatArray
@@ -66,7 +83,7 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class TableScores:
+class TableScores(Scores):
     """The product of a sparse row for each user with a table."""
 
     weights: Parts
@@ -116,7 +133,7 @@ class Factors:
 
 
 @dataclass(frozen=True, eq=False)
-class FactorScores:
+class FactorScores(Scores):
     """The product of a vector for each user with the items' factors."""
 
     users: FloatArray
@@ -133,9 +150,6 @@ class FactorScores:
     def best(self, n: int, wanted: Wanted) -> IntArray:
         """Return each user's `n` best items of positive score, in any order, filled up with -1."""
         return _factors_best(self.users, *self.factors.heads[wanted.new], n, wanted)
-
-
-Scores: TypeAlias = DenseScores | TableScores | FactorScores
 
 
 @kernel(_nrt=False)
@@ -170,7 +184,7 @@ def _table_at(
         for entry in range(weights[0][user], weights[0][user + 1]):
             row, weight = weights[1][entry], weights[2][entry]
             for term in range(np.uint64(table[0][row]), np.uint64(table[0][row + 1])):
-                place = np.int64(places[np.uint64(table[1][term])]) - 1
+                place = int(places[np.uint64(table[1][term])]) - 1
                 if place >= 0:
                     value = weight * table[2][term]
                     found[0, user, place] += value

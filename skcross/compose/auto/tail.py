@@ -25,7 +25,9 @@ def tail_feature(retrieval: Retrieval, name: str, items: IntArray | None) -> Flo
         scaled = retrieval.values(name, items) * (100 * retrieval.scales[name])[:, None]
         return np.copysign(np.log1p(np.abs(scaled)), scaled)
     popularity = retrieval.stage.popularity[slice(None) if items is None else items]
-    return np.log1p(popularity) if name == "item: popularity" else np.float32(popularity == 0)
+    return (
+        np.log1p(popularity) if name == "item: popularity" else (popularity == 0).astype(np.float32)
+    )
 
 
 def tail_examples(

@@ -37,13 +37,14 @@ class Clock:
     times: FloatArray
     shares: FloatArray
 
-    def moments(self, times: FloatArray) -> FloatArray:
-        """Return the moment of each time, or NaN for a missing one."""
-        return np.interp(times, self.times, self.shares)
+    def moments(self, events: Events) -> FloatArray:
+        """Return the moment of each event, or NaN if it has no time."""
+        assert events.time is not None
+        return np.interp(events.time, self.times, self.shares)
 
     def event_moments(self, query: Query) -> FloatArray:
         """Return the moment of each of the users' events."""
-        return query.get(self, lambda: self.moments(events_of(query).time))
+        return query.get(self, lambda: self.moments(events_of(query)))
 
     def last_moments(self, query: Query) -> FloatArray:
         """Return the moment of each user's last event, or NaN if they have none with a time.
@@ -70,6 +71,7 @@ def has_order(events: Events | None) -> bool:
 
 def has_shared_clock(events: Events) -> bool:
     """Tell real times from places in each user's own sequence, which all start alike."""
+    assert events.time is not None
     firsts = events.time[events.starts[:-1][np.diff(events.starts) > 0]]
     n_together = np.count_nonzero(firsts == np.nanmin(events.time))
     if n_together <= len(firsts) / 2:

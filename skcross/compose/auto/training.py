@@ -85,7 +85,8 @@ class Training:
             stages, *folds = self._in_parallel(
                 [final, *(partial(self._fit_fold, s, plans) for s in firsts)]
             )
-            fold_seconds, trials = (time.time() - started) / (1 + len(folds)), {}
+            fold_seconds = (time.time() - started) / (1 + len(folds))
+            trials: dict[int, Examples] = {}
             for fold in folds:
                 trials |= _by_case(self._ask(fold, plans, 0, self.n_jobs))
             plans = [
@@ -127,7 +128,7 @@ class Training:
         sides = ("target", "all") if self.splitter.data.n_domains == 1 else ("target",)
         return {name for name, component in self.components.items() if component.side in sides}
 
-    def _in_parallel(self, tasks: list[Callable[[], Any]]) -> list[Any]:
+    def _in_parallel(self, tasks: Iterable[Callable[[], Any]]) -> list[Any]:
         # With a deadline to watch, folds run one after another.
         n_at_once = min(thread_count(self.n_jobs), _TASKS_AT_ONCE) if self.deadline == np.inf else 1
         return Parallel(n_at_once, prefer="threads")(delayed(task)() for task in tasks)

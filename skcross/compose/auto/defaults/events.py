@@ -1,6 +1,5 @@
 """The components that learn from order, time, repeats and the kinds of event."""
 
-
 import numpy as np
 
 from skcross.compose.auto.defaults.design import WITH_ROWS, Design
@@ -54,7 +53,7 @@ def _add_kinds(design: Design, table: CoOccurrence) -> tuple[int, ...]:
     if events.kind is None or events.kinds is None:
         return ()
     counts = np.bincount(events.kind[events.kind >= 0])
-    n_kinds = min(np.count_nonzero(counts), _MOST_KINDS)
+    n_kinds = min(int(np.count_nonzero(counts)), _MOST_KINDS)
     kinds = tuple(np.argsort(-counts, kind="stable")[:n_kinds].tolist()) if n_kinds > 1 else ()
     for kind in kinds:
         history = History(half_life=4 if has_order(events) else None, kind=kind)

@@ -87,7 +87,7 @@ def _add_exact_sources(design: Design, space: Embedding, trust: float) -> None:
 
 
 def _add_factors(design: Design) -> None:
-    """A high confidence finds what the other retrievers, which weigh all pairs alike, miss."""
+    """Add a factor model, whose high confidence in the rows finds what the others miss."""
     data = design.data
     n_shared = np.count_nonzero(np.diff(data.activity.indptr) > 1)
     is_linked = n_shared >= _LEAST_SHARED_USERS or not design.has_sources

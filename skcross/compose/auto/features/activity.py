@@ -99,6 +99,7 @@ class Ratings:
     def fit(self, target: Target) -> Self:
         """Average the ratings."""
         data, n_items = target.data, len(target.popularity)
+        assert data.rating is not None
         rated = np.flatnonzero((data.domain == target.domain) & np.isfinite(data.rating))
         items, ratings = data.item[rated] - target.span.start, data.rating[rated]
         totals = np.bincount(items, ratings - ratings.sum() / max(len(rated), 1), n_items)

@@ -65,7 +65,7 @@ class Cosines:
         self.projection_ = target.get(self.embedding).projection
         self.ranks_ = tuple(self.embedding.rank >> n for n in reversed(range(self.n_ranks)))
         self.items_ = target.get(_Directions(self.embedding, self.ranks_))
-        self.history_ = self.history and target.get(self.history)
+        self.history_ = target.get(self.history) if self.history else None
         if self.path is not None:
             path = target.get(self.path)
             self.profiles_, self.starts_ = (

@@ -30,7 +30,7 @@ class Trends:
     def fit(self, target: Target) -> Self:
         """Sort each item's moments."""
         self.clock_, events = target.get(Timeline()), target.own_events
-        dated = np.isfinite(moments := self.clock_.moments(events.time))
+        dated = np.isfinite(moments := self.clock_.moments(events))
         items, moments, n_items = events.item[dated], moments[dated], len(target.popularity)
         keys = np.sort(items.astype(np.int64) << 32 | (moments * _TICKS).astype(np.int64))
         self.moments_ = np.append((keys & 0xFFFFFFFF) / _TICKS, np.nan).astype(np.float32)

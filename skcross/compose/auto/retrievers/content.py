@@ -10,7 +10,7 @@ from skcross._typing import FloatArray, IntArray
 from skcross.base import Users
 from skcross.compose.auto.query import History, Query
 from skcross.compose.auto.retrievers.item_tables import max_terms
-from skcross.compose.auto.scores import DenseScores, Factors, FactorScores, Table
+from skcross.compose.auto.scores import DenseScores, Factors, FactorScores, Scores, Table
 from skcross.compose.auto.target import Shared, Target
 from skcross.linalg.blocks import times_parts
 from skcross.linalg.products import Parts, add_up_row, pruned_product
@@ -97,7 +97,7 @@ class SharedAttributes(_OnContent):
 
 
 @dataclass(frozen=True, eq=False)
-class ProfileScores:
+class ProfileScores(Scores):
     """The scores of `SharedAttributes`."""
 
     weights: Parts

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from skcross._typing import IntArray
 from skcross.base import Recommender, Users
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.retrievers.popular import MostPopular
@@ -125,7 +126,7 @@ class MatchTags:
         """Score the users whom the model can place, and give the others 0."""
         if self.model_.data_.user_tags is None:
             users = Users(self.model_, self.domain_, _for_tags(query.data, self.domain_))
-            codes = np.arange(len(query))
+            codes: IntArray = np.arange(len(query))
         else:
             users, codes = Users(self.model_, self.domain_), query.codes
         block, served = np.zeros((self.n_items_, len(query)), np.float32), users.known[codes]

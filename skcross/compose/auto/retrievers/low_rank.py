@@ -182,7 +182,7 @@ class LowPass:
         scale = space.degree[target.span, None] ** self.embedding.power
         self.factors_ = Factors.of(space.items(target.span)[:, : self.rank] * scale, target.is_new)
         self.projection_ = space.projection
-        self.history_ = self.history and target.get(self.history)
+        self.history_ = target.get(self.history) if self.history else None
         return self
 
     def score(self, query: Query) -> FactorScores:

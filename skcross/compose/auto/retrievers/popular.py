@@ -76,7 +76,7 @@ class PopularAtTheTime:
     def fit(self, target: Target) -> Self:
         """Count the events of each period, and at half weight those of the two beside it."""
         self.clock_, events = target.get(Timeline()), target.own_events
-        dated = np.isfinite(moments := self.clock_.moments(events.time))
+        dated = np.isfinite(moments := self.clock_.moments(events))
         cells = self._periods(moments[dated]), events.item[dated]
         shape = self.n_periods, len(target.popularity)
         counts = sparse.csr_array((np.ones(dated.sum(), np.float32), cells), shape)
