@@ -15,7 +15,7 @@ from skcross.datasets import load_amazon_split, load_gowalla
 from skcross.diagnostics import audit
 from skcross.metrics import ranking_scorer
 
-GF_CF = GraphFilter(256, low_pass=0.3, user_damping=1, popularity_damping=0.5, sharpening=0)
+GF_CF = GraphFilter(**GraphFilter.PAPER)
 AMONG_999 = ranking_scorer(["hit_rate@10", "ndcg@10"], n_negatives=999)
 
 

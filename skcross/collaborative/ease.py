@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import islice
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import linalg, sparse
@@ -80,6 +80,9 @@ class EASE(ItemFilter):
        name domain
     0  Dune   book
     """
+
+    #: The parameters of the published model.
+    PAPER: ClassVar[dict[str, Any]] = {"trust": 1, "retrieval": "exact"}
 
     def __init__(
         self,
