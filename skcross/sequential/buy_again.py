@@ -9,7 +9,7 @@ from skcross._typing import BoolArray, FloatArray
 from skcross.data import Events, Interactions
 from skcross.parameters import Positive
 from skcross.ranking import Scorer
-from skcross.sequential.base import EventCounter
+from skcross.sequential.base import EventCounter, events_of
 from skcross.sequential.fading import fade, filled_times, find_half_life, latest_time, some_users
 
 
@@ -58,12 +58,12 @@ class BuyAgain(EventCounter):
         self.event_weights = event_weights
 
     def _fit(self, data: Interactions) -> None:
-        events = data.events
+        events = events_of(data)
         self.now_ = latest_time(events)
         self.half_life_ = self.half_life or self._find_half_life(data)
 
     def _find_half_life(self, data: Interactions) -> float:
-        events = data.events
+        events = events_of(data)
         some = some_users(events)
         users, items = events.user[some].astype(np.int64), events.item[some]
         lists = users * data.n_domains + data.catalogue.item_domain[items]
@@ -78,8 +78,8 @@ class BuyAgain(EventCounter):
 
     def _user_state(self, rows: Interactions, domain: int) -> sparse.csr_array:
         def count() -> sparse.csr_array:
-            events = rows.events
-            counts = events.weight * fade(self._ages(events), self.half_life_)
+            events = events_of(rows)
+            counts = np.multiply(events.weight, fade(self._ages(events), self.half_life_))
             return rows.to_matrix(np.bincount(rows.event_pair, counts, len(rows)))
 
         return self._remember("counts", count) if rows is self.data_ else count()

@@ -11,7 +11,7 @@ from skcross._typing import BoolArray
 from skcross.data import Interactions
 from skcross.parameters import Count, Fraction, Jobs, NonNegative, Positive
 from skcross.ranking import Scorer
-from skcross.sequential.base import EventCounter
+from skcross.sequential.base import EventCounter, events_of
 from skcross.sequential.scorer import SparseScorer
 from skcross.sequential.transitions import find_time_scale, history_weights, transition_table
 
@@ -96,7 +96,7 @@ class NextItem(EventCounter):
     n_jobs: Jobs = None
 
     def _fit(self, data: Interactions) -> None:
-        self.time_scale_ = float(self.time_scale or find_time_scale(data.events))
+        self.time_scale_ = float(self.time_scale or find_time_scale(events_of(data)))
         settings = self.window, self.n_neighbors, self.regularization, self.damping, self.tie_weight
         self.transitions_ = transition_table(data, self.time_scale_, *settings, self.n_jobs)
 

@@ -23,6 +23,7 @@ from skcross.neural.loop import Batch, Update, as_tensors
 from skcross.neural.ranking import RankingRows, ScoreBlock
 from skcross.neural.validation import MAX_VALIDATION_USERS
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
+from skcross.sequential.base import events_of
 from skcross.sequential.packing import Windows
 from skcross.sequential.transitions import Steps
 
@@ -131,7 +132,7 @@ class SASRec(NeuralMixin, FactorRecommender):
             raise ParameterError(f"n_heads={self.n_heads} must divide n_factors={self.n_factors}.")
         with self._training() as rng:
             train, rows = _cut_last_rows(data, self.validation_fraction, rng)
-            steps = Steps.of(train.events)
+            steps = Steps.of(events_of(train))
             windows = Windows.covering(steps.starts, self.history_length)
             if not len(windows.stops):
                 raise ValueError("SASRec needs a user with two items, to learn what comes next.")
@@ -155,7 +156,9 @@ class SASRec(NeuralMixin, FactorRecommender):
                 callbacks=[("slowing", slowing), *(self.callbacks or [])],
             )
         self.item_factors_ = network.item_vectors()
-        self.user_factors_ = network.user_vectors(Steps.of(data.events), np.arange(data.n_users))
+        self.user_factors_ = network.user_vectors(
+            Steps.of(events_of(data)), np.arange(data.n_users)
+        )
 
     def _batches(
         self, items: IntArray, windows: Windows, catalogue: Catalogue, rng: np.random.Generator
@@ -181,7 +184,7 @@ class SASRec(NeuralMixin, FactorRecommender):
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         if rows is self.data_:
             return self.user_factors_
-        return self.module_.user_vectors(Steps.of(rows.events), np.arange(rows.n_users))
+        return self.module_.user_vectors(Steps.of(events_of(rows)), np.arange(rows.n_users))
 
 
 class SASRecNetwork(nn.Module):
@@ -274,7 +277,7 @@ def _cut_last_rows(
     """Set aside the last row of some users with three items, and return the rest and the cut."""
     users = rng.permutation(np.flatnonzero(np.diff(data.matrix.indptr) > 2))
     users = users[: min(round(fraction * len(users)), MAX_VALIDATION_USERS)]
-    held = np.zeros(len(data.events), dtype=bool)
-    held[data.events.starts[users + 1] - 1] = True
+    held = np.zeros(len(events_of(data)), dtype=bool)
+    held[events_of(data).starts[users + 1] - 1] = True
     train = data.take_events(~held) if held.any() else data
     return train, RankingRows(train.matrix, data.take_events(held).matrix, data.catalogue.offsets)

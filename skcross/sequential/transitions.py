@@ -12,6 +12,7 @@ from skcross.linalg import scaling
 from skcross.linalg.pruning import keep_largest
 from skcross.linalg.rows import sorted_rows
 from skcross.parallel import for_each_block, kernel
+from skcross.sequential.base import events_of
 
 _STEPS_PER_BLOCK = 2**16
 _GAPS_SAMPLED = 1_000_000
@@ -69,7 +70,7 @@ def transition_table(
     n_jobs: int | None = None,
 ) -> sparse.csr_array:
     """Return the items-by-items weights of `NextItem`, which describes the parameters."""
-    steps, n_items = Steps.of(data.events, time_scale), data.n_items
+    steps, n_items = Steps.of(events_of(data), time_scale), data.n_items
     places = np.arange(len(steps.item) + 1, dtype=np.int32)
     by_item = sparse.csr_array((steps.weight, steps.item, places), (places[-1], n_items)).tocsc()
     totals = by_item.sum(axis=0, dtype=np.float64)
@@ -114,9 +115,10 @@ def history_weights(
     time_weight: float = 0.8,
 ) -> sparse.csr_array:
     """Return the weights of each user's latest items, as users by items: see `NextItem`."""
-    steps = Steps.of(rows.events, time_scale)
-    entries = _weigh_latest(steps, min(int(length), rows.n_items), float(decay), float(time_weight))
-    return sorted_rows(*entries, rows.n_items)
+    steps = Steps.of(events_of(rows), time_scale)
+    settings = min(int(length), rows.n_items), float(decay), float(time_weight)
+    values, columns, starts = _weigh_latest(steps, *settings)
+    return sorted_rows(values, columns, starts, rows.n_items)
 
 
 @kernel()

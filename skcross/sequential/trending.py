@@ -8,15 +8,15 @@ from skcross._typing import BoolArray, FloatArray
 from skcross.data import Interactions
 from skcross.parameters import Positive
 from skcross.ranking import Scorer
-from skcross.sequential.base import EventCounter
+from skcross.sequential.base import EventCounter, events_of
 from skcross.sequential.fading import fade, filled_times, find_half_life, latest_time, some_users
 
 
 def faded_popularity(
     data: Interactions, half_life: float | None = None
-) -> tuple[FloatArray, float]:
+) -> tuple[np.ndarray, float]:
     """Return the score of each item in `Trending`, and the half-life, given or found."""
-    events = data.events
+    events = events_of(data)
     now = latest_time(events)
     if now is None:
         return np.bincount(data.item, np.log2(1.0 + data.weight), data.n_items), np.inf
