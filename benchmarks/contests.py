@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 import skcross
+from benchmarks import content_tasks
 from benchmarks.tasks import Task
 from skcross.datasets import load_amazon, load_lastfm, load_table
-from skcross.model_selection import BridgeUserSplit, TemporalSplit, WarmSplit
+from skcross.model_selection import BridgeUserSplit, ColdItemSplit, TemporalSplit, WarmSplit
 
 SEED = 2024  # no default was chosen on these splits
 
@@ -84,6 +85,17 @@ def ratings(load: Callable[[], pd.DataFrame]) -> Setup:
     return Setup(X, next(TemporalSplit(per_user=True).split(X)))
 
 
+def future(table: str, target: str, test_size: float) -> Setup:
+    X = load_table(table).filter(["user", "item", "domain", "time", "event"])
+    return Setup(X, next(TemporalSplit(target, test_size=test_size).split(X)), {"target": target})
+
+
+def new_items(name: str) -> Setup:
+    task = content_tasks.Task.load(name)
+    split = next(ColdItemSplit(task.target, random_state=SEED).split(task.train))
+    return Setup(task.train, split, {"target": task.target, "item_features": task.products})
+
+
 _SHARED = [
     Task(table, target, is_cold)
     for table, target in (("douban", "book"), ("amazon-toys-beauty", "toys"))
@@ -101,6 +113,23 @@ CONTESTS = [
             *(*_BASELINES, "SingleDomain(ALS)", "ALS", "BPR", "EASE", "GraphFilter", "NeuMF"),
             *("CMF", "EMCDR", "SSCDR", "BiTGCF", "AutoCross"),
         ],
+    ),
+    Contest(
+        "What next",
+        "Everything after one moment is held out: the last fifth of Steam's role-playing games, and "
+        "the last 2% of the articles on Deskdrop. Repeats do not count.",
+        {
+            "steam: rpg": partial(future, "steam", "rpg", 0.2),
+            "deskdrop": partial(future, "deskdrop-events", "articles", 0.02),
+        },
+        ["Popularity", "Trending", "BuyAgain", "EASE", "NextItem", "SASRec", "AutoCross"],
+    ),
+    Contest(
+        "New items",
+        "A fifth of the items lose all their rows, and must be found in the whole catalogue from "
+        "their titles. `Rerank` has no rules here, and so equals its model.",
+        {"amazon: scientific": partial(new_items, "scientific")},
+        ["Popularity", "ContentFilter", "Rerank(ContentFilter)", "AutoCross"],
     ),
     Contest(
         "Friends only",
@@ -142,7 +171,7 @@ CONTESTS = [
             ),
             "amazon: instruments": partial(ratings, partial(load_amazon, "Musical_Instruments")),
         },
-        ["Bias", "MatrixFactorization", "NCF", "CDL", "CFGCN", "CDN", "DHCD"],
+        ["Bias", "RatingBlend", "MatrixFactorization", "NCF", "CDL", "CFGCN", "CDN", "DHCD"],
         metric="rmse",
     ),
 ]

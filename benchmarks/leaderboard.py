@@ -33,7 +33,8 @@ given the task's target and side data, and nothing is tuned. Rankings cover the 
 
 A cell holds the metric, half the width of its 95% bootstrap interval over users, and the processor
 seconds of the fit on one thread. The best of a column is bold. Rows are ordered by their geometric
-mean. Two models whose intervals overlap may still differ: `compare` gives the paired test.
+mean. Two models whose intervals overlap may still differ: `compare` gives the paired test. A rating
+network's cell also says how much of a prediction is the network's, and not its blended baseline's.
 
 ```
 python -m benchmarks.leaderboard                  # measure the missing cells, and write this page
@@ -54,7 +55,8 @@ def measure(setup: Setup, model: Any, metric: str) -> dict[str, float]:
     if "model" in report.errors:
         raise RuntimeError(report.errors["model"])
     value, low, high = report.table.loc["model", [metric, f"{metric}_low", f"{metric}_high"]]
-    return {"value": value, "margin": (high - low) / 2, "seconds": seconds}
+    cell = {"value": value, "margin": (high - low) / 2, "seconds": seconds}
+    return cell | ({"share": model.network_share_} if hasattr(model, "network_share_") else {})
 
 
 def fingerprint(model: Any) -> str:
@@ -119,7 +121,10 @@ def page(contests: list[Contest], cache: Path, hardware: str) -> str:
 
 
 def _text(cell: dict[str, Any]) -> str:
-    return "{value:.4f} ± {margin:.4f} ({seconds:.0f} s)".format(**cell) if cell else "not measured"
+    if not cell:
+        return "not measured"
+    share = f", network {cell['share']:.0%}" if "share" in cell else ""
+    return f"{cell['value']:.4f} ± {cell['margin']:.4f} ({cell['seconds']:.0f} s{share})"
 
 
 def main() -> None:

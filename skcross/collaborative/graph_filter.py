@@ -1,12 +1,12 @@
 """Random walks and a low-pass filter on the graph of users and items."""
 
 from collections.abc import Hashable, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from typing import Any, ClassVar
 from skcross._typing import FloatArray
 from skcross.collaborative.item_filter import ItemFilter, Retrieval
 from skcross.data import Growth
@@ -92,7 +92,15 @@ class GraphFilter(ItemFilter):
     """
 
     #: The parameters of GF-CF, as published.
-    PAPER: ClassVar[dict[str, Any]] = {"n_factors": 256, "low_pass": 0.3, "user_damping": 1, "popularity_damping": 0.5, "sharpening": 0, "trust": 1, "retrieval": "exact"}
+    PAPER: ClassVar[dict[str, Any]] = {
+        "n_factors": 256,
+        "low_pass": 0.3,
+        "user_damping": 1,
+        "popularity_damping": 0.5,
+        "sharpening": 0,
+        "trust": 1,
+        "retrieval": "exact",
+    }
 
     _popularity_weight = 0.5  # a walk leans to them already
 
