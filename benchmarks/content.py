@@ -3,7 +3,7 @@
 python -m benchmarks.content items [task ...]   NDCG@10 among new items
 python -m benchmarks.content peer [task ...]    the same for LightFM, which takes minutes a task
 python -m benchmarks.content domain             Kitchen, by the share of its users who have come
-python -m benchmarks.content noise              the cost of columns of noise
+python -m benchmarks.content noise [task ...]   the cost of columns of noise
 python -m benchmarks.content pretrained         the gain from a sentence model
 python -m benchmarks.content speed              the time of a fit, beside LightFM's
 python -m benchmarks.content scale              a million titled items
@@ -130,9 +130,9 @@ def domain() -> None:
     show("Food to Kitchen, by the share of early users", pd.DataFrame(rows).T)
 
 
-def noise() -> None:
+def noise(*names: str) -> None:
     rows, rng = {}, np.random.default_rng(0)
-    for name in REPORTING:
+    for name in names or REPORTING:
         task = Task.load(name).new_items()
         n = len(task.products)
         noisy = task.products.assign(
