@@ -145,12 +145,14 @@ def noise(*names: str) -> None:
     show("NDCG@10 among new items", pd.DataFrame(rows).T)
 
 
-def pretrained(name: str = "toys", model: str = "Xenova/all-MiniLM-L6-v2") -> None:
-    task = Task.load(name).new_items()
-    own = [table[table["domain"] == task.target] for table in (task.train, task.products)]
-    task = Task(own[0], task.test, own[1][["item", "domain", "title"]], task.target)
+def pretrained(n_items: str = "2500", model: str = "Xenova/all-MiniLM-L6-v2") -> None:
+    whole = Task.load("toys")
+    products = whole.products.query("domain == 'toys'")[["item", "domain", "title"]]
+    products = products.sample(int(n_items), random_state=0)
+    task = Task(whole.train.merge(products[["item", "domain"]]), whole.test, products, "toys")
+    task = task.new_items()
     row = {"words": ours(task), "words and vectors": ours(task, text_encoder=model)}
-    show("NDCG@10 among new items, from one domain's titles", pd.DataFrame([row], index=[name]))
+    show(f"NDCG@10 among new items, from {n_items} titles", pd.DataFrame([row], index=["toys"]))
 
 
 def speed() -> None:
