@@ -318,4 +318,4 @@ def _read(path: Path, request: Request) -> File:
             f"{path}: the file is damaged, or is not what its extension says ({error})."
         ) from error
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{path}: {error}".replace("--columns", request.option)) from None

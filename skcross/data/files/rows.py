@@ -1,5 +1,6 @@
 """A file's cells into checked columns, without the rows that are no data."""
 
+import re
 from functools import reduce
 
 import numpy as np
@@ -14,18 +15,7 @@ from skcross.data.files.times import to_times
 
 Table = dict[str, pa.ChunkedArray]
 
-_TOTALS = [
-    "Total",
-    "TOTAL",
-    "Totals",
-    "Grand Total",
-    "Grand total",
-    "Sum",
-    "Summe",
-    "Gesamt",
-    "合计",
-    "总计",
-]
+_TOTALS = r"(Grand [Tt]|T)otals?:?|(GRAND )?TOTAL|Sum|Summe|Gesamt|合计|总计"
 _WORDS = {"tag", "title", "source", "target"}  # "null" is a word like any other here.
 _LABELS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
 _DATE = (
@@ -36,14 +26,7 @@ _DATE = (
 
 def interpret(cells: Cells, request: Request) -> tuple[Table, dict[str, int]]:
     """Return the columns, and how many rows were skipped for each cause."""
-    table: Table = {}
-    for name, column in zip(cells.table.column_names, cells.table.columns, strict=True):
-        is_coded = pa.types.is_dictionary(column.type)
-        table[name] = column.cast(column.type.value_type) if is_coded else column
-    if "tag" in request.roles and "tag" in table and hasattr(table["tag"].type, "value_type"):
-        tags = table["tag"].combine_chunks()
-        table = {name: column.take(pc.list_parent_indices(tags)) for name, column in table.items()}
-        table["tag"] = pa.chunked_array([tags.flatten()])
+    table = _columns(cells.table, request)
     roles = [role for role in request.roles if role in table]
     ids = [role for role in roles if role in values.ID_ROLES]
     for role in ids:
@@ -60,12 +43,7 @@ def interpret(cells: Cells, request: Request) -> tuple[Table, dict[str, int]]:
         table[name] = _convert(name if name in roles else None, name, column, cells, request)
     if "weight" in roles:
         weights = table["weight"].to_numpy()
-        for cause, rows in {
-            "a negative weight": weights < 0,
-            "no weight": np.isnan(weights),
-        }.items():
-            if rows.any():
-                faults[cause] = rows
+        faults |= {"a negative weight": weights < 0, "no weight": np.isnan(weights)}
 
     skipped, kept = {}, np.ones(len(table[ids[0]]), bool)
     for cause, rows in faults.items():
@@ -84,6 +62,19 @@ def interpret(cells: Cells, request: Request) -> tuple[Table, dict[str, int]]:
     elif "label" in roles:
         del cells.header.positions["label"]
     return table, {cause: int(rows.sum()) for cause, rows in skipped.items()}
+
+
+def _columns(cells: pa.Table, request: Request) -> Table:
+    """Decode categorical columns, and give each tag of a list a row of its own."""
+    table = {
+        name: column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+        for name, column in zip(cells.column_names, cells.columns, strict=True)
+    }
+    if "tag" in request.roles and "tag" in table and hasattr(table["tag"].type, "value_type"):
+        tags = table["tag"].combine_chunks()
+        table = {name: column.take(pc.list_parent_indices(tags)) for name, column in table.items()}
+        table["tag"] = pa.chunked_array([tags.flatten()])
+    return table
 
 
 def _find_faults(table: Table, header: Header, request: Request) -> dict[str, np.ndarray]:
@@ -113,7 +104,7 @@ def _find_faults(table: Table, header: Header, request: Request) -> dict[str, np
 def _ends_in_total(table: Table, request: Request) -> bool:
     """Tell whether the last row is called a total, or holds the sums of the ids above it."""
     first = table[request.required[0]]
-    if len(first) > 1 and first[-1].as_py() in _TOTALS:
+    if len(first) > 1 and re.fullmatch(_TOTALS, first[-1].as_py() or ""):
         return True
     if len(first) < 4 or request.keeps_rest:
         return False

@@ -50,10 +50,8 @@ def to_times(column: pa.ChunkedArray, time_format: str | None = None) -> pa.Chun
     unit = time_format if time_format in {*_MICROSECONDS, "unix"} else None
     sample = present_text(column.take(np.arange(0, len(column), len(column) // 100 + 1)))
     is_compact = pc.match_substring_regex(sample, _COMPACT + r"(\d\d){0,3}$")
-    are_dates = (pc.mean(is_compact).as_py() or 0) > 0.5 or re.fullmatch(
-        r"(%\w)+", time_format or ""
-    )
-    if unit or not are_dates:
+    share = pc.mean(is_compact).as_py() or 0
+    if unit or not (share > 0.5 or re.fullmatch(r"(%\w)+", time_format or "")):
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             return _from_numbers(column, unit)
         digits = pc.replace_substring(present_text(column), ",", ".")
@@ -171,8 +169,9 @@ def _read_date(date: str, order: str) -> datetime | None:
     def words(text: str) -> str:
         return " ".join(re.sub(_WEEKDAY_OR_MARK, " ", text).split())
 
-    # Nobody who writes dates with points puts the month first.
-    orders = [] if order == _ORDERS[1] and "." in date else [order, order.replace("%Y", "%y")]
+    orders = [order.replace("%y", "%Y"), order.replace("%Y", "%y")]
+    if order == _ORDERS[1] and "." in date:
+        orders = []  # Nobody who writes dates with points puts the month first.
     # Months keep three letters, and 20240131 gets spaces.
     date = re.sub(r"([A-Za-z]{3})[A-Za-z]*", r" \1 ", words(date))
     date = words(re.sub(_COMPACT + "$", r"\1 \2 \3", date))
