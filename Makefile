@@ -53,5 +53,5 @@ $(BIN)/python:
 # rectools pins an older NumPy, and a fork that also imports as implicit.
 .venv-rectools/stamp:
 	$(PYTHON) -m venv .venv-rectools
-	.venv-rectools/bin/pip install -q rectools
+	.venv-rectools/bin/pip install -q $(TORCH) "rectools[torch]"
 	@touch $@

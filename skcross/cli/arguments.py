@@ -90,7 +90,7 @@ def make_parser() -> ArgumentParser:
         command = commands.add_parser(
             name,
             help=summary,
-            description=f"{summary.capitalize()}.",
+            description=f"{summary[0].upper()}{summary[1:]}.",
             formatter_class=RawDescriptionHelpFormatter,
         )
         add_options(command)
