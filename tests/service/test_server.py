@@ -235,7 +235,7 @@ def test_no_request_fails_during_ten_reloads(service):
 
 def test_the_old_model_outlives_a_damaged_file_and_a_killed_worker(service):
     whole = service.path.read_bytes()
-    service.path.write_bytes(whole[: len(whole) // 2])
+    os.truncate(service.path, len(whole) // 2)
     wait_until(lambda: service.ask("/health")[1]["reload_error"])
     assert re.search("shop.skcross is truncated", service.ask("/health")[1]["reload_error"])
     assert service.count("skcross_reload_failed") == 1
