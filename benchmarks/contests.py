@@ -116,8 +116,8 @@ CONTESTS = [
     ),
     Contest(
         "What next",
-        "Everything after one moment is held out: the last fifth of Steam's role-playing games, and "
-        "the last 2% of the articles on Deskdrop. Repeats do not count.",
+        "Everything after one moment is held out: the last fifth of Steam's role-playing games, "
+        "and the last 2% of the articles on Deskdrop. Repeats do not count.",
         {
             "steam: rpg": partial(future, "steam", "rpg", 0.2),
             "deskdrop": partial(future, "deskdrop-events", "articles", 0.02),

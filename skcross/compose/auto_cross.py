@@ -17,7 +17,7 @@ from skcross.compose.auto.holdout import Splitter
 from skcross.compose.auto.launch import rehearse_launch
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.scorer import TwoStageScorer
-from skcross.compose.auto.selection import VALIDATION_COLUMNS, summarize
+from skcross.compose.auto.selection import VALIDATION_COLUMNS, summarize, unvalidated
 from skcross.compose.auto.source_trust import linked_domains, source_trust, source_weights
 from skcross.compose.auto.stage import COLD, CONTENT, Plan, Stage
 from skcross.compose.auto.taggings import with_taggings
@@ -86,7 +86,8 @@ class AutoCross(Recommender):
         accurate on rows without times. ``"auto"`` takes them there, up to 450,000 pairs and two
         targets.
     n_rounds : int, optional
-        The number of folds; by default from 8 on small data to 1 on millions of rows.
+        How many times rows are held out, which the time of a fit follows. By default it falls from
+        8 on small data to 1 on millions of rows. A short log with dates gets further cuts in time.
     time_budget : float, optional
         Seconds after which to aim to be done, by running fewer folds. At least a short one is run.
         The result then depends on the machine's speed.
@@ -167,7 +168,7 @@ class AutoCross(Recommender):
         deadline = time.time() + _SHARE_FOR_FOLDS * (self.time_budget or np.inf)
         if not data.n_users:
             raise ValueError("AutoCross knows no user: give it X or user_tags.")
-        extra_estimators = _named(self.extra_estimators)
+        extra_estimators = _named(self.extra_estimators if len(data) else None)
         words = None if data.review is None else tokenize(data.review).counts()
         self.data_ = data = with_taggings(self.data_)
         if data.events is not None and not has_order(data.events) and data.events.kind is None:
@@ -197,7 +198,7 @@ class AutoCross(Recommender):
             splitter, words, self.components_, built, self.source_weights_, deadline, self.n_jobs
         )
         stages, chosen, evidence = training.run(plans, splits, set(extra_estimators))
-        self.blends_: list[Plan] | None = [replace(plan, feature_makers=()) for plan in plans]
+        self.blends_: list[Plan] | None = [unvalidated(plan, extra_estimators) for plan in plans]
         empty = [domain for domain in targets if not data.item_degree[data.span(domain)].any()]
         if empty and len(data):
             plan, launch = rehearse_launch(training, plans)
@@ -207,7 +208,7 @@ class AutoCross(Recommender):
         self.plans_ = [chosen.get(domain, self.blends_) for domain in range(data.n_domains)]
         self.content_weight_ = _WEIGHT_OF_ATTRIBUTES
         self.reviews_ = training.reviews(np.ones(len(data), dtype=bool))
-        self.unit_, self.n_tabled_rows_ = whole.fold.unit, len(data)
+        self.unit_ = whole.fold.unit
 
         names = data.catalogue.domains.values
         rows = [(names[domain], *row) for domain, own in evidence.items() for row in own]
@@ -236,15 +237,18 @@ class AutoCross(Recommender):
         self.plans_ = [self.blends_ if code < 0 else self.plans_[code] for code in old]
         if self.reviews_ is not None:
             self.reviews_ = growth.item_rows(self.reviews_)
-        if is_stale := len(data) > (1 + _MOST_LAG) * self.n_tabled_rows_:
-            self.n_tabled_rows_ = len(data)
 
         fold, stages = Fold(data, self.reviews_), {}
         for code, stage in self.stages_.items():
             domain = int(growth.domains[code])
+            n_rows = np.array([len(data), data.item_degree[data.span(domain)].sum()])
+            is_stale = (n_rows > (1 + _MOST_LAG) * stage.n_tabled_rows).any()
             reusable = {} if is_stale else stage.hand_on(growth, data.span(domain))
             target = Target(fold, domain, weights[domain], reusable)
-            stages[domain] = Stage.fit(target, self.components_, self.plans_[domain])
+            fitted = Stage.fit(target, self.components_, self.plans_[domain])
+            stages[domain] = (
+                fitted if is_stale else replace(fitted, n_tabled_rows=stage.n_tabled_rows)
+            )
         self.stages_, self.unit_ = stages, fold.unit
 
     def _has_side_data(self) -> BoolArray:

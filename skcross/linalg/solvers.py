@@ -76,7 +76,7 @@ class RowEquations:
     pull, surplus : ndarray of float32
         A value for each entry of `matrix`.
     domains : scipy.sparse.csr_array
-        Its entries in a row, of which there is at least one, choose that row's matrices ``G``.
+        Its entries in a row choose that row's matrices ``G``.
     penalty : float
         The penalty of a row with one entry.
     """
@@ -164,6 +164,8 @@ def _improve_rows(  # type: ignore[no-untyped-def]
         row = first + offset
         entries, visited = slice(starts[row], starts[row + 1]), domains[spans[row] : spans[row + 1]]
         own, ridge = columns[entries], penalty * np.float32(np.sqrt(starts[row + 1] - starts[row]))
+        if not len(visited):  # a row with no entries keeps its vector
+            continue
         total = grams[visited[0]]
         for domain in visited[1:]:
             total = np.add(total, grams[domain], gram)

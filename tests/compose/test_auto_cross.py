@@ -353,3 +353,22 @@ def test_folds_in_other_processes_give_the_same_model():
     with joblib.parallel_config("loky"):
         there = AutoCross(n_rounds=2, n_jobs=2).fit(X)
     pd.testing.assert_frame_equal(there.recommend(domain="music"), here.recommend(domain="music"))
+
+
+def test_users_with_no_rows_reach_the_factor_model_and_constant_features_stay_off():
+    X = make_cross_domain(200, 60, random_state=0).interactions[PAIR]
+    people = pd.DataFrame({"user": range(260), "age": np.arange(260) % 7})
+    model = AutoCross("music", user_features=people, n_rounds=1).fit(X)
+    assert "CMF" in model.components_
+    assert np.isfinite(model.recommend([255, 3])["score"]).all()
+    nothing_new = X[X["user"] == 3].assign(weight=1e-9)
+    with_history = model.recommend(3, history=nothing_new)
+    pd.testing.assert_frame_equal(with_history, model.recommend(3), rtol=1e-3)
+
+
+def test_an_update_rebuilds_the_tables_of_a_small_target_that_has_grown():
+    X = world().interactions[PAIR]
+    music = X[X["domain"] == "music"]
+    model = AutoCross("music", retrieval="tables", n_rounds=1)
+    model.fit(pd.concat([X[X["domain"] == "book"], music[:10]])).partial_fit(music[10:200])
+    assert model.stages_[1].n_tabled_rows[1] == 200

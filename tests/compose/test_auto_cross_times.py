@@ -92,3 +92,15 @@ def test_it_learns_what_a_kind_of_event_says():
     )
     assert with_kinds > 0.9
     assert with_kinds > 1.2 * without
+
+
+def test_items_that_nobody_ever_chose_do_not_pass_for_new_releases():
+    shop = make_shop(300, random_state=0)
+    dead = shop.item_features.query("domain == 'music'").assign(
+        item=lambda own: "dead " + own["item"]
+    )
+    products = pd.concat([shop.item_features, dead])
+    lists = (
+        AutoCross("music", item_features=products, n_rounds=1).fit(shop.interactions).recommend()
+    )
+    assert lists["item"].str.startswith("dead").mean() < 0.3

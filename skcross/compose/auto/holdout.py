@@ -13,6 +13,7 @@ from skcross.compose.auto.target import events_of
 from skcross.data import Interactions
 from skcross.data.interactions import pair_matrix
 from skcross.linalg.holdout import hold_out
+from skcross.sequential.fading import filled_times
 
 _N_GROUPS = 8
 _COLD_GROUP, _BARE_GROUP, _WARM_GROUPS = [0], [1], [2, 3, 4]
@@ -218,7 +219,7 @@ class Splitter:
         cut = times[int(len(times) * (1 - split.share))]
         if cut == times[-1]:  # many events share their time
             cut = times[times < cut][-1]
-        is_kept = ~(events.time > cut)
+        is_kept = (filled := filled_times(events, -np.inf)) <= cut
         kept = data.take_events(is_kept)
         can_be_asked = (np.diff(kept.matrix.indptr) > 0) | self.has_side_data
         domains, requests = data.catalogue.item_domain[events.item], {}
@@ -227,12 +228,12 @@ class Splitter:
             chosen = rng.permutation(np.unique(events.user[rows]))[: 2 * self.quota]
             rows = rows[np.isin(events.user[rows], chosen)]
             rows = rows[np.unique(data.event_pair[rows], return_index=True)[1]]
-            delay = (
-                times.searchsorted(events.time[rows]) - times.searchsorted(cut, "right")
-            ) / len(times)
+            delay = (times.searchsorted(filled[rows]) - times.searchsorted(cut, "right")) / len(
+                times
+            )
             urgency = 1 / (1 + delay / _SOON) ** 2
             requests[domain] = self._by_user(domain, events.user[rows], events.item[rows], urgency)
-        is_offered = (kept.item_degree > 0) | (self.has_attributes & (data.item_degree > 0))
+        is_offered = (kept.item_degree > 0) | self.has_attributes
         return Holdout(kept, self._whole_pairs(is_kept), is_offered, requests, is_future=True)
 
     def _domain(self, split: Split, rng: np.random.Generator) -> Holdout:

@@ -109,7 +109,10 @@ def sample_items(gains: FloatArray, rng: np.random.Generator) -> tuple[IntArray,
 
 def _scale(values: FloatArray, is_filled: BoolArray | bool) -> tuple[float, float]:
     known = values[np.isfinite(values) & is_filled]
-    return (float(known.mean()), float(known.std()) + 0.01) if len(known) else (0.0, np.inf)
+    # A feature that never varied has weights that were never trained, so it is switched off.
+    if not len(known) or known.min() == known.max():
+        return 0.0, np.inf
+    return float(known.mean()), float(known.std()) + 0.01
 
 
 @kernel(error_model="numpy")

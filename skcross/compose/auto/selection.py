@@ -1,5 +1,6 @@
 """Decide on the examples what serves each case of each domain, and report the evidence."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,12 @@ _PRIOR_NDCG = 2.0  # added to both sums in `reweigh`, so that a few hits change 
 _MOST_CHANGE = 4.0
 
 
+def unvalidated(plan: Plan, optional: Collection[str] = ()) -> Plan:
+    """Return the blend that serves without evidence. It leaves out the `optional` retrievers."""
+    weights = {name: weight for name, weight in plan.weights.items() if name not in optional}
+    return replace(plan, weights=weights, feature_makers=())
+
+
 def reweigh(plan: Plan, trial: Examples | None, optional: set[str]) -> Plan:
     """Scale each retriever's weight by how it compares with the blend, where it has a score.
 
@@ -28,7 +35,7 @@ def reweigh(plan: Plan, trial: Examples | None, optional: set[str]) -> Plan:
     as it is without a trial.
     """
     if trial is None:
-        return replace(plan, weights={k: v for k, v in plan.weights.items() if k not in optional})
+        return replace(plan, weights=unvalidated(plan, optional).weights)
     lists, weights = trial.lists, {}
     by_blend = trial.ndcg(lists.order_of(BLEND))[trial.requests["has_hit"]]
     for name, weight in plan.weights.items():

@@ -98,6 +98,8 @@ class Stage:
         Numbers about the domain, for a ranker that serves several.
     reusable : dict
         The tables and decompositions that an update may keep.
+    n_tabled_rows : ndarray
+        How many rows those were made from: in all domains, and in the target.
     """
 
     components: dict[str, Any]
@@ -108,6 +110,7 @@ class Stage:
     has_new_items: bool
     facts: dict[str, float]
     reusable: dict[Hashable, Any]
+    n_tabled_rows: IntArray
 
     @classmethod
     def fit(
@@ -119,11 +122,11 @@ class Stage:
         fitted = {name: copy.copy(components[name]).fit(target) for name in names}
         facts = {
             "size": np.log1p(len(target.popularity)),
-            "density": np.log(target.popularity.mean() + 0.1),
             "weight of sources": np.delete(target.source_weights, target.domain).max(initial=0),
         }
         arrays = target.popularity.astype(np.float32), target.is_new, bool(target.is_new.any())
         popular = MostPopular().fit(target)
+        n_rows = np.array([len(target.data), target.popularity.sum()])
         return cls(
             fitted,
             target.span,
@@ -131,6 +134,7 @@ class Stage:
             *arrays,
             {k: float(v) for k, v in facts.items()},
             target.reusable,
+            n_rows,
         )
 
     def hand_on(self, growth: Growth, span: slice) -> dict[Hashable, Any]:

@@ -12,6 +12,7 @@ from skcross.compose.auto.stage import Plan
 
 _N_NEGATIVES = 8
 _LEAST_PAIRS = 400
+_SHRINKAGE = 0.14
 
 
 def tail_names(plan: Plan) -> list[str]:
@@ -41,13 +42,12 @@ def tail_examples(
     items = rng.integers(len(is_offered), size=(n_users, 1 + _N_NEGATIVES), dtype=np.int32)
     items[:, 0], order = -1, rng.permutation(len(missed[0]))
     items[missed[0][order], 0] = missed[1][order]
+    items[np.triu(items[:, :, None] == items[:, None], 1).any(axis=1)] = -1  # drawn before
     is_listed = (items[:, :, None] == retrieval.items[:, None]).any(axis=2)
     is_seen = ~retrieval.is_unseen()[np.arange(n_users)[:, None], items]
-    is_fair = (
-        (items[:, :1] >= 0) & (items != items[:, :1]) & is_offered[items] & ~is_listed & ~is_seen
-    )
+    is_fair = (items[:, :1] >= 0) & (items >= 0) & is_offered[items] & ~is_listed & ~is_seen
     features = np.stack([tail_feature(retrieval, name, items) for name in names], axis=-1)
-    return (features[:, :1] - features)[is_fair]
+    return (features[:, :1] - features[:, 1:])[is_fair[:, 1:]]
 
 
 def fit_tail(differences: FloatArray, plan: Plan) -> dict[str, float] | None:
@@ -55,6 +55,7 @@ def fit_tail(differences: FloatArray, plan: Plan) -> dict[str, float] | None:
     if len(differences) < _LEAST_PAIRS:
         return None
     signs = np.resize([1, -1], len(differences))
-    model = LogisticRegression(C=0.02, fit_intercept=False, max_iter=500)
-    model.fit(differences.astype(np.float64) * signs[:, None], signs)
-    return dict(zip(tail_names(plan), model.coef_[0].tolist(), strict=True))
+    # Shrinking the features raises the penalty, whose parameter scikit-learn is renaming.
+    model = LogisticRegression(fit_intercept=False, max_iter=500)
+    model.fit(differences.astype(np.float64) * (_SHRINKAGE * signs[:, None]), signs)
+    return dict(zip(tail_names(plan), (_SHRINKAGE * model.coef_[0]).tolist(), strict=True))

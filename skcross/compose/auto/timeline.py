@@ -43,20 +43,29 @@ class Clock:
         return np.interp(events.time, self.times, self.shares)
 
     def event_moments(self, query: Query) -> FloatArray:
-        """Return the moment of each of the users' events."""
-        return query.get(self, lambda: self.moments(events_of(query)))
+        """Return the moment of each of the users' events.
 
-    def last_moments(self, query: Query) -> FloatArray:
-        """Return the moment of each user's last event, or NaN if they have none with a time.
-
-        The last event of a session that has no time has only just happened.
+        The events with no time that end a session have only just happened.
         """
 
         def find() -> FloatArray:
-            moments, last = self.event_moments(query), np.full(len(query), np.nan)
-            np.fmax.at(last, events_of(query).user, moments)
-            is_undated = np.isnan(np.append(moments, np.nan)[events_of(query).starts[1:] - 1])
-            return np.where(query.in_session & is_undated, np.fmax(last, 1), last)
+            events = events_of(query)
+            moments, places = self.moments(events), np.arange(len(events))
+            is_undated = np.isnan(moments)
+            last_dated = np.full(len(query), -1)
+            np.maximum.at(last_dated, events.user[~is_undated], places[~is_undated])
+            moments[(places > last_dated[events.user]) & query.in_session[events.user]] = 1
+            return moments
+
+        return query.get(self, find)
+
+    def last_moments(self, query: Query) -> FloatArray:
+        """Return the moment of each user's last event, or NaN if they have none with a time."""
+
+        def find() -> FloatArray:
+            last = np.full(len(query), np.nan)
+            np.fmax.at(last, events_of(query).user, self.event_moments(query))
+            return last
 
         return query.get((self, "last"), find)
 

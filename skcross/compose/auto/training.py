@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, zip_longest
 from typing import Any
@@ -16,7 +16,7 @@ from skcross.compose.auto.candidates import Retrieval
 from skcross.compose.auto.examples import Examples
 from skcross.compose.auto.holdout import Holdout, Split, Splitter
 from skcross.compose.auto.protocols import Component
-from skcross.compose.auto.selection import reweigh, select
+from skcross.compose.auto.selection import reweigh, select, unvalidated
 from skcross.compose.auto.stage import (
     NO_ROWS,
     SESSION,
@@ -104,7 +104,7 @@ class Training:
             examples = _by_case(chain(*self._in_parallel(tasks)))
             del tasks
 
-        chosen = {domain: [replace(p, feature_makers=()) for p in plans] for domain in stages}
+        chosen = {domain: list(map(unvalidated, plans)) for domain in stages}
         evidence: dict[int, list[tuple[Any, ...]]] = {domain: [] for domain in stages}
         for case in sorted(examples):
             arguments = plans[case], examples.pop(case), self._of_target, self.splitter.seed

@@ -20,11 +20,13 @@ class Trends:
     """An item's age, and its popularity now and around the time of the user's last event.
 
     `spans` are the lengths of time that are looked at, as shares of the training events.
-    `resolution` is the shortest time that is told from none.
+    `resolution` is the shortest time that is told from none, and ages above `age_unit` are
+    compressed.
     """
 
     spans: tuple[float, ...] = (0.0005, 0.003, 0.015, 0.08)
     resolution: float = 1e-4
+    age_unit: float = 0.003
     side = "target"
 
     def fit(self, target: Target) -> Self:
@@ -52,7 +54,7 @@ class Trends:
         for span, (before, after) in zip(self.spans, np.log1p(counts), strict=True):
             found[f"before, {span}"], found[f"after, {span}"] = before, after
         age = last[:, None].astype(np.float32) - self.first_[items]
-        found["age at the time"] = np.arcsinh(age / np.float32(self.spans[1]))
+        found["age at the time"] = np.arcsinh(age / np.float32(self.age_unit))
         return found | {"user's idle time": self._log(1 - last)}
 
     def _log(self, elapsed: FloatArray) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
-from skcross.compose.auto.query import History, Query, WeightedHistory
+from skcross.compose.auto.query import Query, WeightedHistory
 from skcross.compose.auto.scores import Factors, FactorScores, Table
 from skcross.compose.auto.target import Shared, Target
 from skcross.data.growth import Growth
@@ -169,7 +169,6 @@ class LowPass:
 
     embedding: Embedding
     rank: int
-    history: History | None = None
 
     @property
     def side(self) -> str:
@@ -182,12 +181,11 @@ class LowPass:
         scale = space.degree[target.span, None] ** self.embedding.power
         self.factors_ = Factors.of(space.items(target.span)[:, : self.rank] * scale, target.is_new)
         self.projection_ = space.projection
-        self.history_ = target.get(self.history) if self.history else None
         return self
 
     def score(self, query: Query) -> FactorScores:
         """Score by the users' vectors."""
-        vectors = self.projection_.of_query(query, self.history_)
+        vectors = self.projection_.of_query(query, None)
         return FactorScores(np.ascontiguousarray(vectors[:, : self.rank]), self.factors_)
 
 
