@@ -53,7 +53,7 @@ class SASRec(NeuralMixin, FactorRecommender):
 
     Parameters
     ----------
-    n_factors : int, default=64
+    n_factors : int, default=128
         The width of the embeddings and of every layer.
     n_blocks : int, default=1
         The number of attention blocks.
@@ -61,14 +61,14 @@ class SASRec(NeuralMixin, FactorRecommender):
         The attention heads of a block. It must divide `n_factors`.
     history_length : int, default=50
         How many of a user's latest steps are read. Training cuts longer sequences into pieces.
-    dropout : float, default=0.2
+    dropout : float, default=0.3
         The share of the inputs, and of each layer's outputs, that is dropped in training.
     n_negatives : int, default=512
         The items drawn uniformly from each domain for each batch.
     temperature : float or None, default=0.1
         A score is the cosine divided by this. ``None`` gives the paper's dot product, which needs
         more epochs.
-    layer_rate : float, default=0.5
+    layer_rate : float, default=0.4
         The share of `learning_rate` for all but the items' embeddings, which move less often.
     {training_parameters}
 
@@ -103,18 +103,18 @@ class SASRec(NeuralMixin, FactorRecommender):
         "max_epochs": 200,
     }
 
-    n_factors: Count = 64
+    n_factors: Count = 128
     _: KW_ONLY
     n_blocks: Count = 1
     n_heads: Count = 1
     history_length: Count = 50
-    dropout: Fraction = 0.2
+    dropout: Fraction = 0.3
     n_negatives: Count = 512
     temperature: Positive | None = 0.1
-    layer_rate: NonNegative = 0.5
-    max_epochs: Count = 15
+    layer_rate: NonNegative = 0.4
+    max_epochs: Count = 14
     batch_size: Count = 3072
-    learning_rate: NonNegative = 0.008
+    learning_rate: NonNegative = 0.007
     validation_fraction: Fraction = 0.0
     patience: Count | None = 5
     callbacks: Sequence[Any] | None = None
