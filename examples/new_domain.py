@@ -70,6 +70,6 @@ if __name__ == "__main__":
     X, products = load()
     show_first_lists(X, products)
     results = curve(X, products)
-    print(f"\nNDCG@10 for the other users\n{results.round(4)}")
+    print(f"\nNDCG@10 for the other users\n{results.round(4).to_string()}")
     Path("build/examples").mkdir(parents=True, exist_ok=True)
     results.plot(marker="o", ylabel="NDCG@10").figure.savefig("build/examples/new_domain.png")
