@@ -1,6 +1,6 @@
 """The rating models' accuracy and speed: python -m benchmarks.rating [PART [SET ...]].
 
-The parts are accuracy, planted, networks, review_head and factorization, which needs
+The parts are accuracy, planted, networks, review_head, dhcd_fit and factorization, which needs
 scikit-surprise and cornac.
 """
 
@@ -18,7 +18,7 @@ from sklearn.model_selection import ParameterGrid
 from torch import nn
 
 from benchmarks.timing import race, show, timed
-from skcross import CDL, CDN, CFGCN, DHCD, NCF, Bias, MatrixFactorization, WordLSTM
+from skcross import CDL, CDN, CFGCN, DHCD, NCF, Bias, MatrixFactorization, RatingBlend, WordLSTM
 from skcross.datasets import load_amazon, load_movielens, load_table, make_cross_domain
 from skcross.exceptions import UnknownUserWarning
 from skcross.model_selection import TemporalSplit, WarmSplit
@@ -35,9 +35,6 @@ SETS = {
     "tripadvisor": lambda: load_table("tripadvisor"),
     "instruments": lambda: load_amazon("Musical_Instruments"),
     "magazines": lambda: load_amazon("Magazine_Subscriptions", year=2018),
-    "gift-cards": lambda: load_amazon("Gift_Cards", year=2018),
-    "beauty": lambda: load_amazon("All_Beauty", year=2018),
-    "fashion": lambda: load_amazon("AMAZON_FASHION", year=2018),
     "toys": lambda: load_table("amazon-toys-beauty").dropna(),
     "movielens": lambda: load_movielens().interactions,
     "douban": lambda: load_table("douban"),
@@ -51,7 +48,7 @@ EQUAL = 1.002  # RMSEs within this ratio count as equal
 def split(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Hold out each user's last fifth, or a random fifth where there are no times."""
     X = SETS[name]()
-    cv = TemporalSplit() if "time" in X else WarmSplit(n_splits=1, random_state=1)
+    cv = TemporalSplit(per_user=True) if "time" in X else WarmSplit(n_splits=1, random_state=1)
     train, test = next(cv.split(X))
     return X.iloc[train], X.iloc[test]
 
@@ -61,13 +58,14 @@ def accuracy(*names: str) -> None:
     for name in names or SETS:
         train, test = split(name)
         models = {"bias": Bias(), "mf": MatrixFactorization(random_state=0)}
+        models |= {"blend": RatingBlend(random_state=0)}
         models |= {"ncf": NCF(random_state=0), "cdn": CDN(random_state=0)}
         models |= {"dhcd": (dhcd := DHCD(random_state=0))} if "review" in train else {}
         rows[name] = row = {}
         for label, model in models.items():
             row[label] = root_mean_squared_error(test["rating"], model.fit(train).predict(test))
             if hasattr(model, "trust_"):
-                row[f"{label} trust"] = model.trust_
+                row[f"{label} share"] = model.network_share_
         if "review" in train:
             reviews = test.sample(min(len(test), MOST_TEST_REVIEWS), random_state=0)
             total = dhcd.review_losses(reviews).sum()
@@ -81,13 +79,21 @@ def planted() -> None:
     """Show that each model learns tastes where there are some."""
     models = [Bias(), MatrixFactorization(), NCF(), CDL(), CFGCN(), CDN(), DHCD()]
     X = make_cross_domain(random_state=0).interactions
-    train, test = (X.iloc[rows] for rows in next(TemporalSplit().split(X)))
+    train, test = (X.iloc[rows] for rows in next(TemporalSplit(per_user=True).split(X)))
     rows = {}
     for model in models:
         model.random_state = 0
         error = root_mean_squared_error(test["rating"], model.fit(train).predict(test))
         rows[type(model).__name__] = {"rmse": error, "trust": getattr(model, "trust_", np.nan)}
     show("Planted tastes", pd.DataFrame(rows).T)
+
+
+def dhcd_fit() -> None:
+    """Time the default DHCD on Steam."""
+    train, _ = split("steam")
+    print(
+        f"DHCD().fit on {len(train):,} rows: {timed(lambda: DHCD(random_state=0).fit(train))[1]:.1f} s"
+    )
 
 
 def plain_loop(module: nn.Module, batches, updates, *, max_epochs: int, **_) -> pd.DataFrame:
@@ -99,7 +105,7 @@ def plain_loop(module: nn.Module, batches, updates, *, max_epochs: int, **_) -> 
         {"params": each.parameters, "lr": each.learning_rate, "weight_decay": each.weight_decay}
         for each in updates
     )
-    schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.1 ** (1 / max_epochs))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, max_epochs)
     for _epoch in range(max_epochs):
         for batch in batches:
             optimizer.zero_grad()
@@ -211,7 +217,7 @@ def review_head(*names: str) -> None:
     for name in names or ("steam",):
         words, ends = read_words(split(name)[0]["review"].to_numpy(), 100)
         rng = np.random.default_rng(0)
-        targets = as_targets(words, ends, learn_vocabulary(words, 5, 10_000))
+        targets = as_targets(words, ends, learn_vocabulary(words, 5, 10_000, np.arange(len(words))))
         targets = take(targets, rng.choice(np.flatnonzero(np.diff(targets.offsets)), 1280))
         fits = {"skcross": train_head, "padded, full softmax": train_plain_lstm}
         table = race({label: partial(fit, targets) for label, fit in fits.items()}, repeats=2)
@@ -222,7 +228,11 @@ def review_head(*names: str) -> None:
 def train_head(targets: Tokens) -> None:
     rng, everything = np.random.default_rng(0), np.arange(len(targets))
     corpus = Corpus(targets, 0 * everything, everything, everything[:0])
-    network = LanguageNetwork(ReviewHead(corpus.counts(), 0, 64, 128, n_sampled=256))
+    network = LanguageNetwork(
+        ReviewHead(
+            np.bincount(targets.codes, minlength=len(targets.words)), 0, 64, 128, n_sampled=256
+        )
+    )
     updates = [loop.Update(network.parameters(), 0.01)]
     loop.train(network, corpus.batches(32, None, rng), updates, max_epochs=1)
 
@@ -243,6 +253,6 @@ def train_plain_lstm(targets: Tokens) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UnknownUserWarning)
-    for part in (accuracy, planted, networks, factorization, review_head):
+    for part in (accuracy, planted, networks, factorization, review_head, dhcd_fit):
         if sys.argv[1:2] in ([], [part.__name__]):
             part(*sys.argv[2:])

@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from skcross._typing import BoolArray, IntArray
 from skcross.data import Interactions
 from skcross.neural.layers import Widths
+from skcross.neural.loop import Update
 from skcross.parameters import Fraction, NonNegative
 from skcross.rating.baseline import BaselineKind
 from skcross.rating.cdn import DomainLayers
@@ -141,13 +142,21 @@ class JointTraining(Training):
         model.vocabulary_, targets = vocabulary, as_targets(words, ends, vocabulary)
         self.corpus = corpus = Corpus.of(targets, lstm_of_domain[data.domain], held, rng)
         texts = take(targets, corpus.train)
-        self.n_side_terms = len(texts.codes)
+        self.n_tokens = len(texts.codes)
         network.reviews = model._new_head(texts, 2 * model.n_factors, lstm_of_domain.max() + 1, rng)
         network.review_users, network.review_items = network.users, network.items
         network.review_weight, network.context_dropout = model.review_weight, model.context_dropout
         network.lstm_of_domain = lstm_of_domain
         items = data.item[corpus.train]
         self.review_embeddings = embed_by_reviews(items, data.n_items, texts, model.n_factors, rng)
+
+    def updates(self, learning_rate: float, n_rows: int) -> list[Update]:
+        """Add those of the review head, whose loss is a mean over the tokens."""
+        updates, network = super().updates(learning_rate, n_rows), self.network
+        if network.review_weight:
+            decay = 2 * network.regularization / self.n_tokens
+            updates += network.reviews.updates(learning_rate, decay)
+        return updates
 
     def side_batches(self, n_steps: int) -> list[dict[str, Any]]:
         """Draw an epoch's reviews, with their users and items."""

@@ -17,9 +17,9 @@ from skcross.data import Interactions
 from skcross.neural.layers import embedding
 from skcross.neural.loop import Update
 from skcross.rating.item_embeddings import embed_by_raters
+from skcross.rating.review_head import ReviewHead
 
 _INITIAL_NORM = 2.0  # of an embedding that starts from an SVD
-_FINAL_RATE = 0.1  # as a share of the first
 
 
 class Product(nn.Module):
@@ -114,8 +114,6 @@ class Training:
 
     #: A unit vector for each item, from its reviews.
     review_embeddings: FloatArray | None = None
-    #: Over how many terms the second loss is a mean, if not over the rows.
-    n_side_terms: int | None = None
 
     def __init__(self, network: RatingNetwork) -> None:
         self.network = network
@@ -132,18 +130,14 @@ class Training:
         """Leave the network as it is to be kept."""
 
     def updates(self, learning_rate: float, n_rows: int) -> list[Update]:
-        """Leave the embeddings to the network's own penalty, and let the other weights decay.
-
-        The losses are means, so each part's penalty is divided by the number of terms in its loss.
-        """
-        network, penalty = self.network, 2 * self.network.regularization
-        tables = [each.weight for each in network.modules() if isinstance(each, nn.Embedding)]
-        head = list(network.head.parameters())
-        side = [each for each in network.parameters() if each not in {*tables, *head}]
+        """Leave the embeddings to the network's own penalty, and let the layers decay."""
+        network, decay = self.network, 2 * self.network.regularization / n_rows
+        layers = [
+            part for part in network.children() if not isinstance(part, nn.Embedding | ReviewHead)
+        ]
         return [
-            Update(tables, learning_rate),
-            Update(head, learning_rate, weight_decay=penalty / n_rows),
-            Update(side, learning_rate, weight_decay=penalty / (self.n_side_terms or n_rows)),
+            Update([network.users.weight, network.items.weight], learning_rate),
+            Update(nn.ModuleList(layers).parameters(), learning_rate, weight_decay=decay),
         ]
 
 
@@ -191,9 +185,9 @@ def group_rows(labels: IntArray, rows: IntArray) -> list[IntArray]:
 
 
 def decaying(callbacks: Sequence[Any] | None, max_epochs: int) -> list[Any]:
-    """Add a learning rate that falls to a tenth by the end, unless `callbacks` has a schedule."""
+    """Add a learning rate that falls linearly towards 0, unless `callbacks` has a schedule."""
     callbacks = list(callbacks or [])
     if any(isinstance(callback, LRScheduler) for callback in callbacks):
         return callbacks
-    gamma = _FINAL_RATE ** (1 / max_epochs)
-    return [*callbacks, LRScheduler("ExponentialLR", gamma=gamma, event_name=None)]
+    line = {"start_factor": 1, "end_factor": 0, "total_iters": max_epochs}
+    return [*callbacks, LRScheduler(torch.optim.lr_scheduler.LinearLR, event_name=None, **line)]

@@ -7,10 +7,12 @@ from torch import Tensor, nn
 
 from skcross.linalg.scaling import scaled
 from skcross.neural.layers import embedding
+from skcross.neural.loop import Update
 from skcross.rating.item_embeddings import embed_rows
 from skcross.rating.reviews import END, PADDING, UNKNOWN
 from skcross.text.tokens import Tokens
 
+_LARGE_CORPUS = 2_000_000  # tokens; the bigrams of a smaller one would be learned by heart
 _PSEUDO_COUNT = 10  # added to a token's count, so that a rare one's bigrams say less
 _TOKENS_PER_BLOCK = 128  # so that a block of logits stays in cache
 
@@ -65,10 +67,18 @@ class ReviewHead(nn.Module):
         inverse = 1 / (counts + _PSEUDO_COUNT)
         bigrams = scaled(bigrams, inverse * counts.sum(), inverse)
         bigrams.data = np.log1p(bigrams.data)
-        for table, matrix, std in ((self.tokens, bigrams, 0.5), (self.output, bigrams.T, 0.15)):
+        share = min(1, len(texts.codes) / _LARGE_CORPUS)
+        for table, matrix, std in ((self.tokens, bigrams, 0.8), (self.output, bigrams.T, 0.3)):
             width = min(table.embedding_dim - (table is self.output), size)
             start = embed_rows(matrix.tocsr(), width, rng) * std * width**0.5
-            table.weight.data[:, :width].mul_(0.3).add_(torch.from_numpy(start))
+            table.weight.data[:, :width].mul_(1 - 0.8 * share).add_(share * torch.from_numpy(start))
+
+    def updates(self, learning_rate: float, weight_decay: float = 0.0) -> list[Update]:
+        """Return how the weights learn. Every step moves the LSTMs, and few move a word's rows."""
+        return [
+            Update([self.tokens.weight, self.output.weight], 2 * learning_rate),
+            Update(self.lstms.parameters(), 0.4 * learning_rate, weight_decay=weight_decay),
+        ]
 
     def loss(self, tokens: Tensor, context: Tensor, lstm: int = 0) -> Tensor:
         """Estimate the summed cross-entropy of padded reviews from a sample of the vocabulary.

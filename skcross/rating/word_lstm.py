@@ -129,6 +129,7 @@ class WordLSTM(ReviewWriter, NeuralMixin, BaseEstimator):
             self.history_ = self._train(
                 network := LanguageNetwork(head),
                 EachEpoch(lambda _: iter(corpus.batches(self.batch_size, self.max_batches, rng))),
+                head.updates(self.learning_rate),
                 validate=validate if len(corpus.valid) else None,
                 callbacks=decaying(self.callbacks, self.max_epochs),
             )

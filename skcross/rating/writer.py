@@ -47,7 +47,7 @@ class ReviewWriter:
     min_count: Count = 5
     max_length: Count = 100
     n_sampled: Count | None = 256
-    max_batches: Count | None = 200
+    max_batches: Count | None = 250
     init: Literal["svd", "random"] = "svd"
     random_state: Seed = None
 

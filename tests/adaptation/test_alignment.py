@@ -8,8 +8,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from skorch.callbacks import Callback
 
 from skcross import DANN, TDAR, LogisticMF, Popularity, RecDAN, TextCF, TextMemoryNetwork
@@ -107,11 +109,11 @@ def test_a_fresh_probe_cannot_tell_the_aligned_domains_apart(tdar, X):
     def accuracy(model):
         book, music = (part.user_factors for part in model.fit(X).embeddings_.values())
         n = min(len(book), len(music))
-        probe = ExtraTreesClassifier(20, random_state=0)
+        probe = make_pipeline(StandardScaler(), MLPClassifier(32, solver="lbfgs", random_state=0))
         return cross_val_score(probe, np.r_[book[:n], music[:n]], np.repeat([0, 1], n), cv=3).mean()
 
-    tdar.set_params(text_cf__max_epochs=30, max_epochs=10)
-    assert accuracy(tdar) < 0.65 < 0.8 < accuracy(tdar.set_params(alignment_rate=0))
+    tdar.set_params(n_factors=16, text_cf__max_epochs=30, max_epochs=30)
+    assert 0.35 < accuracy(tdar) < 0.65 < 0.8 < accuracy(tdar.set_params(alignment_rate=0))
 
 
 def test_alignment_carries_over_which_topics_go_together(tmp_path):
@@ -128,13 +130,13 @@ def test_alignment_carries_over_which_topics_go_together(tmp_path):
     train = pd.concat([rows("book", np.arange(300), 8, 10), rows("music", users, 1, 4)])
     stage = TextCF(8, text_network=TextMemoryNetwork(n_topics=0, max_epochs=1), max_epochs=30)
     model = TDAR("music", text_cf=stage, word_vectors=WordVectors(words, np.eye(12)))
-    model.set_params(change_basis=False, max_epochs=100, memory=str(tmp_path), random_state=0)
+    model.set_params(change_basis=False, max_epochs=150, memory=str(tmp_path), random_state=0)
 
     def precision(alignment_rate):
         lists = model.set_params(alignment_rate=alignment_rate).fit(train).recommend(users)
         return (lists.item % 4 == lists.user % 4).groupby(lists.user).mean()
 
-    aligned, control = precision(0.2), precision(0)
+    aligned, control = precision(0.05), precision(0)
     assert aligned.mean() > 1.3 * control.mean()
     assert ttest_rel(aligned, control).pvalue < 1e-6
 

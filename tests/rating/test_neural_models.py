@@ -208,21 +208,21 @@ def test_a_few_reviews_are_learned_by_heart(lstm_per_domain):
 
 
 def test_the_review_head_teaches_tastes_that_the_ratings_alone_hide():
-    """Each user has two noisy ratings, and reviews whose words betray their taste."""
+    """Everyone gives books the same rating, but the words of their reviews betray their taste."""
     rng = np.random.default_rng(0)
-    user, item = np.repeat(np.arange(600), 3), rng.integers(20, size=1800)
-    rating = 3 + (-1.0) ** (user + item) + rng.normal(0, 1.5, 1800)
-    review = np.where(user % 2, "loud fast wild", "calm slow soft")
-    X = pd.DataFrame({"user": user, "item": item, "rating": rating, "review": review})
-    test = X[::3].assign(rating=3 + (-1.0) ** (user + item)[::3])
+    user, item = np.nonzero(rng.random((300, 10)) < 0.4)
+    music = pd.DataFrame({"user": user, "item": item, "domain": "music"})
+    music["rating"] = 3 + (-1.0) ** (user + item)
+    books = music.assign(domain="book", rating=3.0, review=np.where(user % 2, "loud", "calm"))
+    train, test = pd.concat([books, music[user >= 100]]), music[user < 100]
 
     def errors(review_weight):
-        settings = DHCD.PAPER | TEXT | {"review_weight": review_weight, "batch_size": 64}
-        model = DHCD(n_factors=8, patience=None, random_state=0, **settings)
-        return (model.fit(X.drop(test.index)).predict(test) - test["rating"]) ** 2
+        model = DHCD(**DHCD.PAPER, **TEXT, n_factors=4, batch_size=100, validation_fraction=0)
+        model.set_params(review_weight=review_weight, learning_rate=0.05, random_state=0)
+        return ((model.fit(train).predict(test) - test["rating"]) ** 2).groupby(test["user"]).mean()
 
     dhcd, cdn = errors(3), errors(0)
-    assert dhcd.mean() < 0.7 * cdn.mean()
+    assert dhcd.mean() < 0.5 < 0.9 < cdn.mean()
     assert ttest_rel(dhcd, cdn).pvalue < 1e-6
 
 
