@@ -91,9 +91,8 @@ def planted() -> None:
 def dhcd_fit() -> None:
     """Time the default DHCD on Steam."""
     train, _ = split("steam")
-    print(
-        f"DHCD().fit on {len(train):,} rows: {timed(lambda: DHCD(random_state=0).fit(train))[1]:.1f} s"
-    )
+    _, seconds = timed(lambda: DHCD(random_state=0).fit(train))
+    print(f"DHCD().fit on {len(train):,} rows: {seconds:.1f} s")
 
 
 def plain_loop(module: nn.Module, batches, updates, *, max_epochs: int, **_) -> pd.DataFrame:

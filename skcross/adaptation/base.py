@@ -116,7 +116,7 @@ class DomainwiseRecommender(NeuralMixin, FactorRecommender):
     def _domain_folding(self, domain: int, part: Embeddings) -> Folding:
         def learn() -> Folding:
             rows = self.data_.matrix[part.members][:, self.data_.span(domain)]
-            return Folding(rows, part.users() - part.own_words(), part.items())
+            return Folding(rows, part.users() - part.own_words(), part.items(), self.settings_)
 
         return self._remember(("folding", domain), learn)
 

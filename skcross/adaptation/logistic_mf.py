@@ -193,8 +193,8 @@ class LogisticMF(DomainwiseRecommender):
             grown = np.flatnonzero(np.diff(rows.indptr) > np.diff(old_rows.indptr))
             new = np.flatnonzero(growth.previous_items[span] < 0)
             codes = np.where(places[grown] < 0, -1, grown)
-            by_items = Folding(old_rows, users.copy(), items)
-            by_users = Folding(old_rows.T.tocsr(), items, users)
+            by_items = Folding(old_rows, users.copy(), items, self.settings_)
+            by_users = Folding(old_rows.T.tocsr(), items, users, self.settings_)
             users[grown] = by_items.vectors(codes, rows[grown])
             items[new] = by_users.vectors(np.full(len(new), -1), rows[:, new].T.tocsr())
             users[grown] = by_items.vectors(codes, rows[grown])  # now with the new items

@@ -265,7 +265,9 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
 
         folding = self._remember(
             ("folding", domain == target),
-            lambda: Folding(on_side(self.data_), side.users.numpy(), side.items.numpy()),
+            lambda: Folding(
+                on_side(self.data_), side.users.numpy(), side.items.numpy(), self.settings_
+            ),
         )
         # The document of a user who had no row on this side is empty, and says nothing.
         users = self._trained_codes(rows)

@@ -1,7 +1,7 @@
 """Find the vectors of new users in a fitted rating network, without training it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -31,10 +31,10 @@ class UserPrior:
     spread: FloatArray
 
     @classmethod
-    def of(cls, network: RatingNetwork, trained: Interactions) -> Self:
+    def of(cls, network: RatingNetwork, trained: Interactions, settings: dict[str, Any]) -> Self:
         """Learn from the fitted users."""
         users, items = (table.weight.numpy(force=True) for table in (network.users, network.items))
-        guess = Folding(trained.matrix, users, items)
+        guess = Folding(trained.matrix, users, items, settings)
         errors = users - guess.vectors(np.full(trained.n_users, -1), trained.matrix)
         _, strengths, axes = np.linalg.svd(errors / len(errors) ** 0.5, full_matrices=False)
         return cls(guess, axes.T * strengths @ axes)

@@ -140,7 +140,9 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         if rows is not self.data_:
             baseline = baseline.refit_users(rows, self.biases_)
             if self.trust_:
-                prior = self._remember("prior", lambda: UserPrior.of(network, self.data_))
+                prior = self._remember(
+                    "prior", lambda: UserPrior.of(network, self.data_, self.settings_)
+                )
                 errors = self.biases_.standardize(rows) - baseline.pairs(rows.user, rows.item)
                 vectors = torch.from_numpy(prior.update(network, rows, errors))
                 network = with_parts(network, users=nn.Embedding.from_pretrained(vectors))
