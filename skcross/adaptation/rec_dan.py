@@ -8,7 +8,6 @@ with its labels swapped.
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -286,5 +285,5 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
 
     def _item_scorer(self, source: int, domain: int) -> Scorer:
         in_target = self.data_.catalogue.item_domain[:, None] == self._find_domain(None)
-        vectors = partial(np.where, in_target, self.target_.items, self.source_.items)
-        return self._cosine_scorer(vectors, source, domain)
+        target, sources = self.target_.items, self.source_.items
+        return self._cosine_scorer(lambda: np.where(in_target, target, sources), source, domain)

@@ -72,7 +72,7 @@ class JointNetwork(RatingNetwork):
             halves.append(table(codes.clamp(min=0)) * (codes >= 0)[:, None])
         return torch.cat(halves, 1)
 
-    def loss(  # type: ignore[override]
+    def loss(
         self, user: Tensor, item: Tensor, error: Tensor, weight: Tensor, shares: Tensor, **text: Any
     ) -> dict[str, Tensor]:
         """Return L, on a batch of ratings and, if there is one, a batch of reviews."""

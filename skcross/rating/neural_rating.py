@@ -111,8 +111,9 @@ class NeuralRating(NeuralMixin, RatingRecommender):
                 callbacks=decaying(self.callbacks, self.max_epochs),
             )
         training.finish()
-        rows = held if held.any() else ~held
-        self.trust_, corrections = self._correct(data.take(rows), errors[rows], True, held.any())
+        is_validated = bool(held.any())
+        rows = held if is_validated else ~held
+        self.trust_, corrections = self._correct(data.take(rows), errors[rows], True, is_validated)
         own, rest = corrections @ corrections, expected[rows] @ expected[rows]
         self.network_share_ = float(own and own / (own + rest))
         # Items are alike if these users would rate them alike. By biases alone, all would be.

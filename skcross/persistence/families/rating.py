@@ -42,7 +42,7 @@ def _neural_rating_3(state: State) -> None:
 
     if "baseline_" not in state:
         return
-    baseline, trust, network = vars(state["baseline_"]), state["trust_"], state["module_"]
+    baseline, trust, network = state["baseline_"].__dict__, state["trust_"], state["module_"]
     widths = {"user bias": 1, "item bias": 1}
     if embeddings := baseline.pop("descriptor_widths"):
         of_users = "intercept", "bias of the user's items", "user sparsity", "sparse user's bias"
