@@ -29,7 +29,7 @@ MODELS = {
     "literal graph": lambda *data: GraphPropagation(ESAMatcher(*data), literal=True),
 }
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:No user of user_tags has a row")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:No .* has a row in X")
 
 
 @pytest.fixture(params=MODELS)
