@@ -251,7 +251,7 @@ class ContentFilter(Recommender):
         span = self.data_.span(domain)
 
         def find_linked() -> tuple[BoolArray, bool]:
-            has_factors = self.item_factors_.any(axis=1)
+            has_factors = np.count_nonzero(self.item_factors_, axis=1) > 0
             is_placed = bool(has_factors[span].any())
             shares_features = abs(self.features_) @ abs(self.features_[span]).sum(axis=0) > 0
             return shares_features | (has_factors & is_placed), is_placed

@@ -27,7 +27,7 @@ def append_history(
     if weight is None:
         weight = np.full(len(item), trained.row_weight / trained.weight_unit)
     codes = {"user": user.astype(np.int32), "item": item.astype(np.int32)}
-    fresh = codes | {"weight": weight} | (columns or {})
+    fresh: Rows = codes | {"weight": weight} | (columns or {})
     if "time" in fresh:
         fresh = select(fresh, event_order(fresh["user"], fresh["time"]))
     previous = trained.users.find(users.values)
@@ -41,10 +41,12 @@ def append_history(
         rows = after_training(log.starts, log.columns, ["user", *log.columns])
         rows = select(rows, np.argsort(rows["user"], kind="stable"))
         events = Events.of(rows, len(users), log.kinds)
+    old = trained.columns
+    pairs = after_training(trained.matrix.indptr, old, {*fresh, *(old.keys() & details)})
     return Interactions(
         users,
         trained.catalogue,
-        **merge_repeats(after_training(trained.matrix.indptr, trained.columns, fresh), details),
+        **merge_repeats(pairs, details),
         events=events,
         user_features={name: block.take(previous) for name, block in trained.user_features.items()},
         item_features=trained.item_features,

@@ -170,3 +170,12 @@ def test_the_latest_rating_decides_whether_a_pair_is_liked():
 def test_events_take_a_rating_in_words_as_missing():
     X = pd.DataFrame({"user": 1, "item": [1, 2], "rating": ["good", "4"]})
     np.testing.assert_array_equal(encode(X, details=["events"]).events.rating, [np.nan, 4])
+
+
+def test_a_history_without_ratings_keeps_the_training_ones():
+    trained = encode(
+        pd.DataFrame({"user": [1, 2], "item": [1, 2], "rating": 4}), details=["rating"]
+    )
+    users, user = Ids.factorize("user", [1])
+    rows = append_history(trained, users, user, np.array([1]), details=["rating"])
+    np.testing.assert_array_equal(rows.rating, [4, np.nan])
