@@ -14,12 +14,12 @@ from skcross.base import Recommender
 from skcross.compose.auto import explanation
 from skcross.compose.auto.defaults import choose_design
 from skcross.compose.auto.holdout import Splitter
-from skcross.compose.auto.launch import rehearse_launch
+from skcross.compose.auto.launch import launching_domains, rehearse_launch
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.scorer import TwoStageScorer
 from skcross.compose.auto.selection import VALIDATION_COLUMNS, summarize, unvalidated
 from skcross.compose.auto.source_trust import linked_domains, source_trust, source_weights
-from skcross.compose.auto.stage import COLD, CONTENT, Plan, Stage
+from skcross.compose.auto.stage import CASES, COLD, CONTENT, Plan, Stage
 from skcross.compose.auto.taggings import with_taggings
 from skcross.compose.auto.target import Fold, Target
 from skcross.compose.auto.timeline import has_order
@@ -199,11 +199,11 @@ class AutoCross(Recommender):
         )
         stages, chosen, evidence = training.run(plans, splits, set(extra_estimators))
         self.blends_: list[Plan] | None = [unvalidated(plan, extra_estimators) for plan in plans]
-        empty = [domain for domain in targets if not data.item_degree[data.span(domain)].any()]
-        if empty and len(data):
+        if launching := launching_domains(splitter):
             plan, launch = rehearse_launch(training, plans)
-            for domain in empty:
-                chosen[domain][COLD], evidence[domain] = plan, launch
+            for domain in launching:
+                others = [row for row in evidence[domain] if row[0] != CASES[COLD]]
+                chosen[domain][COLD], evidence[domain] = plan, others + launch
         self.stages_ = {domain: stage.used_by(chosen[domain]) for domain, stage in stages.items()}
         self.plans_ = [chosen.get(domain, self.blends_) for domain in range(data.n_domains)]
         self.content_weight_ = _WEIGHT_OF_ATTRIBUTES

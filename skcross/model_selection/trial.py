@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_regressor
+from sklearn.frozen import FrozenEstimator
 
 from skcross.metrics.measuring import (
     is_fitted_recommender,
@@ -80,7 +81,8 @@ class Trial:
 
         train, outcome, start = self.table.iloc[self.fold.train], Outcome(), perf_counter()
         fitted = clone(estimator, safe=False) if is_ranking else ForeignRegressor(estimator)
-        fitted.fit(train, *([train.get("rating")] if is_rating else []))
+        takes_y = is_rating or isinstance(fitted, FrozenEstimator)
+        fitted.fit(train, *([train.get("rating")] if takes_y else []))
         outcome.fit_seconds = perf_counter() - start
         model = unwrap(fitted)[1] if is_ranking else fitted
         if not is_fitted_recommender(model):

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from skcross import AutoCross, Popularity, Random
@@ -125,3 +126,15 @@ def test_the_summary_says_when_there_is_nothing_to_go_on():
     products = world()[1]
     noise = products.assign(title=np.random.default_rng(0).permutation(products["title"]))
     assert launch(2, noise)[0].summary_.loc[("music", "cold"), "model"] == "nothing to go on"
+
+
+def test_the_first_few_users_of_a_domain_do_not_make_it_forget_the_features():
+    X, products = world()
+    music = X[X["domain"] == "music"]
+    early = music[music["user"].isin(music["user"].unique()[:4])]
+    model = AutoCross("music", item_features=products, n_rounds=1)
+    before, test = launch(1)
+    test = test[~test["user"].isin(early["user"])]
+    assert model.fit(pd.concat([X[X["domain"] == "book"], early])).score(
+        test
+    ) > 0.85 * before.score(test)

@@ -1,18 +1,27 @@
-"""Serve a domain that has no rows yet, by rehearsing its launch on one that has."""
+"""Serve a domain that has hardly any rows yet, by rehearsing its launch on one that has."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from skcross.compose.auto.holdout import Split
+from skcross.compose.auto.holdout import Split, Splitter
 from skcross.compose.auto.stage import BLEND, CASES, COLD, POPULARITY, Plan
 from skcross.compose.auto.training import Training
 
 NOTHING, NOT_VALIDATED = "nothing to go on", "blend, not validated"
 
 _LEAST_USERS, _MOST_USERS = 50, 3000
+_MOST_EARLY_USERS = 25
 _LEAST_LIFT = 1.5
+
+
+def launching_domains(splitter: Splitter) -> list[int]:
+    """Return the targets that have no rows or, given attributes, too few users to learn from."""
+    data = splitter.data
+    n_members = np.bincount(data.activity.indices, minlength=data.n_domains)
+    most = _MOST_EARLY_USERS if splitter.has_attributes else 0
+    return [domain for domain in splitter.targets if n_members[domain] <= most < n_members.max()]
 
 
 def rehearse_launch(training: Training, plans: list[Plan]) -> tuple[Plan, list[tuple[Any, ...]]]:
