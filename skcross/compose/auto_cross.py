@@ -288,6 +288,13 @@ class AutoCross(Recommender):
             return has_side_data[state[1]] | (np.diff(rows.matrix.indptr) > 0)
         return has_side_data[state[1]] | rows.reaches(domain)
 
+    def _popularity(self, domain: int) -> np.ndarray:
+        """Give unknown users the list of `Trending` where it is a retriever."""
+        components = self.stages_[domain].components if domain in self.stages_ else {}
+        if "trending" not in components:
+            return super()._popularity(domain)
+        return components["trending"].factors_.vectors[:, 0]
+
     def _item_scorer(self, source: int, domain: int) -> Scorer:
         """Score by the cosine of the items' audiences, and less by that of their attributes."""
 

@@ -49,9 +49,9 @@ def compare(
 ) -> Report:
     """Compare estimators on the same splits, with intervals and paired differences.
 
-    Baselines join every comparison: `Popularity` for rankings and `Bias` for ratings, `Trending`
-    if there are times, `BuyAgain` if repeats count, and TF-IDF for new items. An estimator that
-    fails is reported with its cause; the others' results are kept.
+    Baselines join every comparison: `Popularity` for rankings, `Bias` and `RatingBlend` for ratings,
+    `Trending` if there are times, `BuyAgain` if repeats count, and TF-IDF for new items. An
+    estimator that fails is reported with its cause; the others' results are kept.
 
     Parameters
     ----------
@@ -165,7 +165,7 @@ def compare(
     report = Report(
         *main,
         settings,
-        notes=[*([notes] if isinstance(notes, str) else notes), *said],
+        notes=[*([notes] if isinstance(notes, str) else notes), *said, *_network_shares(outcomes)],
         parts={name: Report(*view, settings) for name, view in views.items() if view},
     )
     samples = {name: own[0].sample for name, own in outcomes.items() if own[0].sample}
@@ -210,6 +210,15 @@ def _settings(
     facts["error"] = pd.Series(errors, index=list(outcomes), dtype=object)
     pooled = {name for own in outcomes.values() for each in own for name in each.pooled}
     return Settings(metrics, facts, confidence, seed, n_negatives, pooled)
+
+
+def _network_shares(outcomes: _Outcomes) -> list[str]:
+    shares = {name: np.mean([each.network_share for each in own]) for name, own in outcomes.items()}
+    return [
+        f"The network of {name} gives {share:.0%} of a prediction, and its baseline the rest."
+        for name, share in shares.items()
+        if not np.isnan(share)
+    ]
 
 
 def _gather(

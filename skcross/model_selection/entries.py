@@ -15,6 +15,7 @@ from skcross.model_selection.splitters import ColdItemSplit, NewDomainSplit, has
 from skcross.model_selection.trial import judges_rankings
 from skcross.nesting import innermost
 from skcross.rating.bias import Bias
+from skcross.rating.rating_blend import RatingBlend
 from skcross.sequential.buy_again import BuyAgain
 from skcross.sequential.trending import Trending
 
@@ -62,6 +63,7 @@ def with_baselines(
         baselines["tfidf"] = TfidfCosine(**item_data)
     if any(metric.is_error for metric in metrics):
         baselines["bias"] = Bias()
+        baselines["ratingblend"] = RatingBlend(**item_data, random_state=0)
     for name, baseline in baselines.items():
         if not any(type(estimator) is type(baseline) for estimator in named.values()):
             _add(named, name, baseline)

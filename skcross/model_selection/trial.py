@@ -36,6 +36,8 @@ class Outcome:
         The custom metrics that gave one number for all users.
     sample : ListSample or None
         What the lists were like.
+    network_share : float
+        For a rating network, how much of a prediction is its own and not its baseline's.
     """
 
     tallies: dict[str, Tally] = field(default_factory=dict)
@@ -43,6 +45,7 @@ class Outcome:
     sample: ListSample | None = None
     fit_seconds: float = np.nan
     serve_seconds: float = np.nan
+    network_share: float = np.nan
     error: str | None = None
 
 
@@ -85,6 +88,7 @@ class Trial:
         fitted.fit(train, *([train.get("rating")] if takes_y else []))
         outcome.fit_seconds = perf_counter() - start
         model = unwrap(fitted)[1] if is_ranking else fitted
+        outcome.network_share = getattr(model, "network_share_", np.nan)
         if not is_fitted_recommender(model):
             model = ForeignRecommender(model, train)
 
