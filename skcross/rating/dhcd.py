@@ -185,7 +185,9 @@ class JointTraining(Training):
         return {"score": -loss, "review": review}
 
     def finish(self) -> None:
-        """Give each head the weights of its best epoch."""
+        """Give each head the weights of its best epoch, and its place in the loss back."""
+        self.network.rating_weight = self.model.rating_weight
+        self.network.review_weight = self.model.review_weight
         for stop in self.stops:
             for name, part in stop.best.items():
                 setattr(self.network, name, part)
