@@ -49,9 +49,9 @@ def compare(
 ) -> Report:
     """Compare estimators on the same splits, with intervals and paired differences.
 
-    Baselines join every comparison: `Popularity` for rankings, `Bias` and `RatingBlend` for ratings,
-    `Trending` if there are times, `BuyAgain` if repeats count, and TF-IDF for new items. An
-    estimator that fails is reported with its cause; the others' results are kept.
+    Baselines join every comparison: `Popularity` for rankings, `Bias` and `RatingBlend` for
+    ratings, `Trending` if there are times, `BuyAgain` if repeats count, and TF-IDF for new items.
+    An estimator that fails is reported with its cause; the others' results are kept.
 
     Parameters
     ----------

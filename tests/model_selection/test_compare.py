@@ -102,13 +102,13 @@ def test_rating_models_are_compared_by_their_errors(interactions):
     music = test.query("domain == 'music'")
     expected = root_mean_squared_error(music["rating"], Bias().fit(train).predict(music))
     assert report.by_domain.loc[("music", "bias"), "rmse"] == pytest.approx(expected)
-    assert report.table.index.tolist() == ["bias", "alone"]
+    assert report.table.index.tolist() == ["ratingblend", "bias", "alone"]
     assert report.table.loc["alone", "rmse_diff"] > 0
 
 
 def test_mixed_metrics_bring_both_baselines(untimed):
     table = compare([], untimed, metrics=["ndcg@10", "mae"]).table
-    assert table["mae"].isna().to_dict() == {"popularity": True, "bias": False}
+    assert table["mae"].isna().to_dict() == {"popularity": True, "bias": False, "ratingblend": False}
 
 
 def test_processes_give_the_same_table(report, untimed):
