@@ -65,7 +65,10 @@ def serving(n_rows: str = "5000000", times: str = "") -> None:
     )
     SAVED.parent.mkdir(exist_ok=True)
     skcross.save(model, SAVED)
-    first = f"import skcross, timeit; m = skcross.load('{SAVED}'); print(timeit.timeit(lambda: m.recommend({users[0]}), number=1))"
+    first = (
+        f"import skcross, timeit; model = skcross.load('{SAVED}'); "
+        f"print(timeit.timeit(lambda: model.recommend({users[0]}), number=1))"
+    )
     row["first request, s"] = float(subprocess.check_output([sys.executable, "-c", first]))
 
     fresh = X.sample(len(X) // 100, random_state=0)

@@ -11,8 +11,8 @@ from sklearn.model_selection import ParameterGrid
 
 from benchmarks.tasks import Task
 from skcross import ALS, EASE, GraphFilter, Popularity
-from skcross.linalg.scaling import scaled
 from skcross.exceptions import expecting_unknown_users
+from skcross.linalg.scaling import scaled
 from skcross.metrics import evaluate
 
 TUNING_SPLIT = 0

@@ -17,8 +17,8 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from skcross.adaptation.text_memory_network import MemoryNetwork
 from skcross.adaptation.documents import ConvolutionReader
+from skcross.adaptation.text_memory_network import MemoryNetwork
 from skcross.neural.batches import Batches
 from skcross.neural.loop import as_tensors
 from skcross.neural.ranking import RankingRows

@@ -108,7 +108,11 @@ def test_rating_models_are_compared_by_their_errors(interactions):
 
 def test_mixed_metrics_bring_both_baselines(untimed):
     table = compare([], untimed, metrics=["ndcg@10", "mae"]).table
-    assert table["mae"].isna().to_dict() == {"popularity": True, "bias": False, "ratingblend": False}
+    assert table["mae"].isna().to_dict() == {
+        "popularity": True,
+        "bias": False,
+        "ratingblend": False,
+    }
 
 
 def test_processes_give_the_same_table(report, untimed):

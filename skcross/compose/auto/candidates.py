@@ -12,7 +12,6 @@ from skcross.compose.auto.scores import DenseScores, Scores, Wanted
 from skcross.compose.auto.stage import BLEND, POPULARITY, REPEATS, Plan, Stage
 from skcross.parallel import kernel
 
-_FEWEST_PROPOSED = 16
 _REACHING_NEW_ITEMS = "side data", "attributes"
 
 
@@ -165,8 +164,7 @@ class Retrieval:
         """Return the popular items and then the retrievers' best, with -1 for a repeated one."""
         plan, proposals = self.plan, [self._popular]
         for name in self._blended:
-            share = min(plan.weights[name], 1.0)
-            n = max(round(plan.n_proposed * share), _FEWEST_PROPOSED)
+            n = max(round(plan.n_proposed * min(plan.weights[name], 1.0)), plan.fewest_proposed)
             proposals.append(self.scores[name].best(n, self._wanted))
             if self.stage.has_new_items and self.stage.components[name].side in _REACHING_NEW_ITEMS:
                 proposals.append(self.scores[name].best(n // 2, self._wanted._replace(new=True)))

@@ -55,8 +55,8 @@ class Plan:
         nobody has, and among the user's own.
     n_popular : int
         How many of the first kind are simply the most popular, so that popularity is a fair rival.
-    n_proposed : int
-        How many items a retriever of weight 1 or more proposes to the blend.
+    n_proposed, fewest_proposed : int
+        How many items a retriever of weight 1 or more proposes to the blend, and any at least.
     takes_roots : bool
         Whether the blend adds the square roots of the scores, which favours items that several
         retrievers agree on.
@@ -72,6 +72,7 @@ class Plan:
     n_seen: int = 0
     n_popular: int = 10
     n_proposed: int = 128
+    fewest_proposed: int = 16
     takes_roots: bool = False
 
     @property

@@ -27,7 +27,7 @@ def _interactions_3(state: State) -> None:
 
 
 def _muted_3(state: State) -> None:
-    """The ids of the items outside the catalogue were not kept."""
+    """Stand in for the ids of the items outside the catalogue, which were not kept."""
     state["lost"] = pd.DataFrame({"user": [], "item": [], "domain": []})
 
 
