@@ -36,7 +36,7 @@ def path(tmp_path, snapshots):
 
 
 def test_processes_share_one_copy_and_none_is_left(path, snapshots):
-    _, array = skcross.load(path)
+    array = skcross.load(path)[1]
     program = "import skcross, sys; kept = skcross.load(sys.argv[1]); print(); sys.stdin.read()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-uc", program, path], **pipes) as other:
