@@ -22,7 +22,7 @@ from skcross.compose.auto.source_trust import linked_domains, source_trust, sour
 from skcross.compose.auto.stage import CASES, COLD, CONTENT, Plan, Stage
 from skcross.compose.auto.taggings import with_taggings
 from skcross.compose.auto.target import Fold, Target
-from skcross.compose.auto.timeline import has_order
+from skcross.compose.auto.timeline import has_order, without_duplicates
 from skcross.compose.auto.training import Training
 from skcross.content.content_filter import ContentFilter
 from skcross.data import Interactions, SideTables
@@ -171,7 +171,9 @@ class AutoCross(Recommender):
         extra_estimators = _named(self.extra_estimators if len(data) else None)
         words = None if data.review is None else tokenize(data.review).counts()
         self.data_ = data = with_taggings(self.data_)
-        if data.events is not None and not has_order(data.events) and data.events.kind is None:
+        if has_order(data.events):
+            self.data_ = data = without_duplicates(data)
+        elif data.events is not None and data.events.kind is None:
             self.data_ = data = replace(data, events=None)
         targets = list(range(data.n_domains)) if self.target is None else [self._find_domain(None)]
         trust = self._estimate_trust(targets)
@@ -229,6 +231,8 @@ class AutoCross(Recommender):
         """Keep the rankers, and fit the components again. The costliest may lag a little."""
         if self.blends_ is None:
             raise ValueError("An AutoCross that skcross 0.2 saved cannot be updated: fit it again.")
+        if has_order(self.data_.events):
+            self.data_ = without_duplicates(self.data_)
         data, old = self.data_, growth.previous_domains
         weights = np.where(linked_domains(data), _WEIGHT_OF_NEW_SOURCE, 0.0)
         kept = np.ix_(growth.domains, growth.domains)

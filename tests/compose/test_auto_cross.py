@@ -310,7 +310,7 @@ def test_bad_extra_estimators_are_named(extras, cause):
 
 
 def test_tags_that_are_sums_over_the_training_rows_do_not_flatter_the_summary():
-    X = make_cross_domain(300, 200, n_interactions=8, random_state=0).interactions.query(
+    X = make_cross_domain(900, 200, n_interactions=8, random_state=0).interactions.query(
         "domain == 'music'"
     )[PAIR]
     train, test = split(X, WarmSplit)

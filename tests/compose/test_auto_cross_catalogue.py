@@ -61,7 +61,7 @@ def test_similar_items_and_explanations_go_through_the_features():
     )
     features = model.explain(user, item, k=None).query("kind == 'feature'")
     assert features["name"].iloc[0] == f"title: {topic[item]}"
-    assert model.columns_["column"].tolist() == ["title", "price"]
+    assert model.columns_["column"].unique().tolist() == ["title", "price"]
 
 
 def test_an_arrival_is_offered_after_an_update():

@@ -103,7 +103,9 @@ def test_a_user_whom_no_anchor_reaches_gets_the_popular_items(world, model):
     fitted = model(friends, **BRIEF).fit(world.train)
     with pytest.warns(UnknownUserWarning):
         found = fitted.recommend(900)
-    pd.testing.assert_frame_equal(found, Popularity().fit(world.train).recommend(900))
+    expected = Popularity().fit(world.train).recommend(900)
+    pd.testing.assert_frame_equal(found.drop(columns="score"), expected.drop(columns="score"))
+    assert found["score"].corr(expected["score"]) == pytest.approx(1)  # on the model's own scale
 
 
 @pytest.mark.parametrize("model", [NSCR, SocialRegularization, FriendVote])

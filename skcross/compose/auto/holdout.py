@@ -303,7 +303,8 @@ class Splitter:
             self.has_attributes & (2 * n_none < n_all) & np.isin(range(len(n_all)), self.targets)
         )
         shares = (n_none / n_all.clip(1)).clip(*_NEW_SHARES) * is_drawn
-        return shares, np.where(n_none, 1 - n_one / 4 / n_none.clip(1), 1).clip(0)
+        # If more are drawn than really lack rows, the extra ones are not truly new either.
+        return shares, (n_none - n_one / 4).clip(0) / np.maximum(n_none, shares * n_all).clip(1)
 
     def _draw_new_items(self, rng: np.random.Generator) -> BoolArray:
         """Choose items that lose all their rows: about as many as are new, and always a few."""

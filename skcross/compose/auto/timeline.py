@@ -1,12 +1,14 @@
 """Time without a unit: a moment is the share of the training events that came before it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from skcross._typing import FloatArray
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.target import Target, events_of
+from skcross.data import Interactions
 from skcross.data.events import Events
 
 
@@ -68,6 +70,20 @@ class Clock:
             return last
 
         return query.get((self, "last"), find)
+
+
+def without_duplicates(data: Interactions) -> Interactions:
+    """Merge the events of one pair, time and kind, such as an order's lines, into the first."""
+    events = events_of(data)
+    if len(events) == len(data):
+        return data
+    keys = pd.DataFrame({"pair": data.event_pair, "time": events.time, "kind": events.kind})
+    # Events with no time may well be apart.
+    keys["place"] = np.arange(len(keys)) * keys["time"].isna()
+    group = keys.groupby([*keys], sort=False, dropna=False).ngroup().to_numpy()
+    is_first = np.r_[True, np.diff(np.maximum.accumulate(group)) > 0]
+    weight = np.bincount(group, events.weight).astype(np.float32)
+    return replace(data, events=replace(events.take(is_first), weight=weight))
 
 
 def has_order(events: Events | None) -> bool:
