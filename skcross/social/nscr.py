@@ -49,7 +49,8 @@ class Tower(nn.Module):
         super().__init__()
         self.dropout = nn.Dropout(dropout)
         self.hidden = mlp([n_factors] * (n_layers + 1), dropout)
-        self.output = nn.utils.skip_init(nn.Linear, n_factors, 1, bias=False)
+        with torch.random.fork_rng(devices=[]):  # its weights are set below, so it uses no draws
+            self.output = nn.Linear(n_factors, 1, bias=False)
         if init == "random":
             nn.init.xavier_normal_(self.output.weight)
         else:
