@@ -19,14 +19,13 @@ from benchmarks.interfaces import estimators
 from benchmarks.interfaces.cells import Table, as_text, main
 from benchmarks.interfaces.measuring import in_own_process, process_peak_megabytes, seconds
 from benchmarks.timing import timed
-from skcross import ALS, AutoCross
+from skcross import ALS
 from skcross.testing import all_estimators
 from skcross.testing.case import TARGET
 
 # Users, items in each domain, and picks of a user in a domain. Each growth has ten times the rows.
 BASES = {"network": (700, 500, 5), "other": (3_500, 2_000, 5)}
 GROWTHS = {"base": (1, 1, 1), "rows": (1, 1, 14), "users": (10, 1, 1), "items": (1, 10, 10)}
-TIME_BUDGET = 60.0
 
 
 def shapes(base: str) -> dict[str, tuple]:
@@ -79,20 +78,11 @@ def serve_everyone(path: Path) -> dict[str, float]:
     return {"rows of the result": len(lists), "read and fit, s": read + fit, "recommend, s": serve}
 
 
-def fit_on_a_budget(path: Path) -> dict[str, float]:
-    X = pd.read_parquet(path)
-    model, fit = timed(partial(AutoCross(target=TARGET, time_budget=TIME_BUDGET).fit, X))
-    serve = timed(partial(model.recommend, X["user"][:1000]))[1]
-    return {"budget, s": TIME_BUDGET, "fit, s": fit, "1,000 lists, s": serve}
-
-
 def tables() -> list[Table]:
     worlds = [(shape,) for base in BASES for shape in shapes(base).values()]
     als = partial(from_parquet, serve_everyone, (10**6, 200_000, 20 * 10**6))
-    auto = partial(from_parquet, fit_on_a_budget, (250_000, 100_000, 5 * 10**6))
     return [
         Table("largest", {"ALS": als}),
-        Table("budget", {"AutoCross": auto}),
         Table(
             "growth",
             {kind.__name__: partial(growth, kind) for kind in all_estimators()},
