@@ -19,7 +19,8 @@ def _neumf_2(state: State) -> None:
     state.update(popularity_weight=0.0, layer_rate=1.0)
     if network := state.get("module_"):
         items = network.items.weight
-        vars(network).setdefault("_buffers", {})["item_bias"] = items.new_zeros(len(items))
+        buffers = network.__dict__.setdefault("_buffers", {})
+        buffers["item_bias"] = items.new_zeros(len(items))
 
 
 def _als_3(state: State) -> None:
