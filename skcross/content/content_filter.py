@@ -194,7 +194,7 @@ class ContentFilter(Recommender):
         inputs = _inputs(self.features_[changed], vectors[changed])
         factors = unit_rows(times(inputs, self.coefficients_))
         self.item_factors_[changed] = self._joined(factors, vectors[changed])
-        return self._count_popularity(data)
+        return self._count_popularity(data, _unweighted_inputs(data))
 
     def _joined(self, factors: FloatArray, vectors: FloatArray) -> FloatArray:
         return np.c_[factors * np.float32(self.association_weight**0.5), vectors]
@@ -210,13 +210,12 @@ class ContentFilter(Recommender):
         """Regress the log of an item's popularity within its domain on its features."""
         log_degree = pd.Series(np.log(data.item_degree[warm]))
         log_degree -= log_degree.groupby(data.catalogue.item_domain[warm]).transform("mean")
-        inputs = unit_rows(side_by_side(data.item_features, data.n_items))
+        inputs = _unweighted_inputs(data)
         targets = log_degree.to_numpy()[:, None]
         self.popularity_coefficients_ = _ridge(inputs, warm, targets, self.regularization)
-        self._count_popularity(data)
+        self._count_popularity(data, inputs)
 
-    def _count_popularity(self, data: Interactions) -> None:
-        inputs = unit_rows(side_by_side(data.item_features, data.n_items))
+    def _count_popularity(self, data: Interactions, inputs: sparse.csr_array) -> None:
         appeal = times(inputs, self.popularity_coefficients_)[:, 0]
         degree, domain = data.item_degree, data.catalogue.item_domain
         # Where most items have no row, having none is a sign of being unpopular, not of being new.
@@ -316,6 +315,10 @@ def _item_weights(rows: Interactions) -> sparse.csr_array:
 
 def _inputs(features: sparse.csr_array, vectors: FloatArray) -> sparse.csr_array:
     return unit_rows(sparse.hstack([features, sparse.csr_array(vectors)], "csr"))
+
+
+def _unweighted_inputs(data: Interactions) -> sparse.csr_array:
+    return unit_rows(side_by_side(data.item_features, data.n_items))
 
 
 def _widths(data: Interactions) -> list[dict[str, int]]:

@@ -56,9 +56,9 @@ class Signals:
             "user sparsity": self.damping / count,
             "sparse user's bias": biases.user * self.damping / count,
         }
+        by_user = data.to_matrix(residuals)
         for name in ("review profile", "rater profile", "attribute profile"):
             if name in items:
-                by_user = data.to_matrix(residuals)
                 tables[name] = ridge_rows(by_user, weight, items[name], self.penalty, self.n_steps)
         if "item bias at the time" in items:
             recent = weight * 0.5 ** (self.n_half_lives * (1 - recency(data)))
