@@ -106,16 +106,13 @@ class Adversaries(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Return each distinct vector of a batch once, and the number of its rows."""
         item = item[:, :1] if self.stabilize else item  # positives alone keep the sides level
-        codes, counts = _distinct(item if kind == "item" else user[:, None].expand_as(item))
+        owners = item if kind == "item" else user[:, None].expand_as(item)
+        codes, counts = owners.unique(return_counts=True)
         factors, text = side.shared_view(kind, codes)
         if not self.stabilize:
             return torch.cat([factors, text], 1), counts
         inputs = torch.cat([_standardize(factors), _standardize(text)], 1)
         return inputs + _NOISE * torch.randn_like(inputs), counts
-
-
-def _distinct(codes: Tensor) -> tuple[Tensor, Tensor]:
-    return codes.unique(return_counts=True)
 
 
 def _standardize(vectors: Tensor) -> Tensor:

@@ -62,16 +62,6 @@ class Growth:
         """The old code of each domain, or -1."""
         return _inverse(self.domains, self.fresh.n_domains)
 
-    @property
-    def touched_users(self) -> IntArray:
-        """The users who have a fresh row."""
-        return np.unique(self.fresh.user)
-
-    @property
-    def touched_items(self) -> IntArray:
-        """The items that have a fresh row."""
-        return np.unique(self.fresh.item)
-
     def user_rows(self, values: Any, fill: Any = 0) -> Any:
         """Move the rows of an array or CSR matrix to the new user codes; new users get `fill`."""
         return take_rows(values, self.previous_users, fill)
@@ -79,10 +69,6 @@ class Growth:
     def item_rows(self, values: Any, fill: Any = 0) -> Any:
         """Do as `user_rows`, for items."""
         return take_rows(values, self.previous_items, fill)
-
-    def domain_rows(self, values: Any, fill: Any = 0) -> Any:
-        """Do as `user_rows`, for domains."""
-        return take_rows(values, self.previous_domains, fill)
 
     def user_columns(self, matrix: sparse.csr_array) -> sparse.csr_array:
         """Move the columns of a CSR matrix to the new user codes."""

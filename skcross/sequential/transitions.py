@@ -62,12 +62,12 @@ def find_time_scale(events: Events) -> float:
 def transition_table(
     data: Interactions,
     time_scale: float,
-    window: int = 15,
-    n_neighbors: int = 100,
-    regularization: float = 50.0,
-    damping: float = 0.1,
-    tie_weight: float = 0.7,
-    n_jobs: int | None = None,
+    window: int,
+    n_neighbors: int,
+    regularization: float,
+    damping: float,
+    tie_weight: float,
+    n_jobs: int | None,
 ) -> sparse.csr_array:
     """Return the items-by-items weights of `NextItem`, which describes the parameters."""
     steps, n_items = Steps.of(events_of(data), time_scale), data.n_items
@@ -110,9 +110,9 @@ def _keep_in_each_domain(table: sparse.csr_array, k: int, catalogue: Catalogue) 
 def history_weights(
     rows: Interactions,
     time_scale: float,
-    length: int = 10,
-    decay: float = 0.6,
-    time_weight: float = 0.8,
+    length: int,
+    decay: float,
+    time_weight: float,
 ) -> sparse.csr_array:
     """Return the weights of each user's latest items, as users by items: see `NextItem`."""
     steps = Steps.of(events_of(rows), time_scale)
