@@ -8,6 +8,10 @@ import pyarrow as pa
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
+
+#: The user of a session that names none.
+ANONYMOUS = "\0anonymous"
 
 
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:
@@ -51,6 +55,11 @@ def innermost(estimator: Any) -> Any:
         else:
             break
     return estimator
+
+
+def if_inner_has(method: str) -> Any:
+    """Offer a wrapper's method only if the model inside its `estimator` has `method`."""
+    return available_if(lambda self: hasattr(innermost(self.estimator), method))
 
 
 def recommend(estimator: Any, users: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
@@ -129,7 +138,7 @@ def _through(steps: list[Any], rows: Any) -> Any:
     """Send fresh rows through a pipeline's steps, which expect a user even of a session."""
     rows = _to_pandas(rows)
     if is_session := "user" not in rows.columns:
-        rows = rows.assign(user="\0anonymous")
+        rows = rows.assign(user=ANONYMOUS)
     for step in steps:
         rows = getattr(step, "transform_history", step.transform)(rows)
     return _to_pandas(rows).drop(columns="user") if is_session else rows

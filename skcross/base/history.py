@@ -13,12 +13,13 @@ from skcross.data import Catalogue, Ids, Interactions, as_table
 from skcross.data.history import append_history
 from skcross.data.rows import read_details
 from skcross.data.tables import is_table, read_ratings
+from skcross.nesting import ANONYMOUS
 
 _SESSION_COLUMNS = {"item", "domain", "weight", "rating", "time", "review", "event"}
 _SESSION_COLUMNS.add("unfiltered_weight")  # from the filters of a pipeline
 
 _NOBODY = Audience(pd.Index([None], dtype=object), np.array([-1]), np.array([-1]))
-NOBODYS_ID = Ids("user", pd.Index(["\0anonymous"], dtype=object))
+NOBODYS_ID = Ids("user", pd.Index([ANONYMOUS], dtype=object))
 
 
 @dataclass(frozen=True)

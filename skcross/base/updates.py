@@ -11,10 +11,11 @@ from skcross.base.hooks import Hooks
 from skcross.base.snapshots import with_attributes
 from skcross.data import Interactions, SideTables
 from skcross.data.growth import Growth
+from skcross.data.side import SIDE_TABLES
 from skcross.exceptions import warn
 
 _COLUMNS = ["user", "item", "domain", "weight", "rating", "time", "event"]
-_SIDE_TABLES = ("item_features", "user_features", "item_tags", "user_tags", "friends")
+
 _OWN_GROWTH = 0.1
 _GROWTH_PER_SWEEP = 0.03
 
@@ -54,7 +55,7 @@ def side_tables(model: Hooks, given: dict[str, Table]) -> SideTables:
     for name in given:
         if not hasattr(model, name):
             raise ValueError(f"{type(model).__name__} makes no use of {name}: leave them out.")
-    return with_attributes(model, vars(model) | dict.fromkeys(_SIDE_TABLES) | given)._side_tables()
+    return with_attributes(model, vars(model) | dict.fromkeys(SIDE_TABLES) | given)._side_tables()
 
 
 def _fingerprint(table: pd.DataFrame) -> np.uint64:

@@ -16,9 +16,9 @@ from skcross.data.files import reading
 from skcross.data.files.atomic import check_destination
 from skcross.data.files.header import show
 from skcross.data.files.source import list_files
+from skcross.data.side import SIDE_TABLES
 from skcross.exceptions import warn
 
-SIDE_TABLES = ("item_features", "user_features", "friends", "user_tags", "item_tags")
 _FILE_OPTIONS = (
     *SIDE_TABLES,
     *("encyclopedia", "links", "word_vectors", "users_file", "candidates", "exclude"),

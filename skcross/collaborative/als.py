@@ -13,6 +13,7 @@ from skcross.collaborative.alternation import factorize
 from skcross.data import Interactions
 from skcross.data.growth import Growth
 from skcross.linalg.ridge import ridge_parts
+from skcross.linalg.scaling import confidence_of
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 _STEPS_PER_UPDATE = 4
@@ -170,7 +171,7 @@ class ALS(FactorRecommender):
         return self._item_contributions(own, parts @ self.item_factors_[item])
 
     def _confidence(self, weight: FloatArray) -> FloatArray:
-        return 1 + np.float32(self.alpha_ / np.log(2)) * np.log1p(weight)
+        return confidence_of(weight, self.alpha_)
 
     def _gram(self) -> FloatArray:
         items = self.item_factors_.astype(np.float64)

@@ -1,15 +1,12 @@
 """The same list for everyone: the items with the most users."""
 
-import numpy as np
-
-from skcross._typing import BoolArray, FloatArray
 from skcross.base import Recommender
+from skcross.base.impersonal import ImpersonalMixin
 from skcross.data import Interactions
 from skcross.data.growth import Growth
-from skcross.ranking import Scorer
 
 
-class Popularity(Recommender):
+class Popularity(ImpersonalMixin, Recommender):
     """Recommend the items that the most users have.
 
     It is the baseline to beat, and for users who are new to a domain that is often hard. An item's
@@ -36,15 +33,3 @@ class Popularity(Recommender):
 
     def _update(self, growth: Growth, before: Interactions) -> None:
         self._fit(self.data_)
-
-    def _popularity(self, domain: int) -> np.ndarray:
-        return self.popularity_[self.data_.span(domain)]
-
-    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
-        return np.broadcast_to(np.float32(1), (rows.n_users, 1))
-
-    def _user_scorer(self, state: FloatArray, domain: int) -> Scorer:
-        return self._index("popularity", self.popularity_[:, None], domain).scorer(state, None)
-
-    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
-        return np.ones(rows.n_users, dtype=bool)

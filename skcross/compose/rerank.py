@@ -1,6 +1,5 @@
 """Business rules over any model's lists."""
 
-import copy
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
@@ -11,28 +10,24 @@ from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import Recommender
 from skcross.base.history import as_history, is_session
 from skcross.base.request import Audience, as_filter_table, read_domains
 from skcross.base.snapshots import on_snapshot
+from skcross.compose.copies import updated_copy
 from skcross.compose.rules import attributes
 from skcross.compose.rules.attributes import Attribute, Quotas, Rules
 from skcross.data import Interactions, SideTables, as_table, encode
 from skcross.data.features import take_rows
 from skcross.data.tables import is_table, with_ratings
 from skcross.exceptions import expecting_unknown_users, warn_of_unknown_users
-from skcross.nesting import innermost, partial_fit, recommend, unwrap
+from skcross.nesting import if_inner_has, innermost, recommend, unwrap
 from skcross.parameters import Count, Fraction, check_value
 
 if TYPE_CHECKING:
     from skcross.compose.rules.selection import Policy
-
-
-def _if_inner_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(innermost(self.estimator), method))
 
 
 class Rerank(Recommender):
@@ -157,12 +152,12 @@ class Rerank(Recommender):
         """List the model's own audiences; see :meth:`Recommender.recommend_users`."""
         return self._model().recommend_users(items, k, **options)
 
-    @_if_inner_has("similar_items")
+    @if_inner_has("similar_items")
     def similar_items(self, *arguments: Any, **options: Any) -> pd.DataFrame:
         """List the model's own similar items; see :meth:`Recommender.similar_items`."""
         return self._model().similar_items(*arguments, **options)
 
-    @_if_inner_has("explain")
+    @if_inner_has("explain")
     def explain(self, *arguments: Any, **options: Any) -> pd.DataFrame:
         """Explain the model's own score; see :meth:`Recommender.explain`."""
         return self._model().explain(*arguments, **options)
@@ -200,7 +195,7 @@ class Rerank(Recommender):
         self.features_: Interactions | None = None
         if features is not None and (self._columns() or self.diversity):
             features = self._checked(features)
-            if attributes.find_items(features, self.data_.catalogue).max(initial=-1) < 0:
+            if self.data_.catalogue.find(features).max(initial=-1) < 0:
                 raise ValueError("item_features names none of the model's items. Check their ids.")
             self._read(features)
             if self.diversity:
@@ -224,9 +219,7 @@ class Rerank(Recommender):
         if table is not None or passed:
             if isinstance(self.estimator_, FrozenEstimator):
                 self.estimator_ = self.estimator_.estimator
-            # A model replaces its attributes, but a pipeline would share its last step.
-            duplicate = copy.copy if isinstance(self.estimator_, Recommender) else copy.deepcopy
-            self.estimator_ = partial_fit(duplicate(self.estimator_), table, **passed)
+            self.estimator_ = updated_copy(self.estimator_, table, **passed)
             self.data_ = unwrap(self.estimator_)[1].data_
         if features is not None:
             self._read(features := self._checked(features))
@@ -281,7 +274,7 @@ class Rerank(Recommender):
         else:
             blocks = [sparse.csr_array(block.matrix) for block in described.item_features.values()]
             items = data.catalogue.decode(np.arange(data.n_items))
-            rows = attributes.find_items(items, described.catalogue)
+            rows = described.catalogue.find(items)
             vectors = take_rows(sparse.hstack(blocks, format="csr"), rows)
         return normalize(vectors.astype(np.float32)).sorted_indices()
 

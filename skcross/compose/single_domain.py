@@ -1,6 +1,5 @@
 """One copy of a model per domain: the control that shows whether transfer helped."""
 
-import copy
 from collections.abc import Hashable
 from typing import Any
 
@@ -8,25 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import Recommender, updates
 from skcross.base.history import as_history, is_session
 from skcross.base.request import Audience, as_filter_table
 from skcross.base.snapshots import on_snapshot
+from skcross.compose.copies import updated_copy
 from skcross.data import SideTables, as_table, encode
-from skcross.data.tables import is_table, read_weights, rows_by_domain, with_ratings
-from skcross.nesting import innermost, partial_fit, recommend, unwrap
-
-
-def _if_inner_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(innermost(self.estimator), method))
-
-
-def _in_domain(rows: Any, domain: Hashable) -> Any:
-    has_domains = isinstance(rows, pd.DataFrame) and "domain" in rows.columns
-    return rows[rows["domain"].isin([domain])] if has_domains else rows
+from skcross.data.tables import in_domain, is_table, read_weights, rows_by_domain, with_ratings
+from skcross.nesting import if_inner_has, innermost, recommend, unwrap
 
 
 class SingleDomain(Recommender):
@@ -89,7 +79,7 @@ class SingleDomain(Recommender):
             exclude_seen=exclude_seen,
             candidates=self._rows_in(name, candidates, "candidates"),
             exclude=self._rows_in(name, exclude, "exclude"),
-            history=_in_domain(history, name),
+            history=in_domain(history, name),
         )
 
     @on_snapshot
@@ -99,16 +89,16 @@ class SingleDomain(Recommender):
         """List an item's audience by the domain's copy; see :meth:`Recommender.recommend_users`."""
         return self._model(domain).recommend_users(items, k, exclude_seen=exclude_seen)
 
-    @_if_inner_has("user_vectors")
+    @if_inner_has("user_vectors")
     @on_snapshot
     def user_vectors(
         self, users: Any = None, history: Any = None, domain: Hashable | None = None
     ) -> pd.DataFrame:
         """Return users' vectors by the domain's copy; see `FactorRecommender`."""
-        history = _in_domain(history, self._domain_name(domain))
+        history = in_domain(history, self._domain_name(domain))
         return self._model(domain).user_vectors(users, history)
 
-    @_if_inner_has("item_vectors")
+    @if_inner_has("item_vectors")
     @on_snapshot
     def item_vectors(self, domain: Hashable | None = None) -> pd.DataFrame:
         """Return items' vectors by the domain's copy; see `FactorRecommender`."""
@@ -118,7 +108,7 @@ class SingleDomain(Recommender):
         """Place rows in their users' full rankings; see :meth:`Recommender.count_rivals`."""
         return self._by_row("count_rivals", X)
 
-    @_if_inner_has("similar_items")
+    @if_inner_has("similar_items")
     @on_snapshot
     def similar_items(
         self,
@@ -135,7 +125,7 @@ class SingleDomain(Recommender):
         candidates = self._rows_in(self._domain_name(domain), candidates, "candidates")
         return self._model(domain).similar_items(items, k, candidates=candidates)
 
-    @_if_inner_has("explain")
+    @if_inner_has("explain")
     @on_snapshot
     def explain(
         self, user: Hashable, item: Hashable, domain: Hashable | None = None, k: int | None = 10
@@ -143,17 +133,17 @@ class SingleDomain(Recommender):
         """Explain a score by the domain's copy; see :meth:`Recommender.explain`."""
         return self._model(domain).explain(user, item, k=k)
 
-    @_if_inner_has("generate")
+    @if_inner_has("generate")
     def generate(self, X: Table, **options: Any) -> np.ndarray:
         """Write a review for each row by its domain's copy; see :meth:`DHCD.generate`."""
         return self._by_row("generate", X, **options)[0].to_numpy(dtype=object)
 
-    @_if_inner_has("review_losses")
+    @if_inner_has("review_losses")
     def review_losses(self, X: Table) -> pd.DataFrame:
         """Score each row's review by its domain's copy; see :meth:`DHCD.review_losses`."""
         return self._by_row("review_losses", X)
 
-    @_if_inner_has("review_losses")
+    @if_inner_has("review_losses")
     def perplexity(self, X: Table) -> float:
         """Return the perplexity of all the reviews of `X`, each under its domain's copy."""
         from skcross.rating.writer import perplexity_of  # imports torch
@@ -193,7 +183,7 @@ class SingleDomain(Recommender):
         for path in estimator.get_params() if self.data_.n_domains > 1 else ():
             name = path.rpartition("__")[2]
             if name.startswith("item_") and (table := getattr(side, name, None)) is not None:
-                own = _in_domain(table, domain)
+                own = in_domain(table, domain)
                 estimator.set_params(**{path: own if len(own) else None})
         # A search's own scorers need the ratings as y.
         ratings = rows.get("rating") if is_regressor(self) else None
@@ -211,14 +201,11 @@ class SingleDomain(Recommender):
         self.data_ = self.data_.extended(table, updates.side_tables(model, side))[0]
         self.estimators_ = {}
         for domain in self.data_.catalogue.domains.values.tolist():
-            rows = _in_domain(table, domain)
+            rows = in_domain(table, domain)
             if domain in old:
-                # A model replaces its attributes, but a pipeline would share its last step.
-                is_bare = isinstance(old[domain], Recommender)
-                estimator = (copy.copy if is_bare else copy.deepcopy)(old[domain])
-                own = {name: _in_domain(given, domain) for name, given in side.items()}
+                own = {name: in_domain(given, domain) for name, given in side.items()}
                 own = {name: given for name, given in own.items() if len(given)}
-                self.estimators_[domain] = partial_fit(estimator, rows, **own)
+                self.estimators_[domain] = updated_copy(old[domain], rows, **own)
             elif rows is not None:
                 self._fit_copy(domain, rows, model._side_tables().checked(rows, self._target()))
 
@@ -251,7 +238,7 @@ class SingleDomain(Recommender):
         """Drop the rows of other domains from a table; a list of items passes as it is."""
         if not is_table(given):
             return given
-        return _in_domain(as_filter_table(given, name), domain)
+        return in_domain(as_filter_table(given, name), domain)
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(innermost(self.estimator))

@@ -67,6 +67,14 @@ class Catalogue(CachesProperties):
             items[rows] = self.encode_in(code, ids if len(rows) == len(ids) else ids.take(rows))
         return items, domains
 
+    def find(self, frame: pd.DataFrame) -> IntArray:
+        """Return the item code of each row, or -1 if its item or its domain is unknown."""
+        codes = np.full(len(frame), -1)
+        for name, rows in rows_by_domain(frame):
+            if (domain := self.domains.find([name])[0]) >= 0:
+                codes[rows] = self.encode_in(domain, frame["item"].iloc[rows])
+        return codes
+
     def encode_in(self, domain: int, ids: Any) -> IntArray:
         """Return the codes of item ids of one domain, with -1 for an unknown one."""
         local = self.items[domain].encode(ids)

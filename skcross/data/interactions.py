@@ -21,12 +21,13 @@ from skcross.data.rows import (
     DETAILS,
     Rows,
     event_factors,
+    find_keys,
     in_unit,
     merge_repeats,
     pair_keys,
     select,
 )
-from skcross.data.tables import read_weights, rows_by_domain
+from skcross.data.tables import read_weights
 from skcross.linalg.rows import sorted_rows
 
 if TYPE_CHECKING:
@@ -244,17 +245,11 @@ class Interactions(CachesProperties):
 
     def find_pairs(self, user: IntArray, item: IntArray) -> IntArray:
         """Return the row of each pair of codes, or -1."""
-        keys, asked = np.append(pair_keys(self.user, self.item), 2**62), pair_keys(user, item)
-        rows = np.searchsorted(keys, asked)
-        return np.where(keys[rows] == asked, rows, -1)
+        return find_keys(pair_keys(self.user, self.item), pair_keys(user, item))
 
     def find_rows(self, table: pd.DataFrame) -> IntArray:
         """Return the row of each pair in a table of ids, or -1, also in an unknown domain."""
-        item = np.full(len(table), -1)
-        for name, rows in rows_by_domain(table):
-            if (domain := self.catalogue.domains.find([name])[0]) >= 0:
-                item[rows] = self.catalogue.encode_in(domain, table["item"].iloc[rows])
-        return self.find_pairs(self.users.match(table["user"]), item)
+        return self.find_pairs(self.users.match(table["user"]), self.catalogue.find(table))
 
     @cached_property
     def event_pair(self) -> IntArray:

@@ -88,6 +88,13 @@ def pair_keys(user: IntArray, item: IntArray) -> IntArray:
     return user.astype(np.int64) << 32 | item
 
 
+def find_keys(keys: IntArray, asked: IntArray) -> IntArray:
+    """Return the place of each of `asked` among sorted `pair_keys`, or -1."""
+    keys = np.append(keys, 2**62)
+    places = np.searchsorted(keys, asked)
+    return np.where(keys[places] == asked, places, -1)
+
+
 def ranges(starts: IntArray, chosen: IntArray) -> tuple[IntArray, IntArray]:
     """Return the positions in the `chosen` ranges of `starts`, and their owners; -1 is empty."""
     first = starts[chosen]

@@ -13,6 +13,8 @@ from skcross.data.tables import ONLY_DOMAIN, as_table, read_weights, reject_rows
 from skcross.exceptions import ParameterError, warn
 from skcross.parameters import NonNegative, check_value
 
+#: The parameters that hold tables of side data.
+SIDE_TABLES = ("item_features", "user_features", "friends", "user_tags", "item_tags")
 _TAG_COLUMNS = ["user", "item", "domain", "tag", "weight"]
 
 

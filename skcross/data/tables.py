@@ -184,6 +184,13 @@ def _seconds(dates: Any) -> FloatArray:
     )
 
 
+def in_domain(rows: Any, domain: Hashable | None) -> Any:
+    """Return the rows of `domain`, or all if it is None or `rows` is no table with domains."""
+    if domain is None or not isinstance(rows, pd.DataFrame) or "domain" not in rows.columns:
+        return rows
+    return rows[rows["domain"].isin([domain])]
+
+
 def rows_by_domain(
     frame: pd.DataFrame, default: Hashable = ONLY_DOMAIN
 ) -> Iterator[tuple[Any, IntArray]]:

@@ -30,6 +30,11 @@ def damping(degrees: np.ndarray, power: float) -> FloatArray:
     return (np.where(degrees > 0, degrees, 1) ** -float(power) * (degrees > 0)).astype(np.float32)
 
 
+def confidence_of(weight: FloatArray, alpha: float) -> FloatArray:
+    """Return ``1 + alpha * log₂(1 + weight)``, the confidence of weighted least squares."""
+    return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
+
+
 def unit_rows(vectors: FloatArray) -> FloatArray:
     """Scale each row of a dense array to length 1, unless it is 0."""
     vectors = np.asarray(vectors)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import TargetEncoder
 
 from skcross._typing import FloatArray
 from skcross.data import as_table, encode
-from skcross.data.tables import read_ratings, read_weights
+from skcross.data.tables import in_domain, read_ratings, read_weights
 from skcross.metrics.measuring import ANSWERS
 
 _PAIR = ["user", "item"]
@@ -46,16 +46,18 @@ class ForeignRecommender:
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
             options = {name: value for name, value in options.items() if name in accepted}
         barred = [self._train.iloc[: None if exclude_seen else 0], exclude]
-        barred_pairs = _pairs(pd.concat(_in(domain, rows) for rows in barred if rows is not None))
+        barred_pairs = _pairs(
+            pd.concat(in_domain(rows, domain) for rows in barred if rows is not None)
+        )
 
         parts, length = [], k
         while len(users):
             given = _as_lists(self.model.recommend(users.tolist(), length, **options))
             self.data_.everyone.match(given["user"])  # raises for ids of the wrong type
-            lists = _in(domain, given)
+            lists = in_domain(given, domain)
             lists = lists[~_pairs(lists).isin(barred_pairs)]
             if candidates is not None:
-                lists = lists[lists["item"].isin(_in(domain, candidates)["item"])]
+                lists = lists[lists["item"].isin(in_domain(candidates, domain)["item"])]
             may_grow = (_lengths(lists, users) < k) & (_lengths(given, users) >= length)
             users, length = users[may_grow & (length < self.data_.n_items)], 4 * length
             parts.append(lists[~lists["user"].isin(users)])
@@ -112,12 +114,6 @@ def _as_lists(answer: Any) -> pd.DataFrame:
         answer = pd.DataFrame({"user": items.index, "item": items.array})
     lists = as_table(answer, name="What recommend returned", allow_empty=True)
     return lists.sort_values("rank", kind="stable") if "rank" in lists.columns else lists
-
-
-def _in(domain: Hashable | None, table: pd.DataFrame) -> pd.DataFrame:
-    if domain is None or "domain" not in table.columns:
-        return table
-    return table[table["domain"].isin([domain])]
 
 
 def _pairs(table: pd.DataFrame) -> pd.MultiIndex:

@@ -115,7 +115,8 @@ class Trial:
         if of_ratings and len(view.rows):
             parts.append(measure_ratings(model, self.table.iloc[view.rows], of_ratings))
         if of_rankings and len(view.relevant):
-            filters = {name: _known_to(model, items) for name, items in view.filters.items()}
+            find = model.data_.catalogue.find
+            filters = {name: items[find(items) >= 0] for name, items in view.filters.items()}
             tally, lists = measure_rankings(
                 model,
                 self.table.iloc[view.relevant],
@@ -153,9 +154,3 @@ def judges_rankings(metrics: Sequence[Metric]) -> bool:
     """Tell whether a comparison is about rankings. Custom metrics are taken to be like the rest."""
     known = [metric for metric in metrics if not metric.scorer]
     return not known or not all(metric.is_error for metric in known)
-
-
-def _known_to(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
-    catalogue = model.data_.catalogue
-    rows = rows[catalogue.domains.find(rows["domain"]) >= 0]
-    return rows[catalogue.encode(rows)[0] >= 0]

@@ -5,6 +5,7 @@ import pandas as pd
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data import Events
+from skcross.data.rows import pair_keys
 
 _SEARCH_EVENTS = 100_000
 _N_PERIODS = 5
@@ -59,7 +60,7 @@ def find_half_life(
     weights, ages : ndarray
         What it adds to the count, and how long ago it happened.
     """
-    keys, key = np.unique(lists.astype(np.int64) << 32 | items, return_inverse=True)
+    keys, key = np.unique(pair_keys(lists, items), return_inverse=True)
     list_of_key = np.unique(keys >> 32, return_inverse=True)[1]
     # A period is 1% of the events, or more if that would be too few to tell half-lives apart.
     share = np.clip(300 / len(ages), 0.01, 0.1)

@@ -4,10 +4,9 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from skcross._typing import BoolArray, FloatArray
+from skcross.base.impersonal import ImpersonalMixin
 from skcross.data import Interactions
 from skcross.parameters import Positive
-from skcross.ranking import Scorer
 from skcross.sequential.base import EventCounter, events_of
 from skcross.sequential.fading import fade, filled_times, find_half_life, latest_time, some_users
 
@@ -33,7 +32,7 @@ def faded_popularity(
     return np.bincount(events.item, votes * fade(ages, half_life), data.n_items), float(half_life)
 
 
-class Trending(EventCounter):
+class Trending(ImpersonalMixin, EventCounter):
     """Recommend the items that are popular now.
 
     It is the baseline to beat wherever rows have times, and on news that is hard. A user's rows
@@ -78,15 +77,3 @@ class Trending(EventCounter):
 
     def _fit(self, data: Interactions) -> None:
         self.popularity_, self.half_life_ = faded_popularity(data, self.half_life)
-
-    def _popularity(self, domain: int) -> FloatArray:
-        return self.popularity_[self.data_.span(domain)]
-
-    def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
-        return np.broadcast_to(np.float32(1), (rows.n_users, 1))
-
-    def _user_scorer(self, state: FloatArray, domain: int) -> Scorer:
-        return self._index("popularity", self.popularity_[:, None], domain).scorer(state, None)
-
-    def _serves(self, rows: Interactions, state: FloatArray, domain: int) -> BoolArray:
-        return np.ones(rows.n_users, dtype=bool)

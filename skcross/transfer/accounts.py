@@ -9,7 +9,7 @@ from scipy import sparse
 from skcross._typing import IntArray
 from skcross.base.hooks import Hooks
 from skcross.data import Interactions
-from skcross.data.rows import pair_keys
+from skcross.data.rows import find_keys, pair_keys
 from skcross.data.tables import rows_by_code
 
 
@@ -54,9 +54,7 @@ class Accounts:
 
     def find(self, user: IntArray, domain: IntArray) -> IntArray:
         """Return the account of each user in each domain, or -1."""
-        keys, asked = np.append(pair_keys(self.domain, self.user), 2**62), pair_keys(domain, user)
-        places = np.searchsorted(keys, asked)
-        return np.where(keys[places] == asked, places, -1)
+        return find_keys(pair_keys(self.domain, self.user), pair_keys(domain, user))
 
     def bridges(self, source: int, destination: int) -> tuple[IntArray, IntArray]:
         """Return the accounts, in each of two domains, of the users who are in both."""

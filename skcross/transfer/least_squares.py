@@ -15,7 +15,7 @@ from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
 from skcross.linalg.ridge import ridge_parts
-from skcross.linalg.scaling import reciprocal
+from skcross.linalg.scaling import confidence_of, reciprocal
 from skcross.linalg.solvers import RowEquations
 from skcross.parallel import single_blas_thread
 from skcross.ranking.kernels import dot_pairs
@@ -66,7 +66,7 @@ class LeastSquares:
         roots = np.sqrt(matrix.nnz / np.array(matrix.shape))
         # `alpha` is that of an average row, so that play counts weigh no more in all than clicks.
         alpha /= float(np.log2(1 + matrix.data, dtype=np.float64).mean())
-        entry = _confidence(matrix.data, alpha).mean(dtype=np.float64)
+        entry = confidence_of(matrix.data, alpha).mean(dtype=np.float64)
         penalties = regularization * entry * roots.mean() / roots
         offsets = np.array([0, matrix.shape[1]]) if offsets is None else offsets
         return cls(offsets, np.array(domain_weights, np.float32), alpha, *penalties.tolist())
@@ -126,7 +126,7 @@ class LeastSquares:
 
     def lengths(self, matrix: sparse.csr_array, units: FloatArray, items: FloatArray) -> FloatArray:
         """Return, as a column, the best multiple of each user's unit vector in one domain."""
-        counts, confidence = np.diff(matrix.indptr), _confidence(matrix.data, self.alpha)
+        counts, confidence = np.diff(matrix.indptr), confidence_of(matrix.data, self.alpha)
         user = np.repeat(np.arange(len(units)), counts)
         scores = dot_pairs(units, user, items, matrix.indices)
         curvature = np.einsum("uf,uf->u", units @ self.grams(items)[0], units)
@@ -144,7 +144,7 @@ class LeastSquares:
     def _user_side(self, matrix: sparse.csr_array) -> RowEquations:
         domain = np.searchsorted(self.offsets, matrix.indices, side="right") - 1
         weight = self.domain_weights[domain]
-        pull = weight * _confidence(matrix.data, self.alpha)
+        pull = weight * confidence_of(matrix.data, self.alpha)
         shape = (matrix.shape[0], len(self.domain_weights))
         visits = sparse.csr_array((weight, domain, matrix.indptr), shape, copy=True)
         visits.sum_duplicates()
@@ -152,7 +152,7 @@ class LeastSquares:
 
     def _item_side(self, matrix: sparse.csr_array, items: IntArray) -> RowEquations:
         # A domain's weight also scales its items' penalties, and so cancels here.
-        pull = _confidence(matrix.data, self.alpha)
+        pull = confidence_of(matrix.data, self.alpha)
         identity = sparse.eye_array(len(self.domain_weights), format="csr")
         homes = identity[np.searchsorted(self.offsets, items, side="right") - 1]
         return RowEquations(matrix, pull, pull - 1, homes, self.item_penalty)
@@ -161,7 +161,3 @@ class LeastSquares:
 def _grams(groups: Iterable[FloatArray]) -> FloatArray:
     with single_blas_thread():  # they are a small part of an epoch, and n_jobs must not change them
         return np.stack([vectors.T @ vectors for vectors in groups])
-
-
-def _confidence(weight: FloatArray, alpha: float) -> FloatArray:
-    return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)

@@ -11,7 +11,7 @@ from scipy import sparse
 from skcross._typing import FloatArray, IntArray
 from skcross.data import Catalogue
 from skcross.data.interactions import pair_matrix
-from skcross.data.tables import read_numbers, rows_by_domain
+from skcross.data.tables import read_numbers
 from skcross.exceptions import ParameterError, warn
 from skcross.parameters import Number, Whole, check_value
 
@@ -32,7 +32,7 @@ class Attribute(NamedTuple):
         """Code ``item, domain, value`` rows, leaving out the items that `catalogue` lacks."""
         value, values = pd.factorize(rows["value"])
         shape = len(catalogue), len(values)
-        return cls(pair_matrix(find_items(rows, catalogue), value, shape), pd.Index(values))
+        return cls(pair_matrix(catalogue.find(rows), value, shape), pd.Index(values))
 
     @classmethod
     def of_domains(cls, catalogue: Catalogue) -> Self:
@@ -146,12 +146,3 @@ def item_boosts(attributes: Mapping[Hashable, Attribute], boost: Rules, n_items:
                 ) from None
         total += attribute.matrix @ amounts
     return total
-
-
-def find_items(rows: pd.DataFrame, catalogue: Catalogue) -> IntArray:
-    """Return the code of each ``item, domain`` row, or -1 if either is unknown."""
-    codes = np.full(len(rows), -1)
-    for name, own in rows_by_domain(rows):
-        if (domain := catalogue.domains.find([name])[0]) >= 0:
-            codes[own] = catalogue.encode_in(domain, rows["item"].iloc[own])
-    return codes

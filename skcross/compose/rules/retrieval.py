@@ -10,6 +10,7 @@ import pandas as pd
 from skcross._typing import BoolArray, IntArray
 from skcross.compose.rules.selection import Candidates, Policy, lengthen, select
 from skcross.data import Catalogue, Ids
+from skcross.data.rows import pair_keys
 from skcross.exceptions import expecting_unknown_users
 from skcross.nesting import recommend
 
@@ -92,7 +93,7 @@ class Retrieval:
             with expecting_unknown_users():
                 extra, extra_owner, n_extra = ask(candidates=self.required)
             owner, item = np.r_[owner, extra_owner], np.r_[item, self.catalogue.encode(extra)[0]]
-            rows = np.flatnonzero(~pd.Index(owner.astype(np.int64) << 32 | item).duplicated())
+            rows = np.flatnonzero(~pd.Index(pair_keys(owner, item)).duplicated())
             rows = rows[np.argsort(owner[rows], kind="stable")]
             table, owner, item = pd.concat([table, extra]).take(rows), owner[rows], item[rows]
             has_more &= n_extra == depth

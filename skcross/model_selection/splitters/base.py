@@ -15,6 +15,7 @@ from skcross.data import Ids, as_table
 from skcross.data.catalogue import check_domain
 from skcross.data.coding import encode_domains, encode_items
 from skcross.data.events import event_order
+from skcross.data.rows import pair_keys
 from skcross.data.tables import read_times, read_weights
 from skcross.parameters import Seed, check_parameters
 
@@ -44,7 +45,7 @@ class Rows:
     @cached_property
     def pairs(self) -> tuple[IntArray, IntArray]:
         """Each row's pair, numbered by user, domain and item, and one row of each pair."""
-        key = self.user.astype(np.int64) << 32 | self.item
+        key = pair_keys(self.user, self.item)
         order = np.argsort(key)
         opens = np.diff(key[order], prepend=-1) != 0
         pair = np.empty(len(key), dtype=np.intp)

@@ -4,7 +4,6 @@ Retrievers add up evidence over a history, so they cannot tell one close match f
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -12,8 +11,7 @@ from skcross._typing import IntArray
 from skcross.compose.auto.protocols import Columns
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.retrievers.item_tables import ItemNeighbours
-from skcross.compose.auto.retrievers.neighbours import UserSimilarity
-from skcross.compose.auto.target import Target
+from skcross.compose.auto.retrievers.neighbours import OnUsers
 from skcross.linalg.products import parts
 from skcross.parallel import kernel
 
@@ -29,7 +27,7 @@ class TableMatches(ItemNeighbours):
 
 
 @dataclass(eq=False)
-class ExactMatches:
+class ExactMatches(OnUsers):
     """Four measures of a candidate, which pass over the users of the history's items.
 
     - closest item: the largest cosine between its audience and that of an item of the history;
@@ -41,19 +39,8 @@ class ExactMatches:
     coincidence is not a perfect match.
     """
 
-    similarity: UserSimilarity
     cosine_prior: float = 2.0
     share_prior: float = 5.0
-
-    @property
-    def side(self) -> str:
-        """The side on which users are compared."""
-        return self.similarity.side
-
-    def fit(self, target: Target) -> Self:
-        """Scale the rows, unless a retriever has."""
-        self.graph_ = target.get(self.similarity)
-        return self
 
     def transform(self, query: Query, items: IntArray) -> Columns:
         """Examine each candidate."""

@@ -70,20 +70,24 @@ class UserGraph:
 
 
 @dataclass(eq=False)
-class _OnUsers:
+class OnUsers:
+    """Base class of the components that compare a user with the target's users."""
+
     similarity: UserSimilarity
 
     @property
     def side(self) -> str:
+        """The side on which users are compared."""
         return self.similarity.side
 
     def fit(self, target: Target) -> Self:
+        """Scale the rows, unless another component has."""
         self.graph_ = target.get(self.similarity)
         return self
 
 
 @dataclass(eq=False)
-class UserNeighbours(_OnUsers):
+class UserNeighbours(OnUsers):
     """Add up the members' items, each member weighted by a power of their cosine with the user.
 
     With `activity_damping`, members with many rows count less, as in a random walk.
@@ -106,7 +110,7 @@ class UserNeighbours(_OnUsers):
 
 
 @dataclass(eq=False)
-class UserRidge(_OnUsers):
+class UserRidge(OnUsers):
     """A ridge regression from a user's rows to the target's items, solved in the dual.
 
     Stopping conjugate gradients after `n_steps` acts as a stronger penalty. `penalty` is in units
