@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross._typing import FloatArray, IntArray
 from skcross.data.catalogue import Catalogue
-from skcross.data.dislikes import find_dislikes, rating_thresholds
+from skcross.data.dislikes import find_disliked_pairs, find_dislikes, rating_thresholds
 from skcross.data.events import Events, event_order
 from skcross.data.ids import Ids, as_index
 from skcross.data.interactions import Interactions, Muted
@@ -54,7 +54,7 @@ def encode(
     side = (side or SideTables()).checked(X, target)
     given = read_weights(X)
     thresholds = rating_thresholds(X, side.min_rating) if len(X) else {}
-    is_liked = ~find_dislikes(X, thresholds) & ~ends_disliked(X, thresholds)
+    is_liked = ~find_dislikes(X, thresholds) & ~find_disliked_pairs(X, thresholds)
     weight = given * event_factors(X, side.event_weights) * is_liked
     teaches = weight > 0
     if len(X) and not teaches.any():
@@ -82,18 +82,6 @@ def encode(
     data = add_side_data(data, side)
     warn_of_unmatched(data, side)
     return data
-
-
-def ends_disliked(X: pd.DataFrame, thresholds: dict[Hashable, float]) -> BoolArray:
-    """Mark all the rows of each pair whose latest rating is a dislike."""
-    if not (is_dislike := find_dislikes(X, thresholds)).any():
-        return is_dislike
-    ids = [column for column in ("user", "item", "domain") if column in X.columns]
-    pair = X.groupby(ids, sort=False, observed=True).ngroup().to_numpy()
-    recency = rank_by_recency(read_times(X)) if "time" in X.columns else np.arange(len(X))
-    is_rated, latest = X["rating"].notna().to_numpy(), np.zeros(len(X), dtype=np.int64)
-    np.maximum.at(latest, pair[is_rated], (2 * recency + is_dislike)[is_rated])
-    return latest[pair] % 2 == 1
 
 
 def _without_unit(data: Interactions, row_weight: float) -> Interactions:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from skcross._typing import BoolArray, FloatArray
-from skcross.data.tables import read_numbers, rows_by_domain
+from skcross.data.rows import rank_by_recency
+from skcross.data.tables import read_numbers, read_times, rows_by_domain
 from skcross.parameters import Number, check_value
 
 #: The annotation of a ``min_rating`` parameter.
@@ -85,6 +86,27 @@ def find_dislikes(
             # The margin keeps a level that was stored in single precision at its threshold.
             is_dislike[rows] = ratings[rows] < thresholds.get(domain, -np.inf) - 1e-6
     return is_dislike
+
+
+def find_disliked_pairs(frame: pd.DataFrame, thresholds: Mapping[Hashable, float]) -> BoolArray:
+    """Tell which rows belong to a pair whose latest rating is a dislike, unrated rows included.
+
+    As everywhere, a rating without a time is older than any that has one, and of two ratings with
+    the same time the one further down the table is the later.
+    """
+    is_dislike = find_dislikes(frame, thresholds)
+    if not is_dislike.any():
+        return is_dislike
+    ids = [column for column in ("user", "item", "domain") if column in frame.columns]
+    pair = frame.groupby(ids, sort=False, observed=True).ngroup().to_numpy()
+    if pair.max() + 1 == len(pair):
+        return is_dislike
+    has_times = "time" in frame.columns
+    recency = rank_by_recency(read_times(frame)) if has_times else np.arange(len(frame))
+    is_rated = frame["rating"].notna().to_numpy()
+    latest = np.full(len(frame), -1)
+    np.maximum.at(latest, pair[is_rated], recency[is_rated])
+    return np.isin(pair, pair[is_dislike & (recency == latest[pair])], kind="table")
 
 
 def _lowest_liking(ratings: FloatArray) -> float | None:

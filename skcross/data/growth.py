@@ -11,8 +11,8 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray
 from skcross.data.catalogue import Catalogue
-from skcross.data.coding import code_rows, ends_disliked, find_muted, items_by_domain
-from skcross.data.dislikes import rating_thresholds
+from skcross.data.coding import code_rows, find_muted, items_by_domain
+from skcross.data.dislikes import find_disliked_pairs, rating_thresholds
 from skcross.data.events import Events, event_order
 from skcross.data.features import take_rows
 from skcross.data.ids import Ids, as_index
@@ -98,7 +98,7 @@ def extend(
         launched = X[data.catalogue.domains.find(X["domain"]) < 0]
         found = rating_thresholds(launched, data.min_rating)
         data = replace(data, rating_thresholds=data.rating_thresholds | found)
-    is_dropped = ends_disliked(X, data.rating_thresholds)
+    is_dropped = find_disliked_pairs(X, data.rating_thresholds)
     if is_dropped.any() and (taken_back := data.find_rows(X[is_dropped])).max() >= 0:
         data = data.take(~np.isin(np.arange(len(data)), taken_back))
     weight = data.read_weights(X) * ~is_dropped

@@ -6,6 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from skcross.data import Ids, SideTables, encode
+from skcross.data.dislikes import find_disliked_pairs
 from skcross.data.history import append_history
 from skcross.data.rows import read_details
 
@@ -165,6 +166,15 @@ def test_the_latest_rating_decides_whether_a_pair_is_liked():
     for data in encode(X, side), encode(X.iloc[[0, 3, 5]], side).extended(X.iloc[[1, 2, 4]])[0]:
         assert data.to_frame()["item"].tolist() == ["b", "c"]
     assert encode(X.assign(time=-X.index), side).to_frame()["item"].tolist() == ["a", "c"]
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [1, 0, 3, 2]])
+def test_a_rating_without_a_time_is_older_than_one_with(order):
+    X = pd.DataFrame({"user": 1, "item": list("aabb"), "rating": [5, 1, 1, 5]})
+    X = X.assign(time=[7, None, 7, None]).iloc[order]
+    assert find_disliked_pairs(X, {"default": 3}).tolist() == [False, False, True, True]
+    assert encode(X, SideTables(min_rating=3)).to_frame()["item"].tolist() == ["a"]
+    assert encode(X, details=["rating"]).rating.tolist() == [5, 1]
 
 
 def test_events_take_a_rating_in_words_as_missing():
