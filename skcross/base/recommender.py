@@ -46,8 +46,9 @@ class Recommender(Hooks, BaseEstimator):
     trend_ : tuple
         If fading counts predict a ranking model's latest rows better than plain ones: those counts,
         their half-life, and the time at which they hold. Unknown users are served by them.
-    updates_ : ndarray of uint64
-        After `partial_fit`, a hash of each table that it has applied.
+    row_hashes_ : tuple
+        If the model can be updated: four bytes for each row with a time, by which `partial_fit`
+        recognises it.
 
     Examples
     --------
@@ -112,9 +113,11 @@ class Recommender(Hooks, BaseEstimator):
     ) -> Self:
         """Add new rows, users and items to a fitted model, at a fraction of the cost of a refit.
 
-        If the update fails, the estimator stays as it was. A table that it has learned before is
-        skipped with a warning. A model that cannot be updated raises a ``ValueError``, and one
-        that is not fitted yet is fitted.
+        Exports may overlap: a row with a time that the model has learned before is skipped, with a
+        warning. Rows without times are skipped only if their whole table was learned before.
+
+        If the update fails, the estimator stays as it was. A model that cannot be updated raises a
+        ``ValueError``, and one that is not fitted yet is fitted.
 
         Parameters
         ----------
@@ -402,6 +405,8 @@ class Recommender(Hooks, BaseEstimator):
             if {"time", "events"}.isdisjoint(self._details):
                 table = with_readable_times(table)
         data = encode(table, self._side_tables(), details=details, target=self._target())
+        if self._can_update():
+            updates.remember_rows(self, table)
         if not self._needs_ratings and data.time is not None and (trend := Trend.find(data)):
             self.trend_ = tuple(trend)
         is_spare = data.time is not None and "time" not in self._details

@@ -11,41 +11,93 @@ from skcross.base.hooks import Hooks
 from skcross.base.snapshots import with_attributes
 from skcross.data import Interactions, SideTables
 from skcross.data.growth import Growth
+from skcross.data.hashes import RowHashes, has_time, hash_rows
 from skcross.data.side import SIDE_TABLES
 from skcross.exceptions import warn
-
-_COLUMNS = ["user", "item", "domain", "weight", "rating", "time", "event"]
 
 _OWN_GROWTH = 0.1
 _GROWTH_PER_SWEEP = 0.03
 
 
+def remember_rows(model: Any, table: pd.DataFrame) -> None:
+    """Store in ``row_hashes_`` which rows with times a fit has learned."""
+    if (is_dated := has_time(table)).any():
+        model.row_hashes_ = tuple(
+            RowHashes.of(hash_rows(table if is_dated.all() else table[is_dated]))
+        )
+
+
 def extend(
     model: Any, table: pd.DataFrame | None, side: dict[str, Table]
 ) -> tuple[Interactions, Growth | None]:
-    """Return the model's data with the fresh rows, and how they grew, unless nothing is fresh.
+    """Return the model's data with the rows that are new to it, and how the codes changed.
 
-    The model's ``trend_`` and ``updates_`` are brought up to date.
+    The growth is None if nothing is new. The model's ``trend_`` and ``row_hashes_`` are brought up
+    to date.
     """
-    before, has_rows = model.data_, table is not None and len(table) > 0
-    if not has_rows and not side:
+    before = model.data_
+    if table is not None and len(table):
+        table = _without_learned_rows(model, table)
+    if (table is None or not len(table)) and not side:
         return before, None
     tables = side_tables(model, side)
     details = (*model._details, "time") if hasattr(model, "trend_") else model._details
     data, growth = before.extended(table, tables, details=details, target=model._target())
-    if table is not None and has_rows:
-        mark, applied = _fingerprint(table), getattr(model, "updates_", np.empty(0, np.uint64))
-        if mark in applied or _repeats_the_fit(before, growth):
-            warn(
-                f"The model has learned these {len(table):,} rows already, so they are skipped. "
-                "If the same things did happen again, a 'time' column will tell them apart."
-            )
-            return extend(model, None, side)
-        model.updates_ = np.append(applied, mark)
+    if table is not None and not has_time(table).any():
+        _warn_of_overlap(before, data, growth.fresh)
     if hasattr(model, "trend_"):
         trend = Trend(growth.item_rows(model.trend_[0]), *model.trend_[1:])
         model.trend_ = tuple(trend.with_rows(growth.fresh))
     return data, growth
+
+
+def _without_learned_rows(model: Any, table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the rows that the model has learned, and add the others to its ``row_hashes_``.
+
+    A row with a time is recognised on its own. One without may well have happened again, so such
+    rows are skipped only if all of them together repeat an earlier table.
+    """
+    hashes, is_dated = hash_rows(table, model.data_.catalogue.domains.values[0]), has_time(table)
+    keys = hashes[is_dated]
+    if not is_dated.all():
+        keys = np.append(keys, hashes[~is_dated].sum())
+    learned = RowHashes(*getattr(model, "row_hashes_", RowHashes.of(keys[:0])))
+    learned, is_new_key = learned.union(keys)
+    model.row_hashes_ = tuple(learned)
+
+    is_new = np.full(len(table), is_new_key[-1] and not _repeats_the_fit(model.data_, table))
+    is_new[is_dated] = is_new_key[: is_dated.sum()]
+    if is_new.all():
+        return table
+    advice = " If the same things did happen again, a 'time' column will tell them apart."
+    warn(
+        f"The model has learned {np.count_nonzero(~is_new):,} of these {len(table):,} rows "
+        f"already, so those are skipped.{advice * (not is_dated.any())}"
+    )
+    return table[is_new]
+
+
+def _repeats_the_fit(data: Interactions, table: pd.DataFrame) -> bool:
+    """Tell whether `table` has exactly the pairs of `data`, with their weights and ratings."""
+    if len(table) < len(data) or has_time(table).any():
+        return False
+    growth = data.extended(table)[1]
+    old = data.columns | {"user": growth.users[data.user], "item": growth.items[data.item]}
+    return len(growth.fresh) == len(data) and all(
+        np.allclose(values, old[name], rtol=1e-5 * (name == "weight"), equal_nan=True)
+        for name, values in growth.fresh.columns.items()
+    )
+
+
+def _warn_of_overlap(before: Interactions, after: Interactions, fresh: Interactions) -> None:
+    """Warn if many rows without times repeat old pairs, in data where repeats used to be rare."""
+    n_repeats = len(before) + len(fresh) - len(after)
+    if n_repeats > max(100, len(fresh) / 4) and np.mean(before.weight > 1) < 0.05:
+        warn(
+            f"{n_repeats:,} of these {len(fresh):,} (user, item) pairs are in the model already, "
+            "and now count once more. If the exports overlap, include a 'time' column, by which "
+            "rows that were learned before are recognised."
+        )
 
 
 def side_tables(model: Hooks, given: dict[str, Table]) -> SideTables:
@@ -56,25 +108,6 @@ def side_tables(model: Hooks, given: dict[str, Table]) -> SideTables:
         if not hasattr(model, name):
             raise ValueError(f"{type(model).__name__} makes no use of {name}: leave them out.")
     return with_attributes(model, vars(model) | dict.fromkeys(SIDE_TABLES) | given)._side_tables()
-
-
-def _fingerprint(table: pd.DataFrame) -> np.uint64:
-    """Hash the rows of a table, whatever their order."""
-    columns = [name for name in _COLUMNS if name in table.columns]
-    hashes = pd.util.hash_pandas_object(table[columns], index=False)
-    return hashes.to_numpy().sum(dtype=np.uint64)
-
-
-def _repeats_the_fit(before: Interactions, growth: Growth) -> bool:
-    """Tell whether the fresh rows are exactly those that the model has already."""
-    fresh = growth.fresh
-    return (
-        len(fresh) == len(before)
-        and np.array_equal(fresh.user, growth.users[before.user])
-        and np.array_equal(fresh.item, growth.items[before.item])
-        and np.allclose(fresh.weight, before.weight)
-        and (fresh.rating is None or np.array_equal(fresh.rating, before.rating, equal_nan=True))  # type: ignore[arg-type]
-    )
 
 
 def stale_codes(

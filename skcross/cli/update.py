@@ -3,10 +3,14 @@
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 import skcross
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.messages import introduce, say, working
-from skcross.data.files.reading import join
+from skcross.data.files.reading import File, join
+from skcross.data.hashes import has_time, hash_rows
 from skcross.exceptions import warn
 from skcross.nesting import unwrap
 from skcross.persistence import load_metadata
@@ -31,7 +35,7 @@ def run(options: Namespace) -> None:
         warn(f"Skipped {repeated[0]}{more}, whose rows the model already has.")
     table = None
     if fresh:
-        table = reader.join(fresh)
+        table = _without_overlap(reader.join(fresh), fresh)
         introduce(join(fresh), options)
     side = reader.side_tables()
     if not (files or side):
@@ -46,6 +50,18 @@ def run(options: Namespace) -> None:
         raise ValueError(f"Another program replaced {options.model} meanwhile. Update it again.")
     skcross.save(model, output, metadata=metadata | {"files": list(applied)})
     return say(options, f"Saved the updated model as {output}.")
+
+
+def _without_overlap(table: pd.DataFrame, files: list[File]) -> pd.DataFrame:
+    """Drop each row with a time that an earlier file has too, as separate updates would."""
+    if len(files) == 1 or not (is_dated := has_time(table)).any():
+        return table
+    file = np.repeat(np.arange(len(files)), list(map(len, files)))
+    rows = pd.DataFrame({"hash": hash_rows(table), "file": file})
+    rows["occurrence"] = rows.groupby(["hash", "file"]).cumcount()
+    if (is_shared := rows.duplicated(["hash", "occurrence"]).to_numpy() & is_dated).any():
+        warn(f"The files overlap, so {is_shared.sum():,} of their rows are skipped.")
+    return table[~is_shared]
 
 
 def _version(path: str) -> tuple[int, int]:

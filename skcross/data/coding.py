@@ -17,7 +17,6 @@ from skcross.data.rows import (
     event_factors,
     in_unit,
     merge_repeats,
-    rank_by_recency,
     read_details,
     select,
 )
@@ -62,21 +61,25 @@ def encode(
             "Every row of X has weight 0, so there is nothing to learn from. "
             "If a pipeline step filters the rows, lower its threshold, and so for min_rating."
         )
+    kept = slice(None) if teaches.all() else teaches  # A slice copies nothing.
     rows = X if teaches.all() else X[teaches]
+    row_weight = _quantile(given[kept], 0.5) if "weight" in X.columns and len(X) else 1.0
+    del given
     users, user = Ids.factorize("user", rows["user"], *side.user_columns())
     domains, domain = encode_domains(X, side.item_tables())
-    catalogue, item = encode_items(rows, domains, domain[teaches], side.item_tables())
+    catalogue, item = encode_items(rows, domains, domain[kept], side.item_tables())
     kinds = None
     if "events" in details and "event" in rows.columns:
         kinds = Ids.factorize("event", rows["event"].dropna())[0]
-    data = code_rows(rows, users, catalogue, user, item, weight[teaches], details, kinds)
+    data = code_rows(rows, users, catalogue, user, item, weight[kept], details, kinds)
     _reject_melted(rows, data)
     if len(data):
-        data = _without_unit(data, _quantile(given[teaches], 0.5) if "weight" in X.columns else 1.0)
+        data = _without_unit(data, row_weight)
 
     muted = None
     if len(rows) < len(X):
-        muted = find_muted(X[~teaches], users.grown(X["user"][~teaches])[0], catalogue)
+        everyone = users.grown(X["user"][~teaches])[0]
+        muted = find_muted(X[~teaches], everyone, catalogue, keeps_ratings=bool(thresholds))
     data = replace(data, muted=muted, event_weights=side.event_weights)
     data = replace(data, min_rating=side.min_rating, rating_thresholds=thresholds)
     data = add_side_data(data, side)
@@ -144,19 +147,23 @@ def code_rows(
     events = None
     if "events" in details:
         events = Events.of(select(rows, event_order(user, rows.get("time"))), len(users), kinds)
-    find_recency = (lambda: rank_by_recency(read_times(X))) if "time" in X.columns else None
-    merged = merge_repeats(rows, details, find_recency)
+    find_times = (lambda: read_times(X)) if "time" in X.columns else None
+    merged = merge_repeats(rows, details, find_times)
     return Interactions(users, catalogue, **merged, events=events)
 
 
-def find_muted(X: pd.DataFrame, everyone: Ids, catalogue: Catalogue) -> Muted:
+def find_muted(
+    X: pd.DataFrame, everyone: Ids, catalogue: Catalogue, *, keeps_ratings: bool
+) -> Muted:
     """Code the rows of weight 0."""
     item, domain = catalogue.encode(X)
     lost = X.loc[item < 0, ["user", "item"]].reset_index(drop=True)
     lost["domain"] = catalogue.domains.decode(domain[item < 0])
     pairs = pd.DataFrame({"item": pd.factorize(lost["item"])[0], "domain": domain[item < 0]})
     n_lost = np.bincount(pairs.drop_duplicates()["domain"], minlength=len(catalogue.domains))
-    return Muted(everyone, everyone.encode(X["user"]), item, n_lost, lost)
+    ratings = read_details(X, ("rating", "time"), None) if keeps_ratings else {}
+    lost = lost.assign(**select(ratings, item < 0))
+    return Muted(everyone, everyone.encode(X["user"]), item, n_lost, lost, **ratings)
 
 
 def encode_domains(X: pd.DataFrame, others: Sequence[pd.DataFrame] = ()) -> tuple[Ids, IntArray]:
@@ -176,7 +183,8 @@ def encode_items(
     codes = np.empty(len(X), dtype=np.int32)
     items, offset = [], 0
     for name, rows in zip(domains.values.tolist(), rows_by_code(domain, len(domains)), strict=True):
-        domain_items, local = Ids.factorize("item", ids.take(rows), *named.get(name, []))
+        own = ids if len(rows) == len(ids) else ids.take(rows)
+        domain_items, local = Ids.factorize("item", own, *named.get(name, []))
         codes[rows] = local + offset
         items.append(domain_items)
         offset += len(domain_items)

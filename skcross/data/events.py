@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -67,6 +67,18 @@ class Events(CachesProperties):
         """Return some of the events, under the same codes."""
         rows = select({"user": self.user, **self.columns}, kept)
         return self.of(rows, len(self.starts) - 1, self.kinds)
+
+
+class _HasEvents(Protocol):
+    @property
+    def events(self) -> Events | None: ...
+
+
+def events_of(rows: _HasEvents) -> Events:
+    """Return the log of events, which rows that were coded for another model may lack."""
+    if rows.events is None:
+        raise ValueError("These coded rows have no events: encode them with details=['events'].")
+    return rows.events
 
 
 def event_order(user: IntArray, time: FloatArray | None) -> IntArray:

@@ -1,6 +1,6 @@
 """Add rows, users, items and side data to coded interactions, without coding the old ones again."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,14 +15,17 @@ from skcross.data.coding import code_rows, find_muted, items_by_domain
 from skcross.data.dislikes import find_disliked_pairs, rating_thresholds
 from skcross.data.events import Events, event_order
 from skcross.data.features import take_rows
-from skcross.data.ids import Ids, as_index
+from skcross.data.ids import Ids, as_column, as_index
 from skcross.data.interactions import Interactions, Muted
 from skcross.data.rows import (
     Rows,
     column_or_blanks,
+    concatenate,
     is_given,
     pair_keys,
     ranges,
+    read_details,
+    select,
 )
 from skcross.data.side import SideTables
 from skcross.data.side_coding import add_side_data
@@ -98,7 +101,7 @@ def extend(
         launched = X[data.catalogue.domains.find(X["domain"]) < 0]
         found = rating_thresholds(launched, data.min_rating)
         data = replace(data, rating_thresholds=data.rating_thresholds | found)
-    is_dropped = find_disliked_pairs(X, data.rating_thresholds)
+    is_dropped = _ends_disliked(data, X)
     if is_dropped.any() and (taken_back := data.find_rows(X[is_dropped])).max() >= 0:
         data = data.take(~np.isin(np.arange(len(data)), taken_back))
     weight = data.read_weights(X) * ~is_dropped
@@ -140,6 +143,41 @@ def _with_domain(X: pd.DataFrame | None, data: Interactions) -> pd.DataFrame:
         return X
     data.catalogue.find_domain(None)  # raises if there are several
     return X.assign(domain=data.catalogue.domains.values.repeat(len(X)))
+
+
+def _ends_disliked(data: Interactions, X: pd.DataFrame) -> BoolArray:
+    """Tell which fresh rows belong to a pair whose latest rating, old or fresh, is a dislike."""
+    if not data.rating_thresholds or not len(X):
+        return np.zeros(len(X), dtype=bool)
+    fresh = X[["user", "item", "domain"]].assign(**read_details(X, ("rating", "time"), None))
+    rows = pd.concat([*_earlier_ratings(data, X), fresh], ignore_index=True)
+    if "time" not in X.columns:  # Then the fresh rows are the latest.
+        rows = rows.drop(columns="time", errors="ignore")
+    return find_disliked_pairs(rows, data.rating_thresholds)[-len(X) :]
+
+
+def _earlier_ratings(data: Interactions, X: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Yield tables of the old rows that the pairs of `X` have, and perhaps of a few others."""
+    user, item = data.users.match(X["user"]), data.catalogue.find(X)
+    is_liked = data.find_pairs(user, item) >= 0
+
+    def decode(rows: Rows, users: Ids, keys: IntArray) -> pd.DataFrame:
+        rows = select(rows, pd.Index(pair_keys(rows["user"], rows["item"])).isin(keys))
+        details = {name: rows[name] for name in ("rating", "time") if name in rows}
+        table = data.catalogue.decode(rows["item"])
+        return table.assign(user=as_column(users.decode(rows["user"])), **details)
+
+    if (events := data.events) is not None and is_liked.any():
+        users = np.unique(user[is_liked])
+        positions, owner = ranges(events.starts, users)
+        rows = select(events.columns, positions) | {"user": users[owner]}
+        yield decode(rows, data.users, pair_keys(user, item)[is_liked])
+    if (muted := data.muted) is not None:
+        # A pair that is liked now has outlived its dislikes.
+        keys = pair_keys(muted.everyone.find(X["user"]), item)[~is_liked & (item >= 0)]
+        yield decode(muted.columns, muted.everyone, keys)
+        if len(muted.lost):
+            yield muted.lost
 
 
 def _grow_catalogue(
@@ -209,13 +247,17 @@ def _merge_muted(data: Interactions, growth: Growth, rows: pd.DataFrame) -> Mute
     if old is None and not len(rows):
         return None
     everyone, codes = data.everyone.grown(users.values, rows["user"])
+    keeps_ratings = bool(data.rating_thresholds)
     if old is None:
-        return find_muted(rows, everyone, catalogue)
+        return find_muted(rows, everyone, catalogue, keeps_ratings=keeps_ratings)
+    details = read_details(rows, ("rating", "time"), None) if keeps_ratings else {}
+    rows = rows[["user", "item", "domain"]].assign(**details)
     # The rows on items that were outside the catalogue are coded again, as those may have come in.
-    new = find_muted(pd.concat([old.lost, rows]) if len(rows) else old.lost, everyone, catalogue)
-    known = old.item >= 0
-    user = np.r_[codes[old.user[known]], new.user]
-    return replace(new, user=user, item=np.r_[growth.items[old.item[known]], new.item])
+    rows = pd.concat([old.lost, rows]) if len(rows) else old.lost
+    new = find_muted(rows, everyone, catalogue, keeps_ratings=keeps_ratings)
+    kept = select(old.columns, old.item >= 0)
+    kept |= {"user": codes[kept["user"]], "item": growth.items[kept["item"]]}
+    return replace(new, **concatenate(kept, new.columns, {*kept, *new.columns}))
 
 
 def _others(places: IntArray, n_others: int) -> BoolArray:

@@ -49,7 +49,9 @@ class Muted:
     n_lost_items : ndarray of shape (n_domains,)
         How many items have only such rows, and so are not in the catalogue.
     lost : pandas.DataFrame
-        The ``user, item, domain`` of the rows on those items.
+        The ``user, item, domain`` of the rows on those items, with their `rating` and `time`.
+    rating, time : ndarray or None
+        The values of each row, if dislikes are muted: later rows are weighed against them.
     """
 
     everyone: Ids
@@ -57,6 +59,14 @@ class Muted:
     item: IntArray
     n_lost_items: IntArray
     lost: pd.DataFrame
+    rating: FloatArray | None = None
+    time: FloatArray | None = None
+
+    @property
+    def columns(self) -> Rows:
+        """The arrays that have a value per row."""
+        names = "user", "item", "rating", "time"
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -116,31 +116,40 @@ def rank_by_recency(times: FloatArray) -> IntArray:
 
 
 def merge_repeats(
-    rows: Rows, details: Collection[str], find_recency: Callable[[], IntArray] | None = None
+    rows: Rows, details: Collection[str], find_times: Callable[[], FloatArray] | None = None
 ) -> Rows:
     """Sort the rows and keep one per pair: weights add up, and the latest value given counts.
 
-    Without `find_recency`, which ranks the rows from the oldest, the last row is the latest.
+    Without `find_times`, which returns the time of each row, the last row is the latest.
     """
+    order, is_first = _sort_by_pair(rows)
+    weight = np.add.reduceat(rows["weight"][order], np.flatnonzero(is_first)).astype(np.float32)
+    names = [name for name in DETAILS if name in details and name in rows]
+    merged = select({name: rows[name] for name in ("user", "item", *names)}, order[is_first])
+    merged["weight"] = weight
+    if not names or is_first.all():
+        return merged
+
+    # Only the rows of repeated pairs are ranked, as in a large table they are few.
+    is_repeat = ~(is_first & np.append(is_first[1:], True))
+    repeats, starts = order[is_repeat], np.flatnonzero(is_first[is_repeat])
+    by_age = np.argsort(repeats)
+    if find_times is not None:
+        by_age[rank_by_recency(find_times()[repeats[by_age]])] = by_age.copy()
+    recency = np.empty_like(by_age)
+    recency[by_age] = np.arange(len(repeats))
+    for name in names:
+        values = rows[name][repeats]
+        # Any value outranks a missing one.
+        latest = np.maximum.reduceat(recency + len(repeats) * is_given(name, values), starts)
+        merged[name][is_repeat[is_first]] = values[by_age[latest % len(repeats)]]
+    return merged
+
+
+def _sort_by_pair(rows: Rows) -> tuple[IntArray, BoolArray]:
+    """Return the order of the rows by pair, and which of them in that order start a pair."""
     pair = pair_keys(rows["user"], rows["item"])
     order = np.argsort(pair)
     pair, is_first = pair[order], np.ones(len(pair), dtype=bool)
     is_first[1:] = pair[1:] != pair[:-1]
-    starts = np.flatnonzero(is_first)
-    first = order[starts]
-    merged = {
-        "user": rows["user"][first],
-        "item": rows["item"][first],
-        "weight": np.add.reduceat(rows["weight"][order], starts).astype(np.float32),
-    }
-    columns = {name: rows[name] for name in DETAILS if name in details and name in rows}
-    if not columns or len(first) == len(pair):
-        return merged | select(columns, first)
-    recency = np.arange(len(pair)) if find_recency is None else find_recency()
-    by_recency = np.empty_like(recency)
-    by_recency[recency] = np.arange(len(pair))
-    for name, values in columns.items():
-        # Any value outranks a missing one.
-        latest = np.maximum.reduceat((recency + len(pair) * is_given(name, values))[order], starts)
-        merged[name] = values[by_recency[latest % len(pair)]]
-    return merged
+    return order, is_first

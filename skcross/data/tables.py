@@ -48,7 +48,7 @@ def as_table(
     pandas.DataFrame
         Possibly `table` itself, so it must not be modified.
     """
-    frame = _to_pandas(table, required, name)
+    frame = to_pandas(table, required, name)
     columns = frame.columns
     if missing := [column for column in required if column not in columns]:
         raise ValueError(
@@ -72,7 +72,10 @@ def as_table(
     return frame
 
 
-def _to_pandas(table: Table, required: Sequence[str], name: str) -> pd.DataFrame:
+def to_pandas(
+    table: Table, required: Sequence[str] = ("user", "item"), name: str = "X"
+) -> pd.DataFrame:
+    """Do as `as_table`, without checking the columns."""
     if isinstance(table, pd.DataFrame):
         return table
     if hasattr(table, "collect_schema"):
@@ -178,10 +181,8 @@ def read_times(frame: pd.DataFrame, name: str = "X") -> FloatArray:
 
 
 def _seconds(dates: Any) -> FloatArray:
-    """Count from 1970 in the dates' own unit, as nanoseconds end in 2262."""
-    return (dates.to_numpy(f"datetime64[{dates.unit}]") - np.datetime64(0, "s")) / np.timedelta64(
-        1, "s"
-    )
+    """Count from 1970. Microseconds reach past 2262, and round alike whatever the dates' unit."""
+    return (dates.to_numpy("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
 def in_domain(rows: Any, domain: Hashable | None) -> Any:

@@ -56,6 +56,18 @@ def test_a_failure_leaves_the_file_as_it_was(run):
     assert counts("n")["Öl"] == 1
 
 
+def test_exports_that_overlap_count_their_shared_rows_once(run):
+    log = pd.DataFrame({"user": 1, "item": list("aabbbc"), "date": [1, 2, 3, 3, 4, 5]})
+    log["date"] = log["date"].map("2024-01-0{}".format)
+    for name, rows in {"old": log[:2], "mon": log[:4], "tue": log[1:]}.items():
+        rows.to_csv(f"{name}.csv", index=False)
+    run("fit old.csv --model popularity -o m")
+    said = run("update m mon.csv tue.csv").err
+    assert "3 of their rows are skipped" in said
+    assert "learned 2 of these 6 rows" in said
+    assert skcross.load("m").data_.to_frame()["weight"].tolist() == [2, 3, 1]
+
+
 def test_a_folder_that_grows_by_a_day(run):
     def export(day, **rows):
         pd.DataFrame(rows).assign(day=day).to_parquet("orders", partition_cols=["domain", "day"])

@@ -66,6 +66,64 @@ def test_an_export_counts_once_even_after_saving(interactions, tmp_path):
     assert model.data_.weight.sum() == len(interactions) + 50
 
 
+def weights(model):
+    return model.data_.to_frame()[["user", "item", "domain", "weight"]]
+
+
+@pytest.mark.filterwarnings("ignore:The model has learned")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rolling_window_of_exports_gives_the_model_of_the_whole_log(seed):
+    rng = np.random.default_rng(seed)
+    log = pd.DataFrame(rng.integers(5, size=(600, 3)), columns=["user", "item", "weight"])
+    log = log.assign(time=pd.to_datetime(rng.integers(8, size=600), unit="D"), domain="shop")
+    # Some rows reach the warehouse late, and some are equal in every column.
+    arrival = log["time"].dt.day + (rng.random(600) < 0.2) * ~log.duplicated(keep=False)
+    model = Popularity().fit(log[arrival <= 3])
+    for day in range(4, 10):
+        model.partial_fit(log[arrival.between(day - 2, day)].sample(frac=1, random_state=day))
+    units = weights(model), weights(Popularity().fit(log))
+    pd.testing.assert_frame_equal(*units, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X.astype({"user": float, "item": "category", "rating": "float32"}),
+        lambda X: X.astype({"user": "Int16", "item": object}).assign(weight=1, event=None),
+        lambda X: X.assign(time=X["time"].dt.as_unit("ms").dt.tz_localize("UTC")),
+        lambda X: X.assign(time=X["time"].astype(str)).drop(columns="domain"),
+    ],
+)
+def test_a_row_is_recognised_whatever_its_dtypes(change):
+    time = pd.to_datetime(1_700_000_000_123 + np.arange(40), unit="ms").as_unit("ns")
+    X = pd.DataFrame({"user": range(40), "item": "a", "domain": "d", "time": time, "rating": 4.1})
+    with pytest.warns(UserWarning, match="learned 30 of these 40 rows"):
+        model = Popularity().fit(X[:30]).partial_fit(change(X))
+    assert model.data_.weight.tolist() == [1] * 40
+
+
+def test_true_repeats_count():
+    X = pd.DataFrame({"user": [1, 2], "item": "a", "time": 5, "event": "view"})
+    model = Popularity().fit(X)
+    for repeat in X.assign(time=9), X.assign(time=1), X.assign(event="buy"):
+        model.partial_fit(repeat)
+    with pytest.warns(UserWarning, match="learned 2 of these 3 rows"):
+        model.partial_fit(X.iloc[[0, 1, 0]])
+    assert model.data_.weight.tolist() == [5, 4]
+
+
+def test_rows_without_times_count_again_unless_their_whole_table_is_known(interactions):
+    X = interactions[["user", "item", "domain"]].drop_duplicates()
+    model = Popularity().fit(X[:-50])
+    with pytest.warns(UserWarning, match="already, so those are skipped"):
+        model.partial_fit(X[:-50])
+    with pytest.warns(UserWarning, match="150 of these 200 .* count once more"):
+        model.partial_fit(X[-200:])
+    with pytest.warns(UserWarning, match="already, so those are skipped"):
+        model.partial_fit(X[-200:][::-1])
+    assert model.data_.weight.sum() == len(X) + 150
+
+
 def test_a_pipelines_filter_applies_to_the_new_rows():
     X = pd.DataFrame({"user": [1, 2], "item": ["a", "b"], "rating": 5})
     pipeline = make_pipeline(MinRating(4), Popularity()).fit(X)

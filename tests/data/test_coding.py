@@ -177,6 +177,18 @@ def test_a_rating_without_a_time_is_older_than_one_with(order):
     assert encode(X, details=["rating"]).rating.tolist() == [5, 1]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_updates_end_with_the_likings_of_coding_afresh(seed):
+    X = random_rows(seed, 90, 3 + seed, text=seed % 2).drop(columns="weight")
+    X = X.assign(rating=X["rating"].mask(X["event"] == "view"), time=X["time"] + X.index / 100)
+    X = X.drop(columns="time") if seed < 2 else X
+    side = SideTables(min_rating=3)
+    data, afresh = (encode(rows, side, details=["events"]) for rows in (X[:30], X))
+    for day in X[30:50], X[50:70], X[70:]:
+        data = data.extended(day)[0]
+    assert_frame_equal(*(part.to_frame().drop(columns="weight") for part in (data, afresh)))
+
+
 def test_events_take_a_rating_in_words_as_missing():
     X = pd.DataFrame({"user": 1, "item": [1, 2], "rating": ["good", "4"]})
     np.testing.assert_array_equal(encode(X, details=["events"]).events.rating, [np.nan, 4])
