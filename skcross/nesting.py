@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
+
+from skcross.data.tables import is_table, to_pandas
 
 #: The user of a session that names none.
 ANONYMOUS = "\0anonymous"
@@ -93,8 +94,8 @@ def recommend(estimator: Any, users: Any = None, k: int = 10, **options: Any) ->
     """
     steps, model = unwrap(estimator)
     history: Any = options.get("history")
-    if steps and (hasattr(history, "columns") or np.ndim(history) == 2):
-        options["history"] = _through(steps, history)
+    if steps and is_table(history):
+        options["history"] = _through(steps, history, "history")
     return model.recommend(users, k, **options)
 
 
@@ -128,26 +129,17 @@ def partial_fit(estimator: Any, X: Any = None, y: Any = None, **side_data: Any) 
         raise ValueError(f"{type(model).__name__} has no partial_fit. Refit it on all the rows.")
     if steps and X is not None:
         if y is not None:  # The steps may read the ratings.
-            X, y = _to_pandas(X).assign(rating=np.ravel(y)), None
-        X = _through(steps, X)
+            X, y = to_pandas(X).assign(rating=np.ravel(y)), None
+        X = _through(steps, X, "X")
     model.partial_fit(X, y, **side_data)
     return estimator
 
 
-def _through(steps: list[Any], rows: Any) -> Any:
+def _through(steps: list[Any], rows: Any, name: str) -> Any:
     """Send fresh rows through a pipeline's steps, which expect a user even of a session."""
-    rows = _to_pandas(rows)
+    rows = to_pandas(rows, name=name)
     if is_session := "user" not in rows.columns:
         rows = rows.assign(user=ANONYMOUS)
     for step in steps:
         rows = getattr(step, "transform_history", step.transform)(rows)
-    return _to_pandas(rows).drop(columns="user") if is_session else rows
-
-
-def _to_pandas(rows: Any) -> pd.DataFrame:
-    if isinstance(rows, pd.DataFrame):
-        return rows
-    if hasattr(rows, "__arrow_c_stream__"):
-        return pa.table(rows).to_pandas()
-    table = pd.DataFrame(rows)
-    return table.set_axis(["user", "item", "domain"][: table.shape[1]], axis=1).infer_objects()
+    return to_pandas(rows).drop(columns="user") if is_session else rows

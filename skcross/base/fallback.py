@@ -9,14 +9,10 @@ from skcross._typing import FloatArray, IntArray
 from skcross.data import Interactions
 from skcross.data.tables import read_times
 from skcross.exceptions import warn
+from skcross.linalg.fading import SEARCH_EVENTS, fade, find_half_life
 from skcross.ranking import Eligible, FactorScorer, ItemIndex, Lists, Scorer
 
-_HALF_LIVES = 4.0 ** -np.arange(1, 6)  # as shares of the time that the rows cover
-_LATEST_SHARE = 0.1  # of the rows, on which a half-life is judged
-_LIST_LENGTH = 20
-_MAX_ROWS = 2**20
 _FEWEST_ROWS = 200
-_STANDARD_ERRORS = 3.0  # by which fading must beat plain counts
 
 
 def with_readable_times(table: pd.DataFrame) -> pd.DataFrame:
@@ -42,28 +38,17 @@ class Trend(NamedTuple):
         rows = np.flatnonzero(np.isfinite(data.time))
         if len(rows) < _FEWEST_ROWS:
             return None
-        rows = rows[:: -(-len(rows) // _MAX_ROWS)]
+        rows = rows[:: 1 + len(rows) // SEARCH_EVENTS]
         item, time = data.item[rows], data.time[rows]
-        # Quantiles, as a few placeholder dates such as 1970 or 9999 are common.
-        start, cut, now = np.quantile(time, [0.01, 1 - _LATEST_SHARE, 0.999], method="lower")
-        if not start < cut:
+        # A quantile, as a few placeholder dates such as 9999 are common.
+        now = float(np.quantile(time, 0.999, method="lower"))
+        domain, ages = data.catalogue.item_domain[item], np.maximum(now - time, 0)
+        half_life = find_half_life(
+            domain, item, np.ones(len(rows)), ages, n_periods=1, cautious=True
+        )
+        if half_life == np.inf:
             return None
-        is_past = time < cut
-        latest = np.bincount(item[~is_past], minlength=data.n_items)
-        past, ages = item[is_past], cut - time[is_past]
-
-        def hits(half_life: float) -> int:
-            counts = np.bincount(past, np.exp2(-ages / half_life), data.n_items)
-            return sum(
-                latest[span][np.argsort(-counts[span])[:_LIST_LENGTH]].sum()
-                for span in map(data.span, range(data.n_domains))
-            )
-
-        plain, faded = hits(np.inf), [hits(share * (cut - start)) for share in _HALF_LIVES]
-        if max(faded) - plain <= _STANDARD_ERRORS * np.sqrt(max(faded) + plain):
-            return None
-        half_life = _HALF_LIVES[np.argmax(faded)] * (cut - start)
-        return cls(np.zeros(data.n_items), float(half_life), float(now)).with_rows(data)
+        return cls(np.zeros(data.n_items), half_life, now).with_rows(data)
 
     def with_rows(self, rows: Interactions) -> Self:
         """Add rows, and move on to their time. A row with no time counts as current."""
@@ -71,7 +56,7 @@ class Trend(NamedTuple):
         known = time[np.isfinite(time)]
         now = max(self.now, np.quantile(known, 0.999, method="lower") if len(known) else -np.inf)
         fresh = np.exp2(np.fmin(time - now, 0) / self.half_life)
-        counts = self.counts * np.exp2((self.now - now) / self.half_life)
+        counts = self.counts * fade(now - self.now, self.half_life)
         counts += np.bincount(rows.item, fresh, len(counts))
         return self._replace(counts=counts, now=float(now))
 

@@ -1,6 +1,9 @@
-"""Scale the rows and columns of a sparse matrix, as every graph method must."""
+"""Scale the rows and columns of matrices, and the weights in them."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skcross._typing import FloatArray
@@ -10,7 +13,7 @@ def scaled(
     matrix: sparse.csr_array,
     rows: np.ndarray | float = 1.0,
     columns: np.ndarray | float = 1.0,
-    dtype: type = np.float32,
+    dtype: DTypeLike = np.float32,
 ) -> sparse.csr_array:
     """Multiply each row and each column by its factor, into a matrix that shares no memory."""
     by_row = np.repeat(np.broadcast_to(rows, matrix.shape[:1]), np.diff(matrix.indptr))
@@ -35,8 +38,10 @@ def confidence_of(weight: FloatArray, alpha: float) -> FloatArray:
     return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
 
 
-def unit_rows(vectors: FloatArray) -> FloatArray:
-    """Scale each row of a dense array to length 1, unless it is 0."""
-    vectors = np.asarray(vectors)
+def unit_rows(vectors: Any) -> Any:
+    """Scale each row of a dense or a CSR array to length 1, unless it is 0."""
+    if sparse.issparse(vectors):
+        lengths = np.sqrt(vectors.multiply(vectors).sum(axis=1))
+        return scaled(vectors, reciprocal(lengths), dtype=np.result_type(vectors.dtype, 1.0))
     lengths = np.sqrt(np.einsum("if,if->i", vectors, vectors))
-    return vectors / np.where(lengths > 0, lengths, 1)[:, None]
+    return np.asarray(vectors) / np.where(lengths > 0, lengths, 1)[:, None]

@@ -1,4 +1,8 @@
-"""Conjugate gradients: one system with many right-hand sides, or a small system for each row."""
+"""Conjugate gradients: one system with many right-hand sides, or a small system for each row.
+
+`conjugate_gradients` takes any product as a Python function. The rows' systems have a compiled loop
+of their own, because one request solves a single row, which takes 16 times as long through Python.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

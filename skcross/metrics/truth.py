@@ -1,21 +1,19 @@
 """One domain's held-out rows, and the metrics of each kind of answer against them."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross._typing import FloatArray, IntArray
 from skcross.data import Ids
-from skcross.data.dislikes import RatingThreshold, find_dislikes, rating_thresholds
-from skcross.data.events import event_order
+from skcross.data.dislikes import RatingThreshold, find_disliked_pairs, rating_thresholds
 from skcross.data.ids import as_column
 from skcross.data.tables import (
     read_numbers,
     read_ratings,
-    read_times,
     read_weights,
     reject_rows,
     rows_by_domain,
@@ -151,20 +149,6 @@ class Truth:
             gain = gain[np.lexsort((-gain, self._owner))]
         rank = np.arange(1, len(gain) + 1) - self._relevance.indptr[self._owner]
         return Hits(self._owner, rank, gain)
-
-
-def find_disliked_pairs(table: pd.DataFrame, thresholds: Mapping[Hashable, float]) -> BoolArray:
-    """Tell which rows are of a pair whose latest rating is a dislike, even unrated ones."""
-    is_dislike = find_dislikes(table, thresholds)
-    if not is_dislike.any():
-        return is_dislike
-    keys = table.columns.intersection(["user", "item", "domain"]).tolist()
-    pair = table.groupby(keys, sort=False, observed=True).ngroup().to_numpy()
-    if pair.max() + 1 == len(pair):
-        return is_dislike
-    order = event_order(pair, read_times(table) if "time" in table.columns else None)
-    verdict = pd.Series(np.where(table["rating"].isna(), np.nan, is_dislike)[order])
-    return verdict.groupby(pair[order]).last().to_numpy()[pair] == 1
 
 
 def without_dislikes(table: pd.DataFrame, min_rating: RatingThreshold) -> pd.DataFrame:

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray
+from skcross.data.dislikes import find_disliked_pairs
 from skcross.data.ids import as_column
 from skcross.data.interactions import pair_matrix
 from skcross.data.tables import read_weights
-from skcross.metrics.truth import find_disliked_pairs
 from skcross.model_selection.twins import encode_every_row, find_twins, twin_matrix
 
 _FEW_NEW_ITEMS = 0.01  # of the held-out rows; any split leaves a rare item or two out

@@ -4,15 +4,8 @@ import numpy as np
 
 from skcross._typing import IntArray
 from skcross.base import Recommender
-from skcross.data import Events, Interactions
+from skcross.data import Interactions
 from skcross.data.growth import Growth
-
-
-def events_of(data: Interactions) -> Events:
-    """Return the log of events, which rows that were coded for another model may lack."""
-    if data.events is None:
-        raise ValueError("These coded rows have no events: encode them with details=['events'].")
-    return data.events
 
 
 class EventCounter(Recommender):

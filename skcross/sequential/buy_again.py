@@ -7,10 +7,12 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray
 from skcross.data import Events, Interactions
+from skcross.data.events import events_of
+from skcross.linalg.fading import fade, find_half_life
 from skcross.parameters import Positive
 from skcross.ranking import Scorer
-from skcross.sequential.base import EventCounter, events_of
-from skcross.sequential.fading import fade, filled_times, find_half_life, latest_time, some_users
+from skcross.sequential.base import EventCounter
+from skcross.sequential.fading import filled_times, latest_time, some_users
 
 
 class BuyAgain(EventCounter):

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from skcross._typing import BoolArray
 from skcross.data import Interactions
+from skcross.data.events import events_of
 from skcross.parameters import Count, Fraction, Jobs, NonNegative, Positive
 from skcross.ranking import Scorer
-from skcross.sequential.base import EventCounter, events_of
+from skcross.sequential.base import EventCounter
 from skcross.sequential.scorer import SparseScorer
 from skcross.sequential.transitions import find_time_scale, history_weights, transition_table
 

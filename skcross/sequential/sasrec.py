@@ -15,6 +15,7 @@ from skcross._typing import FloatArray, IntArray
 from skcross.base import FactorRecommender, Recommender
 from skcross.data import Interactions
 from skcross.data.catalogue import Catalogue
+from skcross.data.events import events_of
 from skcross.exceptions import ParameterError
 from skcross.neural.batches import EachEpoch
 from skcross.neural.estimator import NeuralMixin
@@ -23,7 +24,6 @@ from skcross.neural.loop import Batch, Update, as_tensors
 from skcross.neural.ranking import RankingRows, ScoreBlock
 from skcross.neural.validation import MAX_VALIDATION_USERS
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
-from skcross.sequential.base import events_of
 from skcross.sequential.packing import Windows
 from skcross.sequential.transitions import Steps
 

@@ -8,11 +8,11 @@ from scipy import sparse
 from skcross._typing import FloatArray, IntArray
 from skcross.data import Events, Interactions
 from skcross.data.catalogue import Catalogue
+from skcross.data.events import events_of
 from skcross.linalg import scaling
 from skcross.linalg.pruning import keep_largest
 from skcross.linalg.rows import sorted_rows
 from skcross.parallel import for_each_block, kernel
-from skcross.sequential.base import events_of
 
 _STEPS_PER_BLOCK = 2**16
 _GAPS_SAMPLED = 1_000_000

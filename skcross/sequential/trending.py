@@ -6,9 +6,11 @@ import numpy as np
 
 from skcross.base.impersonal import ImpersonalMixin
 from skcross.data import Interactions
+from skcross.data.events import events_of
+from skcross.linalg.fading import fade, find_half_life
 from skcross.parameters import Positive
-from skcross.sequential.base import EventCounter, events_of
-from skcross.sequential.fading import fade, filled_times, find_half_life, latest_time, some_users
+from skcross.sequential.base import EventCounter
+from skcross.sequential.fading import filled_times, latest_time, some_users
 
 
 def faded_popularity(

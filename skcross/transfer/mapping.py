@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from skcross._typing import FloatArray, IntArray
+from skcross.linalg.adam import Adam
 
 _N_STEPS = 200
 _BATCH_SIZE = 256
@@ -48,16 +49,16 @@ class Mapping:
         n_pairs, width = inputs.shape
         hidden = rng.standard_normal((width + 1, 2 * width), np.float32) / width**0.5
         mapping = cls([hidden, np.zeros((2 * width + 1, width), np.float32)])
-        moments = [np.zeros((2, *layer.shape), np.float32) for layer in mapping.layers]
+        adam = Adam(mapping.layers)
         for step in range(_N_STEPS):
             batch = rng.integers(n_pairs, size=min(_BATCH_SIZE, 4 * n_pairs))
             terms = [mapping.gradients(inputs[batch], mapping(inputs[batch]) - outputs[batch])]
             terms += [] if extra is None else [extra(mapping, batch)]
-            for layer, (mean, square), *parts in zip(mapping.layers, moments, *terms, strict=True):
-                gradient = sum(parts) / len(batch) + penalty / n_pairs * layer
-                mean += 0.1 * (gradient - mean)
-                square += 0.01 * (gradient**2 - square)
-                layer -= _LEARNING_RATE * (1 - step / _N_STEPS) * mean / (np.sqrt(square) + 1e-8)
+            gradients = [
+                sum(parts) / len(batch) + penalty / n_pairs * layer
+                for layer, *parts in zip(mapping.layers, *terms, strict=True)
+            ]
+            adam.step(gradients, _LEARNING_RATE * (1 - step / _N_STEPS))
         return mapping
 
     def __call__(self, vectors: FloatArray) -> FloatArray:

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.query import Query
-from skcross.compose.auto.target import events_of
 from skcross.data import Interactions
+from skcross.data.events import events_of
 from skcross.data.interactions import pair_matrix
 from skcross.linalg.holdout import hold_out
 from skcross.sequential.fading import filled_times

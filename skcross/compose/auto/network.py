@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skcross._typing import FloatArray, IntArray
+from skcross.linalg.adam import Adam
 from skcross.parallel import kernel
 
 SOFTNESS = 0.5
@@ -69,11 +70,10 @@ class Network(NamedTuple):
             return
         n_steps = np.clip(_N_EPOCHS * n_lists // _LISTS_PER_STEP, _LEAST_STEPS, _MOST_STEPS)
         order = np.concatenate([rng.permutation(n_lists) for _ in range(_N_EPOCHS)])
-        moments = [np.zeros((2, weights.size), weights.dtype) for weights in self]
+        adam = Adam(self, _WEIGHT_DECAY, epsilon=1e-4)
         for step, batch in enumerate(np.resize(order, (n_steps, _LISTS_PER_STEP)), 1):
             rate = _LEARNING_RATE * min(step / 10, 1) * (1 - step / n_steps)
-            for weights, slope, own in zip(self, self.gradient(lists, batch), moments, strict=True):
-                _adam(weights.ravel(), slope.ravel(), own, step, rate)
+            adam.step(self.gradient(lists, batch), rate)
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -120,14 +120,3 @@ def _add_gradient(network, lists, batch, total):  # type: ignore[no-untyped-def]
         to_bias += by_user
         to_output += errors @ hidden
         to_linear += errors @ pairs
-
-
-@kernel(fastmath=True, error_model="numpy")
-def _adam(weights, slopes, moments, step, rate):  # type: ignore[no-untyped-def]
-    means, squares = moments[0], moments[1]
-    mean_bias, square_bias = 1 - 0.9**step, 1 - 0.99**step
-    for n, slope in enumerate(slopes):
-        means[n] += 0.1 * (slope - means[n])
-        squares[n] += 0.01 * (slope * slope - squares[n])
-        spread = np.sqrt(squares[n] / square_bias) + 1e-4
-        weights[n] -= rate * (means[n] / mean_bias / spread + _WEIGHT_DECAY * weights[n])

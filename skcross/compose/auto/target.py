@@ -10,6 +10,7 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data import Events, Interactions
+from skcross.data.events import events_of
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -153,9 +154,3 @@ class Target:
     def members(self) -> sparse.csr_array:
         """Those users by the items of all domains."""
         return self.rows if self.is_member.all() else self.rows[self.is_member]
-
-
-def events_of(rows: Any) -> Any:
-    """Return the events of some rows, for a component that is used only where there are any."""
-    assert rows.events is not None
-    return rows.events

@@ -7,9 +7,9 @@ import pandas as pd
 
 from skcross._typing import FloatArray
 from skcross.compose.auto.query import Query
-from skcross.compose.auto.target import Target, events_of
+from skcross.compose.auto.target import Target
 from skcross.data import Interactions
-from skcross.data.events import Events
+from skcross.data.events import Events, events_of
 
 
 @dataclass(frozen=True)

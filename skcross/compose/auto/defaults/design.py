@@ -9,9 +9,10 @@ import numpy as np
 from skcross.compose.auto.holdout import Split
 from skcross.compose.auto.protocols import Component, FeatureMaker, Retriever
 from skcross.compose.auto.stage import COLD, NO_ROWS, WARM, Plan
-from skcross.compose.auto.target import Shared, events_of
+from skcross.compose.auto.target import Shared
 from skcross.compose.auto.timeline import has_order, has_shared_clock
 from skcross.data import Interactions
+from skcross.data.events import events_of
 
 WITH_ROWS, ALL_CASES = (WARM, COLD), (WARM, COLD, NO_ROWS)
 

@@ -17,8 +17,8 @@ from skcross.compose.auto.retrievers.item_tables import (
 from skcross.compose.auto.retrievers.low_rank import GraphEmbedding
 from skcross.compose.auto.retrievers.popular import PopularAtTheTime
 from skcross.compose.auto.stage import REPEATS, WARM
-from skcross.compose.auto.target import events_of
 from skcross.compose.auto.timeline import has_order
+from skcross.data.events import events_of
 from skcross.sequential.next_item import NextItem
 from skcross.sequential.trending import Trending
 

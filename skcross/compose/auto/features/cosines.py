@@ -8,12 +8,12 @@ import numpy as np
 from skcross._typing import FloatArray, IntArray
 from skcross.compose.auto.protocols import Columns
 from skcross.compose.auto.query import History, Query
-from skcross.compose.auto.retrievers.low_rank import Embedding, GraphEmbedding, unit_rows
+from skcross.compose.auto.retrievers.low_rank import Embedding, GraphEmbedding
 from skcross.compose.auto.retrievers.side_data import Path
 from skcross.compose.auto.target import Shared, Target
 from skcross.data.features import take_rows
 from skcross.linalg.blocks import times
-from skcross.linalg.scaling import damping
+from skcross.linalg.scaling import damping, unit_rows
 from skcross.parallel import kernel
 
 

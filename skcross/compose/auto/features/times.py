@@ -8,8 +8,9 @@ import numpy as np
 from skcross._typing import FloatArray, IntArray
 from skcross.compose.auto.protocols import Columns
 from skcross.compose.auto.query import Query
-from skcross.compose.auto.target import Target, events_of
+from skcross.compose.auto.target import Target
 from skcross.compose.auto.timeline import Timeline
+from skcross.data.events import events_of
 from skcross.parallel import kernel
 
 _TICKS = 2**24  # moments are sorted as whole numbers, which single precision holds exactly

@@ -13,8 +13,9 @@ from skcross._typing import BoolArray, IntArray
 from skcross.base.history import NOBODYS_ID as NOBODYS_ID
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.scores import Table, TableScores
-from skcross.compose.auto.target import Target, events_of
+from skcross.compose.auto.target import Target
 from skcross.data import Ids, Interactions
+from skcross.data.events import events_of
 from skcross.data.ids import as_column
 from skcross.data.rows import Rows, pair_keys, ranges, select
 from skcross.exceptions import expecting_unknown_users

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from skcross.compose.auto.query import History, Query
 from skcross.compose.auto.scores import Table, TableScores
-from skcross.compose.auto.target import Shared, Target, events_of
+from skcross.compose.auto.target import Shared, Target
+from skcross.data.events import events_of
 from skcross.linalg.products import pruned_product
 from skcross.linalg.pruning import keep_largest
 from skcross.linalg.scaling import damping, scaled

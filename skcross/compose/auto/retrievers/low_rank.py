@@ -13,7 +13,7 @@ from skcross.compose.auto.target import Shared, Target
 from skcross.data.growth import Growth
 from skcross.linalg.blocks import leading_directions, times, times_parts
 from skcross.linalg.pruning import keep_largest
-from skcross.linalg.scaling import damping, scaled
+from skcross.linalg.scaling import damping, scaled, unit_rows
 from skcross.parallel import single_blas_thread
 
 
@@ -187,8 +187,3 @@ class LowPass:
         """Score by the users' vectors."""
         vectors = self.projection_.of_query(query, None)
         return FactorScores(np.ascontiguousarray(vectors[:, : self.rank]), self.factors_)
-
-
-def unit_rows(vectors: FloatArray) -> FloatArray:
-    """Scale each row to a length of 1, unless it is 0."""
-    return vectors * damping(np.einsum("ij,ij->i", vectors, vectors), 0.5)[:, None]
