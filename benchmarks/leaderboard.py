@@ -1,4 +1,4 @@
-"""Write docs/leaderboard.md: every estimator, with its defaults, on every task that suits it.
+"""Write the leaderboard: every estimator, with its defaults, on every task that suits it.
 
 SKCROSS_DATA names the folder of the data. Each finished cell is kept under build/leaderboard/, so
 a run can be resumed. A cell is measured again when the model's parameters have changed.
@@ -141,7 +141,9 @@ def main() -> None:
     cache.mkdir(parents=True, exist_ok=True)
     for contest in CONTESTS:
         failures += run(contest, cache, options.models or everyone, options.rerun)
-    (ROOT / "docs" / "leaderboard.md").write_text(page(CONTESTS, cache, options.hardware), "utf-8")
+    (ROOT / "docs" / "results" / "leaderboard.md").write_text(
+        page(CONTESTS, cache, options.hardware), "utf-8"
+    )
     if failures:
         raise SystemExit("These cells failed:\n" + "\n".join(failures))
 

@@ -14,7 +14,7 @@ from skcross.cli import main
 from skcross.datasets import make_cross_domain
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/*/*.md")])
 SNIPPET = re.compile(
     r"(?P<excuse><!-- not run: [^\n]+ -->\s*)?^```(?P<language>python|sh)\n(?P<code>.*?)^```",
     re.DOTALL | re.MULTILINE,
@@ -33,7 +33,7 @@ PUBLIC_MODULES = [
 
 
 def each(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def read(page):
@@ -46,8 +46,6 @@ def exports(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = make_cross_domain(200, 60, domains=["books", "music"], random_state=0)
     data.friends.to_csv("friends.csv", index=False)
-    data.user_tags.to_csv("likes.csv", index=False)
-    data.item_tags.assign(tag=data.user_tags["tag"]).dropna().to_csv("shelves.csv", index=False)
     for domain, rows in data.interactions.groupby("domain"):
         rows[["user", "item", "rating", "time"]].to_csv(f"{domain}.csv", index=False)
     yield
@@ -78,13 +76,14 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\(docs/(\w+)\.md", read(ROOT / "README.md")))
-    assert {page.stem for page in ROOT.glob("docs/*.md")} - listed == {"index"}
+@pytest.mark.parametrize("section", ["guides", "reference"])
+def test_the_readme_lists_every_page(section):
+    listed = set(re.findall(rf"\(docs/{section}/(\w+)\.md", read(ROOT / "README.md")))
+    assert {page.stem for page in ROOT.glob(f"docs/{section}/*.md")} - listed == {"index"}
 
 
 @pytest.mark.parametrize("module", PUBLIC_MODULES)
 def test_the_reference_lists_every_public_name(module):
     package = import_module(module)
     names = {name for name in package.__all__ if not isinstance(getattr(package, name), ModuleType)}
-    assert names - set(read(ROOT / "docs/api.md").split()) == set()
+    assert names - set(read(ROOT / "docs/reference/api.md").split()) == set()
