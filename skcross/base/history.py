@@ -16,7 +16,7 @@ from skcross.data.tables import is_table, read_ratings
 from skcross.nesting import ANONYMOUS
 
 _SESSION_COLUMNS = {"item", "domain", "weight", "rating", "time", "review", "event"}
-_SESSION_COLUMNS.add("unfiltered_weight")  # from the filters of a pipeline
+_SESSION_COLUMNS |= {"unfiltered_weight", "is_disliked"}  # from the filters of a pipeline
 
 _NOBODY = Audience(pd.Index([None], dtype=object), np.array([-1]), np.array([-1]))
 NOBODYS_ID = Ids("user", pd.Index([ANONYMOUS], dtype=object))

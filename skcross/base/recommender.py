@@ -46,9 +46,6 @@ class Recommender(Hooks, BaseEstimator):
     trend_ : tuple
         If fading counts predict a ranking model's latest rows better than plain ones: those counts,
         their half-life, and the time at which they hold. Unknown users are served by them.
-    row_hashes_ : tuple
-        If the model can be updated: four bytes for each row with a time, by which `partial_fit`
-        recognises it.
 
     Examples
     --------
@@ -399,14 +396,12 @@ class Recommender(Hooks, BaseEstimator):
         return table
 
     def _fit_table(self, table: pd.DataFrame) -> None:
-        details = self._details
+        details = (*self._details, "hashes") if self._can_update() else self._details
         if not self._needs_ratings and "time" in table.columns:
             details = (*details, "time")
             if {"time", "events"}.isdisjoint(self._details):
                 table = with_readable_times(table)
         data = encode(table, self._side_tables(), details=details, target=self._target())
-        if self._can_update():
-            updates.remember_rows(self, table)
         if not self._needs_ratings and data.time is not None and (trend := Trend.find(data)):
             self.trend_ = tuple(trend)
         is_spare = data.time is not None and "time" not in self._details

@@ -1,5 +1,6 @@
 """What `partial_fit` needs besides the model's own mathematics."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from skcross.base.hooks import Hooks
 from skcross.base.snapshots import with_attributes
 from skcross.data import Interactions, SideTables
 from skcross.data.growth import Growth
-from skcross.data.hashes import RowHashes, has_time, hash_rows
+from skcross.data.hashes import RowHashes, hash_rows
 from skcross.data.side import SIDE_TABLES
 from skcross.exceptions import warn
 
@@ -19,31 +20,22 @@ _OWN_GROWTH = 0.1
 _GROWTH_PER_SWEEP = 0.03
 
 
-def remember_rows(model: Any, table: pd.DataFrame) -> None:
-    """Store in ``row_hashes_`` which rows with times a fit has learned."""
-    if (is_dated := has_time(table)).any():
-        model.row_hashes_ = tuple(
-            RowHashes.of(hash_rows(table if is_dated.all() else table[is_dated]))
-        )
-
-
 def extend(
     model: Any, table: pd.DataFrame | None, side: dict[str, Table]
 ) -> tuple[Interactions, Growth | None]:
     """Return the model's data with the rows that are new to it, and how the codes changed.
 
-    The growth is None if nothing is new. The model's ``trend_`` and ``row_hashes_`` are brought up
-    to date.
+    The growth is None if nothing is new. The model's ``trend_`` is brought up to date.
     """
     before = model.data_
     if table is not None and len(table):
-        table = _without_learned_rows(model, table)
+        table, before = _without_learned_rows(table, before)
     if (table is None or not len(table)) and not side:
         return before, None
     tables = side_tables(model, side)
     details = (*model._details, "time") if hasattr(model, "trend_") else model._details
     data, growth = before.extended(table, tables, details=details, target=model._target())
-    if table is not None and not has_time(table).any():
+    if table is not None and "time" not in table.columns:
         _warn_of_overlap(before, data, growth.fresh)
     if hasattr(model, "trend_"):
         trend = Trend(growth.item_rows(model.trend_[0]), *model.trend_[1:])
@@ -51,35 +43,30 @@ def extend(
     return data, growth
 
 
-def _without_learned_rows(model: Any, table: pd.DataFrame) -> pd.DataFrame:
-    """Drop the rows that the model has learned, and add the others to its ``row_hashes_``.
-
-    A row with a time is recognised on its own. One without may well have happened again, so such
-    rows are skipped only if all of them together repeat an earlier table.
-    """
-    hashes, is_dated = hash_rows(table, model.data_.catalogue.domains.values[0]), has_time(table)
-    keys = hashes[is_dated]
-    if not is_dated.all():
-        keys = np.append(keys, hashes[~is_dated].sum())
-    learned = RowHashes(*getattr(model, "row_hashes_", RowHashes.of(keys[:0])))
-    learned, is_new_key = learned.union(keys)
-    model.row_hashes_ = tuple(learned)
-
-    is_new = np.full(len(table), is_new_key[-1] and not _repeats_the_fit(model.data_, table))
-    is_new[is_dated] = is_new_key[: is_dated.sum()]
+def _without_learned_rows(
+    table: pd.DataFrame, data: Interactions
+) -> tuple[pd.DataFrame, Interactions]:
+    """Drop the rows that `data` has, and return it with the hashes of the others."""
+    hashes, times = hash_rows(table, data.catalogue.domains.values[0])
+    learned = RowHashes(*data.row_hashes) if data.row_hashes else RowHashes.of()
+    learned, is_new = learned.with_export(hashes, times)
+    if is_undated := bool(np.isnan(times).all()):
+        is_new &= not _repeats_the_fit(data, table)
+    if is_new.any():
+        data = replace(data, row_hashes=tuple(learned))
     if is_new.all():
-        return table
+        return table, data
     advice = " If the same things did happen again, a 'time' column will tell them apart."
     warn(
         f"The model has learned {np.count_nonzero(~is_new):,} of these {len(table):,} rows "
-        f"already, so those are skipped.{advice * (not is_dated.any())}"
+        f"already, so those are skipped.{advice * is_undated}"
     )
-    return table[is_new]
+    return table[is_new], data
 
 
 def _repeats_the_fit(data: Interactions, table: pd.DataFrame) -> bool:
     """Tell whether `table` has exactly the pairs of `data`, with their weights and ratings."""
-    if len(table) < len(data) or has_time(table).any():
+    if len(table) < len(data):
         return False
     growth = data.extended(table)[1]
     old = data.columns | {"user": growth.users[data.user], "item": growth.items[data.item]}

@@ -10,7 +10,7 @@ import skcross
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.messages import introduce, say, working
 from skcross.data.files.reading import File, join
-from skcross.data.hashes import has_time, hash_rows
+from skcross.data.hashes import RowHashes, hash_rows
 from skcross.exceptions import warn
 from skcross.nesting import unwrap
 from skcross.persistence import load_metadata
@@ -53,15 +53,16 @@ def run(options: Namespace) -> None:
 
 
 def _without_overlap(table: pd.DataFrame, files: list[File]) -> pd.DataFrame:
-    """Drop each row with a time that an earlier file has too, as separate updates would."""
-    if len(files) == 1 or not (is_dated := has_time(table)).any():
+    """Drop the rows that an earlier file has too, as separate updates would."""
+    if len(files) == 1 or "time" not in table.columns:
         return table
-    file = np.repeat(np.arange(len(files)), list(map(len, files)))
-    rows = pd.DataFrame({"hash": hash_rows(table), "file": file})
-    rows["occurrence"] = rows.groupby(["hash", "file"]).cumcount()
-    if (is_shared := rows.duplicated(["hash", "occurrence"]).to_numpy() & is_dated).any():
-        warn(f"The files overlap, so {is_shared.sum():,} of their rows are skipped.")
-    return table[~is_shared]
+    hashes, times = hash_rows(table)
+    learned, is_new = RowHashes.of(), np.ones(len(table), dtype=bool)
+    for rows in map(slice, ends := np.cumsum([0, *map(len, files)]), ends[1:]):
+        learned, is_new[rows] = learned.with_export(hashes[rows], times[rows])
+    if not is_new.all():
+        warn(f"The files overlap, so {np.count_nonzero(~is_new):,} of their rows are skipped.")
+    return table[is_new]
 
 
 def _version(path: str) -> tuple[int, int]:

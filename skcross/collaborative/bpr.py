@@ -133,7 +133,7 @@ class BPR(FactorRecommender):
         self.user_factors_, self.item_factors_ = solver.user_factors, solver.item_factors
 
     def _prior(self, data: Interactions) -> FloatArray:
-        return self.popularity_weight * np.log(data.item_degree)
+        return self.popularity_weight * np.log(data.item_degree.clip(min=0.5))
 
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-1]

@@ -88,12 +88,11 @@ class Catalogue(CachesProperties):
     def decode(self, codes: IntArray) -> pd.DataFrame:
         """Return the table ``item, domain`` of some item codes."""
         domains = self.domains.decode(self.item_domain[codes])
-        return pd.DataFrame(
-            {"item": as_column(self._ids.take(codes)), "domain": as_column(domains)}
-        )
+        return pd.DataFrame({"item": as_column(self.ids.take(codes)), "domain": as_column(domains)})
 
     @cached_property
-    def _ids(self) -> pd.Index:
+    def ids(self) -> pd.Index:
+        """The id of each item."""
         columns = [pd.Series(as_column(ids.values)) for ids in self.items if len(ids)]
         if len({column.dtype.kind for column in columns} & {*"iuf"}) > 1:
             columns = [column.astype(object) for column in columns]  # or all would become floats

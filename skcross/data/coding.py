@@ -8,8 +8,14 @@ import pandas as pd
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data.catalogue import Catalogue
-from skcross.data.dislikes import find_disliked_pairs, find_dislikes, rating_thresholds
+from skcross.data.dislikes import (
+    find_disliked_pairs,
+    find_dislikes,
+    rating_thresholds,
+    sole_ratings,
+)
 from skcross.data.events import Events, event_order
+from skcross.data.hashes import RowHashes, hash_rows
 from skcross.data.ids import Ids, as_index
 from skcross.data.interactions import Interactions, Muted
 from skcross.data.rows import (
@@ -41,8 +47,8 @@ def encode(
     side : SideTables, optional
         The side data.
     details : collection of str
-        Which of ``rating``, ``time`` and ``review`` to keep, if `X` has them, and ``events`` to
-        keep the log of single rows.
+        Which of ``rating``, ``time`` and ``review`` to keep, if `X` has them, ``events`` to keep
+        the log of single rows, and ``hashes`` to remember the rows that have a time.
     target : hashable, optional
         The domain of described items whose domain nothing else settles.
 
@@ -53,7 +59,7 @@ def encode(
     side = (side or SideTables()).checked(X, target)
     given = read_weights(X)
     thresholds = rating_thresholds(X, side.min_rating) if len(X) else {}
-    is_liked = ~find_dislikes(X, thresholds) & ~find_disliked_pairs(X, thresholds)
+    is_liked = ~(find_dislikes(X, thresholds) | find_disliked_pairs(X, thresholds))
     weight = given * event_factors(X, side.event_weights) * is_liked
     teaches = weight > 0
     if len(X) and not teaches.any():
@@ -68,6 +74,11 @@ def encode(
     users, user = Ids.factorize("user", rows["user"], *side.user_columns())
     domains, domain = encode_domains(X, side.item_tables())
     catalogue, item = encode_items(rows, domains, domain[kept], side.item_tables())
+    row_hashes = None
+    if "hashes" in details and "time" in X.columns:
+        # Finding the distinct ids is the slow part of hashing them, and that is done.
+        coded = {"user": (users.values, user), "item": (catalogue.ids, item)}
+        row_hashes = tuple(RowHashes.of(hash_rows(rows, coded=coded), hash_rows(X[~teaches])))
     kinds = None
     if "events" in details and "event" in rows.columns:
         kinds = Ids.factorize("event", rows["event"].dropna())[0]
@@ -82,6 +93,7 @@ def encode(
         muted = find_muted(X[~teaches], everyone, catalogue, keeps_ratings=bool(thresholds))
     data = replace(data, muted=muted, event_weights=side.event_weights)
     data = replace(data, min_rating=side.min_rating, rating_thresholds=thresholds)
+    data = replace(data, sole_ratings=sole_ratings(X, side.min_rating), row_hashes=row_hashes)
     data = add_side_data(data, side)
     warn_of_unmatched(data, side)
     return data

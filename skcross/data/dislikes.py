@@ -8,7 +8,7 @@ import pandas as pd
 
 from skcross._typing import BoolArray, FloatArray
 from skcross.data.rows import rank_by_recency
-from skcross.data.tables import read_numbers, read_times, rows_by_domain
+from skcross.data.tables import ratings_or_blanks, read_numbers, read_times, rows_by_domain
 from skcross.parameters import Number, check_value
 
 #: The annotation of a ``min_rating`` parameter.
@@ -57,6 +57,18 @@ def rating_thresholds(
         return {}  # Words have no middle.
     found = {domain: _lowest_liking(ratings[rows]) for domain, rows in rows_by_domain(frame)}
     return {domain: threshold for domain, threshold in found.items() if threshold is not None}
+
+
+def sole_ratings(frame: pd.DataFrame, min_rating: RatingThreshold) -> dict[Hashable, float]:
+    """Return the one rating, or NaN, of each domain whose rows do not show a scale to "auto"."""
+    if min_rating != "auto" or not len(frame):
+        return {}
+    ratings = ratings_or_blanks(frame)
+    bounds = {
+        domain: (np.fmin.reduce(ratings[rows]), np.fmax.reduce(ratings[rows]))
+        for domain, rows in rows_by_domain(frame)
+    }
+    return {domain: float(low) for domain, (low, high) in bounds.items() if not low < high}
 
 
 def find_dislikes(

@@ -12,11 +12,12 @@ from scipy import sparse
 from skcross._typing import BoolArray, IntArray
 from skcross.data.catalogue import Catalogue
 from skcross.data.coding import code_rows, find_muted, items_by_domain
-from skcross.data.dislikes import find_disliked_pairs, rating_thresholds
+from skcross.data.dislikes import find_disliked_pairs, rating_thresholds, sole_ratings
 from skcross.data.events import Events, event_order
 from skcross.data.features import take_rows
 from skcross.data.ids import Ids, as_column, as_index
 from skcross.data.interactions import Interactions, Muted
+from skcross.data.muting import DISLIKED
 from skcross.data.rows import (
     Rows,
     column_or_blanks,
@@ -29,6 +30,7 @@ from skcross.data.rows import (
 )
 from skcross.data.side import SideTables
 from skcross.data.side_coding import add_side_data
+from skcross.data.tables import ratings_or_blanks, rows_by_domain
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +45,16 @@ class Growth:
         The new code of each old one.
     fresh : Interactions
         The added rows alone, under the new codes.
+    cancelled : ndarray
+        The old rows that a dislike has taken back, by their old positions. Their events are gone
+        too, and their users and items stay, perhaps with no row.
     """
 
     users: IntArray
     items: IntArray
     domains: IntArray
     fresh: Interactions
+    cancelled: IntArray
 
     @cached_property
     def previous_users(self) -> IntArray:
@@ -96,14 +102,13 @@ def extend(
         known = data.catalogue.decode(np.arange(data.n_items))
         placed = pd.concat([known, X[["item", "domain"]]]) if len(X) else known
     side = replace(side, event_weights=None).checked(placed, target)
-    if "rating" in X.columns:
-        # A few fresh rows do not show their scale, so only a new domain's are asked for it.
-        launched = X[data.catalogue.domains.find(X["domain"]) < 0]
-        found = rating_thresholds(launched, data.min_rating)
-        data = replace(data, rating_thresholds=data.rating_thresholds | found)
-    is_dropped = _ends_disliked(data, X)
-    if is_dropped.any() and (taken_back := data.find_rows(X[is_dropped])).max() >= 0:
-        data = data.take(~np.isin(np.arange(len(data)), taken_back))
+    data = _with_thresholds(data, X)
+    is_dropped = _ends_disliked(data, X) | np.asarray(X.get(DISLIKED, False))
+    cancelled = np.zeros(0, dtype=np.intp)
+    if is_dropped.any():
+        cancelled = np.setdiff1d(data.find_rows(X[is_dropped]), -1)
+    if len(cancelled):
+        data = data.take(np.delete(np.arange(len(data)), cancelled))
     weight = data.read_weights(X) * ~is_dropped
     rows = X[weight > 0]
     users, user_codes = data.users.grown(rows["user"], *side.user_columns())
@@ -116,7 +121,7 @@ def extend(
     codes = users.encode(rows["user"]).astype(np.int32), catalogue.encode(rows)[0]
     fresh = code_rows(rows, users, catalogue, *codes, weight[weight > 0], wanted, kinds)
     fresh = replace(fresh, weight_unit=data.weight_unit, row_weight=data.row_weight)
-    growth = Growth(user_codes, item_codes, domain_codes, fresh)
+    growth = Growth(user_codes, item_codes, domain_codes, fresh, cancelled)
 
     merged, old_rows = _merge_pairs(data, growth)
     grown = replace(
@@ -143,6 +148,27 @@ def _with_domain(X: pd.DataFrame | None, data: Interactions) -> pd.DataFrame:
         return X
     data.catalogue.find_domain(None)  # raises if there are several
     return X.assign(domain=data.catalogue.domains.values.repeat(len(X)))
+
+
+def _with_thresholds(data: Interactions, X: pd.DataFrame) -> Interactions:
+    """Find the rating scale of each new domain, and of each whose old ratings were all alike."""
+    if data.min_rating is None or not len(X):
+        return data
+    thresholds, sole = dict(data.rating_thresholds), dict(data.sole_ratings or {})
+    fresh = ratings_or_blanks(X)
+    for name, rows in rows_by_domain(X):
+        if (domain := data.catalogue.domains.find([name])[0]) >= 0 and name not in sole:
+            continue
+        level = sole.pop(name, np.nan)
+        n_old = data.item_degree[data.span(domain)].sum() if domain >= 0 else 0
+        values = np.append(np.full(n_old, level), fresh[rows])
+        ratings = pd.DataFrame({"domain": pd.Series([name]).repeat(len(values)), "rating": values})
+        if alike := sole_ratings(ratings, data.min_rating):
+            sole |= alike
+        elif found := rating_thresholds(ratings, data.min_rating):
+            # The old rows were learned as likings, and stay so.
+            thresholds[name] = float(np.fmin(found[name], level))
+    return replace(data, rating_thresholds=thresholds, sole_ratings=sole)
 
 
 def _ends_disliked(data: Interactions, X: pd.DataFrame) -> BoolArray:

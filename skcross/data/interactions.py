@@ -105,6 +105,10 @@ class Interactions(CachesProperties):
         The rule for dislikes, which get weight 0.
     rating_thresholds : dict
         The lowest liking that the rule gave for each domain, which holds for later rows too.
+    sole_ratings : dict or None
+        The one rating, or NaN, of each domain whose scale later rows have yet to show.
+    row_hashes : tuple or None
+        The fields of the `RowHashes` by which ``partial_fit`` recognises the rows it has learned.
     muted : Muted or None
         The rows of weight 0.
     trained : Interactions or None
@@ -130,6 +134,8 @@ class Interactions(CachesProperties):
     event_weights: Mapping[Hashable, float] | None = None
     min_rating: RatingThreshold = None
     rating_thresholds: dict[Hashable, float] = field(default_factory=dict)
+    sole_ratings: dict[Hashable, float] | None = None
+    row_hashes: tuple[Any, ...] | None = None
     muted: Muted | None = None
     trained: "Interactions | None" = None
 

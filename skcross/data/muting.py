@@ -14,6 +14,9 @@ from skcross.data.tables import read_weights
 
 _UNFILTERED = "unfiltered_weight"
 
+#: The column by which a filter marks the fresh rows that take an earlier liking back.
+DISLIKED = "is_disliked"
+
 
 def mute(frame: pd.DataFrame, rows: BoolArray, *, reversibly: bool = False) -> pd.DataFrame:
     """Return `frame` with weight 0 in `rows`; if `reversibly`, :func:`unmute` undoes that."""

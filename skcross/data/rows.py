@@ -8,7 +8,7 @@ import pandas as pd
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data.ids import Ids
-from skcross.data.tables import read_numbers, read_times
+from skcross.data.tables import ratings_or_blanks, read_numbers, read_times
 
 #: Arrays of one length, by name: ``user, item, weight`` and some of ``rating, time, review, kind``.
 Rows: TypeAlias = dict[str, Any]
@@ -38,15 +38,11 @@ def read_details(
     X: pd.DataFrame, details: Collection[str], kinds: Ids | None, name: str = "X"
 ) -> Rows:
     """Read those of the optional columns that `X` has and `details` need."""
-
-    def read_ratings() -> FloatArray:
-        if "rating" in details:
-            return read_numbers(X, "rating", name)
-        # A model that asks only for events has no reason to refuse a rating such as "good".
-        return pd.to_numeric(X["rating"], errors="coerce").to_numpy(np.float64, na_value=np.nan)
-
     readers = {
-        "rating": read_ratings,
+        # A model that asks only for events has no reason to refuse a rating in words.
+        "rating": lambda: (
+            read_numbers(X, "rating", name) if "rating" in details else ratings_or_blanks(X)
+        ),
         "time": lambda: read_times(X, name),
         "review": lambda: X["review"].astype("string").to_numpy(dtype=object, na_value=""),
     }

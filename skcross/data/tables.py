@@ -148,6 +148,13 @@ def read_ratings(frame: pd.DataFrame, name: str = "X") -> FloatArray:
     return rating
 
 
+def ratings_or_blanks(frame: pd.DataFrame) -> FloatArray:
+    """Return the ``rating`` column with NaN for words such as "good", or NaN if there is none."""
+    if "rating" not in frame.columns:
+        return np.broadcast_to(np.nan, len(frame))
+    return pd.to_numeric(frame["rating"], errors="coerce").to_numpy(np.float64, na_value=np.nan)
+
+
 def with_ratings(frame: pd.DataFrame, y: Any) -> pd.DataFrame:
     """Return `frame` with `y`, matched by position, as its ``rating`` column, if `y` is given."""
     if y is None:

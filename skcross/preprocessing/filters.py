@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcross._typing import BoolArray, Table
 from skcross.data import Ids, as_table, encode
-from skcross.data.muting import mute
+from skcross.data.muting import DISLIKED, mute
 from skcross.data.tables import rows_by_domain, with_ratings
 from skcross.parameters import Number, Whole, check_parameters
 
@@ -141,6 +141,13 @@ class MinRating(TransformerMixin, BaseEstimator):
         """Fit and transform, reading the ratings from `y` if it is given."""
         table = as_table(X)
         return mute(table, self.fit(table, y)._is_low(with_ratings(table, y)))
+
+    def transform_history(self, history: Table) -> pd.DataFrame:
+        """Mute the low-rated fresh rows, and mark them, so that they cancel an earlier liking."""
+        check_is_fitted(self)
+        table = as_table(history, name="history", allow_empty=True)
+        is_low = self._is_low(table)
+        return mute(table, is_low).assign(**{DISLIKED: is_low | table.get(DISLIKED, False)})
 
     def _is_low(self, table: pd.DataFrame) -> BoolArray:
         if "rating" not in table.columns:

@@ -68,6 +68,16 @@ def test_exports_that_overlap_count_their_shared_rows_once(run):
     assert skcross.load("m").data_.to_frame()["weight"].tolist() == [2, 3, 1]
 
 
+def test_equal_rows_in_the_parts_of_one_export_all_count(run):
+    log = pd.DataFrame({"user": [*range(40), 0], "item": "a", "date": "2024-01-02"})
+    log[:1].assign(date="2024-01-01").to_csv("old.csv", index=False)
+    log[:20].to_csv("a.csv", index=False)
+    log[20:].to_csv("b.csv", index=False)
+    run("fit old.csv --model popularity -o m")
+    run("update m a.csv b.csv")
+    assert skcross.load("m").data_.weight.sum() == 42
+
+
 def test_a_folder_that_grows_by_a_day(run):
     def export(day, **rows):
         pd.DataFrame(rows).assign(day=day).to_parquet("orders", partition_cols=["domain", "day"])

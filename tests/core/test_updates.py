@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from skcross import ALS, BPR, CMF, EMCDR, Popularity, SingleDomain, load, save
+from skcross import ALS, BPR, CMF, EASE, EMCDR, Popularity, SingleDomain, load, save
 from skcross.base.updates import find_stale
 from skcross.model_selection import WarmSplit
 from skcross.nesting import partial_fit
@@ -110,6 +110,33 @@ def test_true_repeats_count():
     with pytest.warns(UserWarning, match="learned 2 of these 3 rows"):
         model.partial_fit(X.iloc[[0, 1, 0]])
     assert model.data_.weight.tolist() == [5, 4]
+
+
+@pytest.mark.parametrize("n_later", [1, 60])
+def test_a_second_purchase_on_the_same_day_counts(n_later):
+    morning = pd.DataFrame({"user": range(50), "item": "a", "time": pd.Timestamp("2024-01-01")})
+    evening = morning.iloc[[0] * n_later].assign(user=np.arange(n_later) + 49)
+    model = Popularity().fit(morning).partial_fit(evening)
+    assert model.data_.weight[49] == 2
+    for again in evening, pd.concat([morning, evening]):
+        with pytest.warns(UserWarning, match=f"learned {len(again)} of these"):
+            model.partial_fit(again)
+    assert model.data_.weight.sum() == 50 + n_later
+
+
+@pytest.mark.parametrize("model", [*MODELS, Popularity(), EASE()], ids=lambda m: type(m).__name__)
+def test_a_dislike_cancels_an_earlier_liking(model, interactions):
+    X = interactions[["user", "item", "domain"]].assign(rating=5)
+    # Among them are all the rows of one user and of one item.
+    dislikes = X[(X["user"] == X["user"][0]) | (X["item"] == X["item"][1])].assign(rating=1)
+    pipeline = make_pipeline(MinRating(4), model)
+    updated = partial_fit(clone(pipeline).fit(X), dislikes)[-1]
+    pd.testing.assert_frame_equal(
+        weights(updated), weights(clone(pipeline).fit(pd.concat([X, dislikes]))[-1])
+    )
+    lists = updated.recommend(domain="music")
+    assert np.isfinite(lists["score"]).all()
+    assert lists.merge(dislikes, on=["user", "item", "domain"]).empty
 
 
 def test_rows_without_times_count_again_unless_their_whole_table_is_known(interactions):

@@ -189,6 +189,15 @@ def test_updates_end_with_the_likings_of_coding_afresh(seed):
     assert_frame_equal(*(part.to_frame().drop(columns="weight") for part in (data, afresh)))
 
 
+@pytest.mark.parametrize(("liked", "disliked"), [(5, 1), (1, 0), (1, -1)])
+def test_the_first_dislike_shows_the_scale(liked, disliked):
+    X = pd.DataFrame({"user": 1, "item": [1, 2, 3, 1], "rating": [liked] * 3 + [disliked]})
+    data = encode(X[:2], SideTables(min_rating="auto")).extended(X[2:3])[0]
+    data, growth = data.extended(X[3:])
+    assert data.to_frame()["item"].tolist() == [2, 3]
+    assert growth.cancelled.tolist() == [0]
+
+
 def test_events_take_a_rating_in_words_as_missing():
     X = pd.DataFrame({"user": 1, "item": [1, 2], "rating": ["good", "4"]})
     np.testing.assert_array_equal(encode(X, details=["events"]).events.rating, [np.nan, 4])
