@@ -98,25 +98,27 @@ def side_tables(model: Hooks, given: dict[str, Table]) -> SideTables:
 
 
 def stale_codes(
-    before: Interactions, after: Interactions, growth: Growth
+    before: Interactions, after: Interactions, growth: Growth, per_sweep: float = _GROWTH_PER_SWEEP
 ) -> tuple[IntArray, IntArray]:
     """Return the users, and the items, whose vectors an update should solve again."""
     old, new = before.matrix, after.matrix
     return (
-        find_stale(growth.user_rows(old.sum(axis=1)), new.sum(axis=1)),
-        find_stale(growth.item_rows(old.sum(axis=0)), new.sum(axis=0)),
+        find_stale(growth.user_rows(old.sum(axis=1)), new.sum(axis=1), per_sweep),
+        find_stale(growth.item_rows(old.sum(axis=0)), new.sum(axis=0), per_sweep),
     )
 
 
-def find_stale(before: np.ndarray, after: np.ndarray) -> IntArray:
+def find_stale(
+    before: np.ndarray, after: np.ndarray, per_sweep: float = _GROWTH_PER_SWEEP
+) -> IntArray:
     """Choose among users or items, given the weight of each one's rows before and after an update.
 
     One is chosen whenever its own weight passes another power of 1.1, so a fresh row costs about
-    ten old ones. All the others take turns, once for every 3% that the total grows: without them,
-    the factors could not turn towards what is new.
+    ten old ones. All the others take turns, once whenever the total grows by the share `per_sweep`:
+    without them, the factors could not turn towards what is new.
     """
     with np.errstate(divide="ignore"):
         levels = np.floor(np.log([before, after]) / np.log1p(_OWN_GROWTH))
-    sweeps = np.log([[before.sum() or 1e-30], [after.sum()]]) / np.log1p(_GROWTH_PER_SWEEP)
+    sweeps = np.log([[before.sum() or 1e-30], [after.sum()]]) / np.log1p(per_sweep)
     turns = np.floor(sweeps + np.arange(len(after)) / len(after))
     return np.flatnonzero(((levels[0] != levels[1]) | (turns[0] != turns[1])) & (after > 0))

@@ -17,6 +17,8 @@ from skcross.linalg.scaling import confidence_of
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
 _STEPS_PER_UPDATE = 4
+_GROWTH_PER_SWEEP = 0.02
+_RELAXATION = 1.5
 _SHARE_OF_NOISE = 0.7
 _SHARE_OF_SIGNAL = 0.3
 _SEEN_MASS = 0.12  # the extra confidence of all seen pairs, as a share of the unseen ones'
@@ -124,20 +126,25 @@ class ALS(FactorRecommender):
         )
 
     def _update(self, growth: Growth, before: Interactions) -> None:
-        """Solve the users whose rows have grown, then such items, then the users of new items."""
-        matrix = self.data_.matrix
+        """Solve the users whose rows have grown, then such items, then the users of new items.
+
+        Vectors that only take their turn move past their solution. This over-relaxation still
+        lowers the loss, and turns the weak factors towards new patterns in fewer sweeps.
+        """
+        matrix, fresh = self.data_.matrix, growth.fresh
         users, items = growth.user_rows(self.user_factors_), growth.item_rows(self.item_factors_)
-        stale_users, stale_items = stale_codes(before, self.data_, growth)
-        fresh = growth.fresh
+        stale_users, stale_items = stale_codes(before, self.data_, growth, _GROWTH_PER_SWEEP)
         early_users = np.unique(fresh.user[growth.previous_items[fresh.item] < 0])
 
-        def solve(weights: sparse.csr_array, fixed: FloatArray) -> FloatArray:
-            return self._solve(weights, self._whiten(fixed), _STEPS_PER_UPDATE)
-
-        users[stale_users] = solve(matrix[stale_users], items)
-        items[stale_items] = solve(matrix[:, stale_items].T.tocsr(), users)
-        if len(early_users):
-            users[early_users] = solve(matrix[early_users], items)
+        for free, fixed, stale, rows, touched in (
+            (users, items, stale_users, matrix[stale_users], fresh.user),
+            (items, users, stale_items, matrix[:, stale_items].T.tocsr(), fresh.item),
+            (users, items, early_users, matrix[early_users], fresh.user),
+        ):
+            if len(stale):
+                solved = self._solve(rows, self._whiten(fixed), _STEPS_PER_UPDATE)
+                step = np.where(np.isin(stale, touched), 1, _RELAXATION).astype(np.float32)
+                free[stale] += step[:, None] * (solved - free[stale])
         self.user_factors_, self.item_factors_ = users, items
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:

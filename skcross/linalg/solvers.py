@@ -137,25 +137,33 @@ def solve_whitened(
     entries = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), confidence
 
     def work(rows: slice) -> None:
-        _solve_whitened(
-            vectors[rows], rows.start, fixed, whitening, n_steps or 2 * len(whitening), *entries
-        )
+        _solve_whitened(vectors[rows], rows.start, fixed, n_steps or 2 * len(whitening), *entries)
+        if n_steps:
+            vectors[rows] = vectors[rows] @ whitening
+        else:  # BLAS is faster, but how it rounds a row depends on the rest of the batch.
+            _multiply_rows(vectors[rows], whitening)
 
     for_each_block(work, len(vectors), _ROWS_PER_BLOCK, n_jobs)
     return vectors
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _solve_whitened(vectors, first, fixed, whitening, n_steps, starts, columns, confidence):  # type: ignore[no-untyped-def]
+def _solve_whitened(vectors, first, fixed, n_steps, starts, columns, confidence):  # type: ignore[no-untyped-def]
     width = vectors.shape[1]
-    no_gram, room = np.empty((0, width), np.float32), np.empty((4, width), np.float32)
+    no_gram, room = np.empty((0, width), np.float32), np.empty((3, width), np.float32)
     for offset, vector in enumerate(vectors):
         entries = slice(starts[first + offset], starts[first + offset + 1])
-        pull, one, whitened = confidence[entries], np.float32(1), room[3]
-        whitened[:] = 0
-        _improve(whitened, no_gram, one, fixed, columns[entries], pull, pull - one, n_steps, room)
-        for k in range(width):
-            _add(vector, whitened[k], whitening[k])
+        pull, one = confidence[entries], np.float32(1)
+        _improve(vector, no_gram, one, fixed, columns[entries], pull, pull - one, n_steps, room)
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _multiply_rows(vectors, square):  # type: ignore[no-untyped-def]
+    for vector in vectors:
+        shares = vector.copy()
+        vector[:] = 0
+        for k in range(len(square)):
+            _add(vector, shares[k], square[k])
 
 
 @kernel(fastmath=True, error_model="numpy")
