@@ -8,9 +8,9 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils import gen_batches
 
-from skcross._typing import FloatArray
+from skcross._typing import FloatArray, IntArray
 from skcross.collaborative.item_filter import ItemFilter, Retrieval
-from skcross.data import Growth
+from skcross.data import Growth, Interactions
 from skcross.limits import require_memory
 from skcross.linalg.blocks import as_block, times
 from skcross.linalg.scaling import scaled
@@ -18,6 +18,7 @@ from skcross.linalg.solvers import conjugate_gradients
 from skcross.parameters import Fraction, Jobs, Positive
 
 _LARGEST_INVERSE = 10_000
+_LARGEST_REINVERTED = 300  # a few milliseconds
 _ROWS_PER_BLOCK = 512
 _N_PROBES = 128
 _TOLERANCE = 1e-4
@@ -31,6 +32,9 @@ class EASE(ItemFilter):
     P = (XᵀX + regularization I)⁻¹, the scores are X B, where B_ij = −P_ij / P_jj and B_jj = 0.
     An entry of X is log(1 + weight), scaled to a mean of 1. The cost is cubic in the users or the
     items, whichever are fewer, until `solver` turns to one that is linear in the rows.
+
+    `partial_fit` keeps an inverse until the rows have grown by 5%. Meanwhile fresh rows count in
+    their users' histories, and each new item is regressed on the older ones.
 
     Parameters
     ----------
@@ -66,6 +70,8 @@ class EASE(ItemFilter):
         The conjugate-gradient steps of the iterative solver.
     diagonal_ : ndarray of shape (n_items,)
         The diagonal of P.
+    inverted_ : tuple or None
+        While updates keep an inverse: the codes of its items and, in the dual, its X.
 
     References
     ----------
@@ -83,6 +89,8 @@ class EASE(ItemFilter):
 
     #: The parameters of the published model.
     PAPER: ClassVar[dict[str, Any]] = {"trust": 1, "retrieval": "exact"}
+
+    inverted_: tuple[IntArray, sparse.csr_array | None] | None = None
 
     def __init__(
         self,
@@ -102,7 +110,7 @@ class EASE(ItemFilter):
         self.n_jobs = n_jobs
 
     def _fit_filter(self, signals: sparse.csr_array) -> None:
-        self.regularization_ = float(self.regularization)
+        self.regularization_, self.inverted_ = float(self.regularization), None
         self.solver_ = self._choose_solver(*signals.shape)
         if self.solver_ == "primal":
             self.inverse_ = self._invert_gram(signals.T.tocsr())
@@ -115,21 +123,50 @@ class EASE(ItemFilter):
         if not (self.diagonal_ > 0).all():
             raise self._ill_conditioned()
 
-    def _update_filter(self, growth: Growth, signals: sparse.csr_array) -> None:
-        if self.solver_ != "iterative":
-            self._fit_filter(signals)
-            return
-        # 1 / P_jj grows with an item's squared length, and is the penalty for an empty item.
-        added = self._signals(growth.fresh).power(2).sum(axis=0)
-        self.diagonal_ = 1 / (growth.item_rows(1 / self.diagonal_, self.regularization_) + added)
+    def _update_filter(self, growth: Growth, before: Interactions) -> None:
+        if self.solver_ == "iterative":
+            # 1 / P_jj grows with an item's squared length, and is the penalty for an empty item.
+            added = self._signals(growth.fresh).power(2).sum(axis=0)
+            lengths = growth.item_rows(1 / self.diagonal_, self.regularization_)
+            self.diagonal_ = 1 / (lengths + added)
+        elif len(self.inverse_) <= _LARGEST_REINVERTED:
+            self._fit_filter(self._signals(self.data_))
+        elif self.inverted_ is None:
+            self.inverted_ = growth.items, self._signals(before) if self.solver_ == "dual" else None
+        else:
+            self.inverted_ = growth.items[self.inverted_[0]], self.inverted_[1]
+
+    def _trained_signals(self) -> sparse.csr_array:
+        kept = self.inverted_ and self.inverted_[1]
+        return super()._trained_signals() if kept is None else kept
 
     def _exact(self, signals: sparse.csr_array, span: slice) -> FloatArray:
+        if self.inverted_ is None:
+            return signals[:, span].toarray() - self._solve(signals)[:, span] / self.diagonal_[span]
+        old = self.inverted_[0]
+        new, products, steps = self._remember("new items", lambda: self._new_items(old))
+        scores, solved = (signals[:, new] @ steps).toarray(), self._solve(signals[:, old])
+        scores[:, old] += signals[:, old].toarray() - solved / self.diagonal_
+        scores[:, new] += solved @ products
+        return scores[:, span]
+
+    def _new_items(self, old: IntArray) -> tuple[IntArray, sparse.csr_array, sparse.csr_array]:
+        """Return the items that the inverse lacks, their columns of XᵀX, and their rows of B.
+
+        Those rows are of the first order, which is close while an item has few users.
+        """
+        new, signals = np.delete(np.arange(self.data_.n_items), old), self._signals(self.data_)
+        gram = (signals[:, new].T @ signals).tocsr()
+        lengths = gram[:, new].diagonal()
+        own = sparse.csr_array((lengths, new, np.arange(len(new) + 1)), gram.shape)
+        return new, gram[:, old].T, scaled(gram - own, 1 / (lengths + self.regularization_))
+
+    def _solve(self, signals: sparse.csr_array) -> FloatArray:
+        """Return ``signals @ P``."""
         if self.solver_ == "primal":
-            solved = (signals @ self.inverse_)[:, span]
-        else:
-            solve = self._solve_dual if self.solver_ == "dual" else self._solve_iteratively
-            solved = solve(as_block(signals))[span].T
-        return signals[:, span].toarray() - solved / self.diagonal_[span]
+            return signals @ self.inverse_
+        solve = self._solve_dual if self.solver_ == "dual" else self._solve_iteratively
+        return solve(as_block(signals)).T
 
     def _exact_by_domain(self, signals: sparse.csr_array) -> Iterator[FloatArray]:
         scores = self._exact(signals, slice(0, self.data_.n_items))  # one solve serves all domains

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from skcross._typing import FloatArray
 from skcross.collaborative.item_filter import ItemFilter, Retrieval
-from skcross.data import Growth
+from skcross.data import Growth, Interactions
 from skcross.limits import require_memory
 from skcross.linalg.blocks import as_block, leading_directions, times
 from skcross.linalg.scaling import damping, scaled
@@ -142,7 +142,8 @@ class GraphFilter(ItemFilter):
             directions = _item_directions(scaled(signals, by_user, by_item), rank)
             self.components_ = by_item[:, None] * directions
 
-    def _update_filter(self, growth: Growth, signals: sparse.csr_array) -> None:
+    def _update_filter(self, growth: Growth, before: Interactions) -> None:
+        signals = self._signals(self.data_)
         self.user_degree_, self.item_degree_ = signals.sum(axis=1), signals.sum(axis=0)
         self.components_ = growth.item_rows(self.components_)
 

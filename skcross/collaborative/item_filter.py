@@ -106,11 +106,11 @@ class ItemFilter(Recommender):
             self._fit(data)
             return
         with blas_threads(self._n_jobs):
-            self._update_filter(growth, self._signals(data))
+            self._update_filter(growth, before)
         if self.tables_ is not None:
             self.tables_ = self.tables_.moved(growth, before)
 
-    def _update_filter(self, growth: Growth, signals: sparse.csr_array) -> None:
+    def _update_filter(self, growth: Growth, before: Interactions) -> None:
         """Bring what `_fit_filter` learned up to date."""
         raise NotImplementedError
 

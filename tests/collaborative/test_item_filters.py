@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from skcross import EASE, GraphFilter, Popularity
+from skcross import EASE, GraphFilter, Popularity, load, save
 from skcross.collaborative.trust import estimate_trust
 from skcross.datasets import make_cross_domain
 from skcross.exceptions import UnknownUserWarning
@@ -239,3 +239,22 @@ def test_tables_keep_the_accuracy_of_the_exact_filter(model):
     exact = model.set_params(retrieval="exact").fit(train).score(test)
     assert model.set_params(retrieval="tables").fit(train).score(test) > 0.96 * exact
     assert np.diff(model.tables_.neighbours[1].indptr).max() == 100
+
+
+@pytest.mark.parametrize("solver", ["primal", "dual"])
+def test_ease_keeps_its_inverse_and_regresses_new_items_on_the_old(solver, monkeypatch, tmp_path):
+    monkeypatch.setattr("skcross.collaborative.ease._LARGEST_REINVERTED", 0)
+    matrix, new = random_matrix(0, 200), 3
+    matrix[:, new] = np.arange(200) % 40 == 1
+    X, old = as_table(matrix), np.delete(matrix, new, axis=1)
+    is_late = (X["item"] == new) | (X["user"] == 20)
+    model = EASE(5, solver=solver, trust=1).fit(X[~is_late])
+    save(model.partial_fit(X[is_late][:2]).partial_fit(X[is_late][2:]), tmp_path / "model")
+    scores = load(tmp_path / "model").predict(as_table(np.ones_like(matrix))).reshape(200, -1)
+
+    fitted = np.delete(old, 20, axis=0)
+    inverse = np.linalg.inv(fitted.T @ fitted + 5 * np.eye(11))
+    products = matrix[:, new] @ old
+    expected = old - old @ inverse / inverse.diagonal() + np.outer(matrix[:, new], products / 10)
+    expected = np.insert(expected, new, old @ inverse @ products, axis=1)
+    np.testing.assert_allclose(scores, expected, atol=1e-3)
