@@ -73,11 +73,11 @@ class Growth:
 
     def user_rows(self, values: Any, fill: Any = 0) -> Any:
         """Move the rows of an array or CSR matrix to the new user codes; new users get `fill`."""
-        return take_rows(values, self.previous_users, fill)
+        return _move_rows(values, self.users, self.fresh.n_users, fill)
 
     def item_rows(self, values: Any, fill: Any = 0) -> Any:
         """Do as `user_rows`, for items."""
-        return take_rows(values, self.previous_items, fill)
+        return _move_rows(values, self.items, self.fresh.n_items, fill)
 
     def user_columns(self, matrix: sparse.csr_array) -> sparse.csr_array:
         """Move the columns of a CSR matrix to the new user codes."""
@@ -299,9 +299,18 @@ def _interleave(old: np.ndarray, new: np.ndarray, is_old: BoolArray) -> np.ndarr
 
 
 def _inverse(codes: IntArray, n_codes: int) -> IntArray:
-    previous = np.full(n_codes, -1, dtype=np.int32)
-    previous[codes] = np.arange(len(codes))
-    return previous
+    return _move_rows(np.arange(len(codes), dtype=np.int32), codes, n_codes, -1)
+
+
+def _move_rows(values: Any, codes: IntArray, n_codes: int, fill: Any = 0) -> Any:
+    if sparse.issparse(values):  # The rows keep their order, so only their starts change.
+        starts = np.zeros(n_codes + 1, dtype=values.indptr.dtype)
+        np.cumsum(_move_rows(np.diff(values.indptr), codes, n_codes), out=starts[1:])
+        parts = values.data, values.indices, starts
+        return sparse.csr_array(parts, (n_codes, values.shape[1]), copy=True)
+    moved = np.full((n_codes, *values.shape[1:]), fill, dtype=values.dtype)
+    moved[codes] = values
+    return moved
 
 
 def _move_columns(matrix: sparse.csr_array, codes: IntArray, n_codes: int) -> sparse.csr_array:
