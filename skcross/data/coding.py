@@ -28,7 +28,14 @@ from skcross.data.rows import (
 )
 from skcross.data.side import SideTables
 from skcross.data.side_coding import add_side_data, warn_of_unmatched
-from skcross.data.tables import ONLY_DOMAIN, read_times, read_weights, rows_by_code, rows_by_domain
+from skcross.data.tables import (
+    ONLY_DOMAIN,
+    check_spellings,
+    read_times,
+    read_weights,
+    rows_by_code,
+    rows_by_domain,
+)
 
 
 def encode(
@@ -73,6 +80,8 @@ def encode(
     del given
     users, user = Ids.factorize("user", rows["user"], *side.user_columns())
     domains, domain = encode_domains(X, side.item_tables())
+    if side.item_tables():  # Their "Book" beside the "book" of X would launch a new domain.
+        check_spellings(domains.values, "domain")
     catalogue, item = encode_items(rows, domains, domain[kept], side.item_tables())
     row_hashes = None
     if "hashes" in details and "time" in X.columns:

@@ -30,7 +30,7 @@ from skcross.data.rows import (
 )
 from skcross.data.side import SideTables
 from skcross.data.side_coding import add_side_data
-from skcross.data.tables import ratings_or_blanks, rows_by_domain
+from skcross.data.tables import check_spellings, ratings_or_blanks, rows_by_domain
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,6 +212,8 @@ def _grow_catalogue(
     """Return the catalogue with the new items, and the new codes of old items and domains."""
     tables = side.item_tables()
     domains, domain_codes = old.domains.grown(*(table["domain"] for table in [X, *tables]))
+    if len(domains) > len(old.domains):
+        check_spellings(domains.values, "domain")
     named = items_by_domain([rows, *tables])
     before = dict(zip(old.domains.values.tolist(), old.items, strict=True))
     none = Ids("item", as_index(rows["item"])[:0])

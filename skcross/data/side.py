@@ -82,8 +82,7 @@ class SideTables:
 
     def tables(self) -> dict[str, Table]:
         """Return the tables that are given, by name."""
-        names = "friends", "user_tags", "item_tags", "user_features", "item_features"
-        return {name: table for name in names if (table := getattr(self, name)) is not None}
+        return {name: table for name in SIDE_TABLES if (table := getattr(self, name)) is not None}
 
 
 def _describing(*tables: pd.DataFrame | None) -> list[pd.DataFrame]:

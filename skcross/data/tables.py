@@ -1,6 +1,7 @@
 """Accept the caller's table, and read its columns with an error for each way they can be wrong."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import unicodedata
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -107,6 +108,20 @@ def reject_rows(bad: BoolArray, problem: str, advice: str) -> None:
             f"{problem} in {bad.sum():,} of {len(bad):,} rows, first at position "
             f"{bad.argmax()}. {advice}"
         )
+
+
+def check_spellings(names: Iterable[Any], role: str) -> None:
+    """Refuse two spellings of one domain or kind of event, which would split it in two."""
+    spellings: dict[str, str] = {}
+    for name in map(str, names):
+        key = unicodedata.normalize("NFKC", name).casefold().strip(" .")
+        if (first := spellings.setdefault(key, name)) != name:
+            is_alike = unicodedata.normalize("NFC", first) == unicodedata.normalize("NFC", name)
+            show = ascii if is_alike else repr  # Only escapes show how an accent is encoded.
+            raise ValueError(
+                f"The {role}s {show(first)} and {show(name)} look like one. Spell them alike, or "
+                "give them clearly different names."
+            )
 
 
 def read_numbers(frame: pd.DataFrame, column: str, name: str = "X") -> FloatArray:

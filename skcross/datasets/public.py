@@ -220,9 +220,8 @@ def load_wikispeedia(*, download: bool = True) -> Bunch:
         return pd.DataFrame(sorted(texts.items()), columns=["title", "text"])
 
     def read_links() -> pd.DataFrame:
-        lines = _WIKISPEEDIA_LINKS.read(partial(_unpack, r"links\.tsv"), download)[
-            "links"
-        ].splitlines()
+        texts = _WIKISPEEDIA_LINKS.read(partial(_unpack, r"links\.tsv"), download)
+        lines = texts["links"].splitlines()
         pairs = [unquote(line).split("\t") for line in lines if line and not line.startswith("#")]
         return pd.DataFrame(pairs, columns=["source", "target"])
 

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcross._typing import BoolArray, Table
 from skcross.data import Ids, as_table, encode
+from skcross.data.dislikes import find_disliked_pairs
 from skcross.data.muting import DISLIKED, mute
 from skcross.data.tables import rows_by_domain, with_ratings
 from skcross.parameters import Number, Whole, check_parameters
@@ -150,11 +151,5 @@ class MinRating(TransformerMixin, BaseEstimator):
         return mute(table, is_low).assign(**{DISLIKED: is_low | table.get(DISLIKED, False)})
 
     def _is_low(self, table: pd.DataFrame) -> BoolArray:
-        if "rating" not in table.columns:
-            return np.zeros(len(table), dtype=bool)
-        rated = table[table["rating"].notna()].drop(columns="weight", errors="ignore")
-        if rated.empty:
-            return np.zeros(len(table), dtype=bool)
-        data = encode(rated, details=["rating"])
-        assert data.rating is not None
-        return np.append(data.rating < self.threshold_, False)[data.find_rows(table)]
+        thresholds = {domain: self.threshold_ for domain, _ in rows_by_domain(table)}
+        return find_disliked_pairs(table, thresholds)

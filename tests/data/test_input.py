@@ -61,6 +61,14 @@ def test_the_last_day_of_the_calendar_is_a_time(dtype):
     assert read_times(times).tolist() == [datetime(9999, 12, 31, tzinfo=UTC).timestamp(), 86400]
 
 
+def test_another_spelling_of_a_domain_does_not_launch_a_new_one():
+    rows = X.assign(domain="book")
+    with pytest.raises(ValueError, match="'Book' and 'book' look like one"):
+        encode(rows, SideTables(item_tags=rows[["item"]].assign(domain="Book", tag="x")))
+    with pytest.raises(ValueError, match="'Book' and 'book' look like one"):
+        Popularity().fit(rows).partial_fit(rows.assign(domain="Book"))
+
+
 def test_a_cell_may_list_its_tags():
     tags = pd.DataFrame({"item": X["item"], "tag": [["jazz", "folk"], ["jazz"], []]})
     for table in tags, pa.table(tags):

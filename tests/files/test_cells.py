@@ -162,6 +162,7 @@ CATALOGUE = pd.DataFrame(
         "title": ["Tea; green", None],
         "weight": [1234.5, None],
         "zip": ["01234", "99999"],
+        "sold": [True, False],
         "added": pd.to_datetime(["2024-01-31", "2024-02-01"]).as_unit("us"),
     }
 )
@@ -169,8 +170,8 @@ CATALOGUE = pd.DataFrame(
 
 def test_a_catalogue_keeps_its_columns_and_their_types(saved, tmp_path):
     text = (
-        'SKU;title;weight;zip;added\n007;"Tea; green";1.234,50 €;01234;31.01.2024\n'
-        "8;;NULL;99999;01.02.2024"
+        'SKU;title;weight;zip;sold;added\n007;"Tea; green";1.234,50 €;01234;TRUE;31.01.2024\n'
+        "8;;NULL;99999;false;01.02.2024"
     )
     CATALOGUE.to_parquet(tmp_path / "a.parquet")
     CATALOGUE.to_json(tmp_path / "a.jsonl", orient="records", lines=True, date_format="iso")

@@ -52,9 +52,9 @@ def read_delimited(source: Source, request: Request) -> Cells:
         start = raw.read(1024)
     if request.encoding == "utf-8" and b"\0" in start and not start.startswith((b"\xff", b"\xfe")):
         raise ValueError(
-            "this is a binary file. Export a database as CSV or Parquet, or give the file the "
-            "extension of its format, such as .parquet, .xlsx or .csv.gz. If it is UTF-16 text, "
-            "give encoding= or --encoding utf-16-le."
+            "this is a binary file: it holds NUL bytes. Export a database as CSV or Parquet, or "
+            "give the file the extension of its format, such as .parquet, .xlsx or .csv.gz. If it "
+            "is UTF-16 text, give encoding= or --encoding utf-16-le."
         )
     csv.field_size_limit(_LONGEST_CELL)
     with source.text(request.encoding) as stream:

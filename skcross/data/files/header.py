@@ -6,6 +6,7 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 # The heading of a role, or its alternatives; or else the role of each column in turn.
 Columns = Mapping[str, str | Sequence[str | None] | None] | Sequence[str | None] | None
@@ -14,21 +15,8 @@ Columns = Mapping[str, str | Sequence[str | None] | None] | Sequence[str | None]
 HEADER_ROWS = 100
 # How exports write that there is no id. "NA" is Namibia, and "Nan" a name.
 MISSING_IDS = (
-    *(
-        "NULL",
-        "null",
-        "Null",
-        "(null)",
-        "[NULL]",
-        r"\N",
-        "None",
-        "none",
-        "NONE",
-        "nil",
-        "undefined",
-        "(not set)",
-    ),
-    *("NaN", "nan", "<NA>", "N/A", "n/a", "#N/A", "(blank)"),
+    *("NULL", "null", "Null", "(null)", "[NULL]", r"\N", "None", "none", "NONE", "nil"),
+    *("undefined", "(not set)", "NaN", "nan", "<NA>", "N/A", "n/a", "#N/A", "(blank)"),
     *("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"),
 )
 
@@ -57,6 +45,7 @@ _HEADINGS = {
 _MOST_SHOWN = 200
 
 
+@lru_cache(4096)
 def _simplify(heading: str) -> str:
     """Drop case, spacing, punctuation and the type that RecBole appends."""
     heading = unicodedata.normalize("NFKC", heading).casefold()
@@ -248,18 +237,14 @@ class Request:
                     matches.setdefault(role, found)
         taken = {position for found in matches.values() for position in found}
         for role in self.roles:
-            if (
-                role not in matches
-                and not self.named(role)
-                and None not in self.hints.get(role, ())
-            ):
-                usual = _HEADINGS.get(role, role).split()
-                found = [i for i, name in enumerate(simple) if name in usual and i not in taken]
-                # In Amazon's reviews, an ASIN is one size or colour of its parent.
-                if {simple[i] for i in found} == {"asin", "parentasin"}:
-                    found = [simple.index("parentasin")]
-                if found and not (role == "text" and "tag" in matches):
-                    matches[role] = found
+            if role in matches or self.named(role) or None in self.hints.get(role, ()):
+                continue
+            found = [i for i, name in enumerate(headings) if fits(name, role) and i not in taken]
+            # In Amazon's reviews, an ASIN is one size or colour of its parent.
+            if {simple[i] for i in found} == {"asin", "parentasin"}:
+                found = [simple.index("parentasin")]
+            if found and not (role == "text" and "tag" in matches):
+                matches[role] = found
         if "tag" in matches and self.named("text"):
             del matches["tag"]
         return {role: matches[role] for role in self.roles if role in matches}

@@ -23,8 +23,7 @@ from skcross.data.files.header import Columns, Header, Request, show
 from skcross.data.files.rows import Table, interpret
 from skcross.data.files.source import PARQUET_SUFFIXES, Source, list_files
 from skcross.data.files.structured import read_json, read_parquet, read_spreadsheet
-from skcross.data.files.values import check_spellings
-from skcross.data.tables import is_table
+from skcross.data.tables import check_spellings, is_table
 from skcross.exceptions import warn
 
 AnyPath = str | PathLike[str]

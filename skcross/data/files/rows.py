@@ -156,6 +156,8 @@ def _convert(
     if not cells.is_typed and values.is_numbers(amounts):
         return values.to_numbers(amounts, name, request.decimal, doubt_points)
     text = values.present_text(column)
+    if pc.all(pc.match_substring_regex(text, "(?i)^(true|false)$")).as_py():
+        return text.cast(pa.bool_())
     if pc.all(pc.match_substring_regex(text, _DATE)).as_py():
         return to_times(text, request.time_format)
     return text

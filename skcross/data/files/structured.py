@@ -10,7 +10,7 @@ import pyarrow.json
 import pyarrow.parquet
 
 from skcross.data.files.cells import Cells, as_number_text, as_text
-from skcross.data.files.header import HEADER_ROWS, Header, MissingColumnError, Request, fits
+from skcross.data.files.header import HEADER_ROWS, MissingColumnError, Request, fits
 from skcross.data.files.source import Source
 from skcross.data.files.values import ID_ROLES, NUMBER_ROLES
 
@@ -49,7 +49,7 @@ def read_json(source: Source, request: Request) -> Cells:
 
 
 def _to_table(columns: dict[str, list[Any]], request: Request) -> pa.Table:
-    """Spell loose cells as text. Lists stay lists, and a feature's numbers stay numbers."""
+    """Spell loose cells as text. Lists stay lists, and a feature keeps its numbers or flags."""
     arrays = {}
     for name, cells in columns.items():
         types = set(map(type, cells))
@@ -57,10 +57,9 @@ def _to_table(columns: dict[str, list[Any]], request: Request) -> pa.Table:
             arrays[name] = pa.array(
                 [cell if isinstance(cell, list | dict | None) else [cell] for cell in cells]
             )
-        elif name not in request.roles and all(
-            isinstance(cell, int | float) or not cell for cell in cells
-        ):
-            arrays[name] = pa.array([None if cell in {None, ""} else float(cell) for cell in cells])
+        elif name not in request.roles and all(isinstance(c, int | float) or not c for c in cells):
+            kind = bool if types & {bool, int, float} == {bool} else float
+            arrays[name] = pa.array([None if cell in {None, ""} else kind(cell) for cell in cells])
         else:
             spell = as_number_text if name in NUMBER_ROLES and name in request.roles else as_text
             arrays[name] = pa.array(map(spell, cells), pa.large_string())
@@ -133,7 +132,6 @@ def read_spreadsheet(source: Source, request: Request) -> Cells:
 
 def _read_sheet(rows: list[list[Any]], request: Request) -> Cells:
     head = [list(map(as_text, row)) for row in rows[:HEADER_ROWS]]
-    header: Header
     if order := request.order:
         if not head or len(head[0]) != len(order):
             raise MissingColumnError(f"no sheet has the {len(order)} columns that were listed.")

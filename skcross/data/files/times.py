@@ -1,8 +1,10 @@
 """Cells into instants: microseconds in UTC, with no time zone attached."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -104,17 +106,17 @@ def _from_text(text: pa.ChunkedArray, time_format: str | None) -> pa.ChunkedArra
     for pattern, spelling in _RESPELLINGS.items():
         spaced = pc.replace_substring_regex(spaced, pattern, spelling)
     parts = pc.extract_regex(spaced, _PARTS)
-    dates = pc.utf8_trim_whitespace(
-        pc.binary_join_element_wise(
-            parts.field("date"), parts.field("year"), pa.scalar("", text.type)
-        )
-    ).dictionary_encode()
-    try:
-        days = _read_dates(dates.dictionary.to_pylist(), time_format)
-    except _DateError as error:
+    dates = pc.binary_join_element_wise(
+        *map(parts.field, ["date", "year"]), pa.scalar("", text.type)
+    )
+    dates = dates.dictionary_encode()
+
+    def refuse_date(position: int, reason: str) -> NoReturn:
         faulty = np.zeros(len(spellings), bool)
-        faulty[rest] = dates.indices.to_numpy() == error.position
-        refuse(text, pc.take(faulty, places), "time", error.reason)
+        faulty[rest] = dates.indices.to_numpy() == position
+        refuse(text, pc.take(faulty, places), "time", reason)
+
+    days = _read_dates(dates.dictionary.to_pylist(), time_format, refuse_date)
     instants[rest] = days[dates.indices.to_numpy()] + _time_of_day(parts)
     return pc.take(instants, places)
 
@@ -133,12 +135,9 @@ def _time_of_day(parts: pa.StructArray) -> np.ndarray:
     return (1_000_000 * seconds + fraction).astype("timedelta64[us]")
 
 
-class _DateError(ValueError):
-    def __init__(self, position: int, reason: str) -> None:
-        self.position, self.reason = position, reason
-
-
-def _read_dates(dates: list[str], time_format: str | None) -> np.ndarray:
+def _read_dates(
+    dates: list[str], time_format: str | None, refuse_date: Callable[[int, str], NoReturn]
+) -> np.ndarray:
     """Read distinct dates under the one order of day, month and year that fits them all."""
     readings, longest = {}, 0
     for order in [time_format] if time_format else _ORDERS:
@@ -155,13 +154,13 @@ def _read_dates(dates: list[str], time_format: str | None) -> np.ndarray:
             "which is not a date like the others. Correct it, give its strptime format with "
             f"{_GIVE}, or leave the times out with columns={{'time': None}} or --columns time="
         )
-        raise _DateError(longest, reason)
+        refuse_date(longest, reason)
     first, *others = readings.values()
     for position in np.flatnonzero(np.any([first != other for other in others], axis=0)):
         year = "%Y" if re.search(r"\d{4}", dates[position]) else "%y"
         formats = " or ".join(order.replace("%Y", year).replace(" ", "/") for order in readings)
         reason = f"and no date shows whether days or months come first. Give {_GIVE} {formats}."
-        raise _DateError(int(position), reason)
+        refuse_date(int(position), reason)
     return first
 
 

@@ -1,7 +1,5 @@
 """Cells into ids and numbers."""
 
-import unicodedata
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -108,20 +106,6 @@ def without_number_format(ids: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
     return pc.all(pc.match_substring_regex(cells, pattern)).as_py()
-
-
-def check_spellings(names: Iterable[str], role: str) -> None:
-    """Refuse two spellings of one domain or kind of event, which would split it in two."""
-    spellings: dict[str, str] = {}
-    for name in names:
-        first = spellings.setdefault(
-            unicodedata.normalize("NFKC", name).casefold().strip(" ."), name
-        )
-        if first != name:
-            raise ValueError(
-                f"The {role}s {first!r} and {name!r} look like one. Spell them alike, or give them "
-                "clearly different names."
-            )
 
 
 def _number_pattern(decimal: str) -> str:
