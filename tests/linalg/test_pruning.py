@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from skcross.linalg.pruning import keep_largest
+
+
+@pytest.mark.parametrize("n_values", [4, 10_000])
+@pytest.mark.parametrize("k", [1, 7, 150, 300])
+def test_the_largest_entries_are_those_of_a_stable_sort(n_values, k):
+    dense = np.random.default_rng(0).integers(-1, n_values, (40, 200)).astype(np.float32)
+    dense[0], dense[1] = 0, np.sort(dense[1])
+    places = np.argsort(np.argsort(-dense, axis=1, kind="stable"), axis=1)
+    expected = np.where((places < k) & (dense > 0), dense, 0)
+    assert_array_equal(keep_largest(sparse.csr_array(dense), k).toarray(), expected)
