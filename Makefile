@@ -1,18 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The release that the tests are run with. It is installed first so that pip takes a local build.
+# The release that the tests are run with. The exact version lets pip take a local build.
 TORCH := torch==2.13.0
 PYTEST_OPTIONS := -q --numprocesses=auto --dist=worksteal
 
-.PHONY: demo test lint docs benchmark check-installs check-lowest
+# Compiling every installed file takes half of an install. Python compiles those that it imports,
+# and must be allowed to keep them.
+INSTALL := install -q --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo install test lint docs benchmark check-installs check-lowest
 
 demo: .venv/core.stamp
 	$(BIN)/skcross compare --html report.html
 
-test: .venv/test.stamp
+install: .venv/dev.stamp
+
+test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(PYTEST_OPTIONS)
 
-lint: .venv/test.stamp
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
@@ -20,7 +27,7 @@ lint: .venv/test.stamp
 
 # The site, in build/site. GALLERY=0 lists the examples without running them.
 GALLERY ?= 1
-docs: .venv/docs.stamp
+docs: install
 	$(BIN)/sphinx-build -q --fail-on-warning -D plot_gallery=$(GALLERY) docs build/site
 
 # One benchmark of benchmarks/, such as: make benchmark NAME=social
@@ -38,20 +45,19 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/core.stamp: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip $(INSTALL) -e .
 	@touch $@
 
-.venv/test.stamp: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q $(TORCH)
-	$(BIN)/pip install -q -e ".[neural,distributed,serve,test,lint]"
+.venv/dev.stamp: pyproject.toml | $(BIN)/python
+	$(BIN)/pip $(INSTALL) $(TORCH) -e ".[neural,distributed,serve,test,lint,docs]"
 	@touch $@
 
-.venv/docs.stamp .venv/benchmark.stamp: .venv/%.stamp: .venv/test.stamp
-	$(BIN)/pip install -q -e ".[$*]"
+.venv/benchmark.stamp: .venv/dev.stamp
+	$(BIN)/pip $(INSTALL) -e ".[benchmark]"
 	@touch $@
 
 # rectools pins an older NumPy, and a fork that also imports as implicit.
 .venv-rectools/stamp:
 	$(PYTHON) -m venv .venv-rectools
-	.venv-rectools/bin/pip install -q $(TORCH) "rectools[torch]"
+	.venv-rectools/bin/pip $(INSTALL) $(TORCH) "rectools[torch,catboost]"
 	@touch $@
