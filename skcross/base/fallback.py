@@ -56,7 +56,7 @@ class Trend(NamedTuple):
         known = time[np.isfinite(time)]
         now = max(self.now, np.quantile(known, 0.999, method="lower") if len(known) else -np.inf)
         fresh = np.exp2(np.fmin(time - now, 0) / self.half_life)
-        counts = self.counts * fade(now - self.now, self.half_life)
+        counts = self.counts * fade(float(now - self.now), self.half_life)
         counts += np.bincount(rows.item, fresh, len(counts))
         return self._replace(counts=counts, now=float(now))
 

@@ -12,7 +12,7 @@ _LIST_LENGTH = 20
 _SHARES = np.r_[np.inf, 0.5 ** np.arange(13)]
 
 
-def fade(ages: FloatArray, half_life: float) -> FloatArray:
+def fade(ages: FloatArray | float, half_life: float) -> FloatArray:
     """Return what a count of 1 is worth at each age. No age counts as less than 0."""
     return np.exp2(np.maximum(ages, 0) / -half_life)
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from skcross.persistence.conversions import Retired
-from skcross.persistence.old_names import OLD_NAMES
 from skcross.persistence.tags import TAGS, class_of, tag_of
 
 _TAGGED = "skcross:"
@@ -22,6 +21,21 @@ _MODULES = re.compile(
 )
 # Scores and activations. No other function of those libraries has a place in a model.
 _FUNCTION_MODULES = ("skcross.metrics", "sklearn.metrics", "torch.nn.functional")
+# Formats 1 and 2 named a class by its path. The tag is its last part, except for these.
+_OLD_PATHS = {
+    "skcross.adaptation.embeddings.Embeddings": "DomainEmbeddings",
+    "skcross.adaptation.encoders.Encoded": "EncodedSide",
+    "skcross.adaptation.rec_dan._Encoded": "EncodedSide",
+    "skcross.collaborative.neumf._Network": "NeuMFNetwork",
+    "skcross.compose.auto.network.Network": "RankerNetwork",
+    "skcross.compose.auto.ranker.Network": "RankerNetwork",
+    "skcross.rating.baseline.Baseline": "RatingBaseline",
+    "skcross.rating.ncf.Fusion": "FusionHead",
+    "skcross.rating.network.Product": "ProductHead",
+    "skcross.semantic.crossing.Prior": "TagPrior",
+    "skcross.semantic.tags.Profiles": "TagProfiles",
+    "skcross.social.network.Tower": "SocialTower",
+}
 
 
 def full_name(thing: Any) -> str:
@@ -85,8 +99,10 @@ def _is_allowed(thing: Any) -> bool:
 
 
 def _look_up(name: str) -> Any:
-    tag = name.removeprefix(_TAGGED) if name.startswith(_TAGGED) else OLD_NAMES.get(name, "")
     module, _, attribute = name.rpartition(".")
+    tag = name.removeprefix(_TAGGED) if name.startswith(_TAGGED) else ""
+    if name.startswith("skcross."):
+        tag = _OLD_PATHS.get(name, attribute)
     if tag not in TAGS and not _may_import(module):
         return None
     try:

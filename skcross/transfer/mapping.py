@@ -11,7 +11,7 @@ from skcross.linalg.adam import Adam
 
 _N_STEPS = 200
 _BATCH_SIZE = 256
-_LEARNING_RATE = 0.01
+_LEARNING_RATE = 0.015
 
 #: Given the mapping and a batch of pairs, the gradients of one more term of the loss.
 ExtraLoss: TypeAlias = Callable[["Mapping", IntArray], list[FloatArray]]

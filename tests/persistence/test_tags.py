@@ -4,6 +4,7 @@ import inspect
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -12,7 +13,6 @@ import pytest
 import skcross
 from skcross.persistence import archive, tags
 from skcross.persistence.conversions import rebuild
-from skcross.persistence.old_names import OLD_NAMES
 
 X = pd.DataFrame({"user": [1, 2, 2], "item": ["a", "a", "b"]})
 
@@ -67,7 +67,8 @@ def test_each_tag_is_given_once_and_says_where_its_class_is_defined():
 
 
 def test_no_tag_is_ever_dropped_and_conversions_lie_beside_their_tags():
-    assert set(OLD_NAMES.values()) <= tags.TAGS.keys()
+    released = Path(__file__).with_name("samples") / "released-tags.txt"
+    assert set(released.read_text().split()) <= tags.TAGS.keys()
     for family in tags.FAMILIES:
         for version, by_tag in family.CONVERSIONS.items():
             assert 2 <= version <= archive.FORMAT_VERSION

@@ -191,6 +191,7 @@ class Splitter:
             asked[domain] = last
 
         # What a recent user will do next is for the folds of the future to say.
+        assert events.time is not None
         is_new, lately = self._draw_new_items(rng), np.nanquantile(events.time, 1 - _LATELY)
         is_kept = (place < first_hidden[events.user]) & ~is_new[events.item]
         requests = {}
@@ -215,6 +216,7 @@ class Splitter:
     def _future(self, split: Split, rng: np.random.Generator) -> Holdout:
         """Ask for all that follows a cut. The sooner a row follows, the more it counts."""
         data, events = self.data, events_of(self.data)
+        assert events.time is not None
         times = np.sort(events.time[np.isfinite(events.time)])
         cut = times[int(len(times) * (1 - split.share))]
         if cut == times[-1]:  # many events share their time

@@ -21,8 +21,9 @@ class Timeline:
 
     def build(self, target: Target) -> "Clock":
         """Find the quantiles of the times."""
-        times = np.sort(events_of(target.data).time)
-        times = times[np.isfinite(times)]
+        times = events_of(target.data).time
+        assert times is not None
+        times = np.sort(times[np.isfinite(times)])
         if not len(times):
             return Clock(np.zeros(1), np.ones(1))
         knots = np.unique(times[np.linspace(0, len(times) - 1, self.n_knots).astype(int)])
