@@ -7,6 +7,6 @@ or a fallback.
 from skcross.base.factors import FactorRecommender
 from skcross.base.rating import RatingRecommender
 from skcross.base.recommender import Recommender
-from skcross.base.serving import Users
+from skcross.base.routes import Users
 
 __all__ = ["FactorRecommender", "RatingRecommender", "Recommender", "Users"]

@@ -10,7 +10,7 @@ from skcross._typing import BoolArray, FloatArray
 from skcross.base.folding import Folding
 from skcross.base.history import read_history
 from skcross.base.recommender import Recommender
-from skcross.base.serving import Routes, Users
+from skcross.base.routes import History, Routes, Users
 from skcross.base.snapshots import on_snapshot
 from skcross.data import Interactions
 from skcross.data.growth import Growth
@@ -61,11 +61,9 @@ class FactorRecommender(Recommender):
         pandas.DataFrame
             A row of single-precision numbers for each user, indexed by their ids.
         """
-        data, code = self._fitted_data(), self._find_domain(domain)
-        audience, fresh = read_history(
-            history, users, data, [code], self._details, self._needs_ratings
-        )
-        routes = Routes(self, code, audience.codes, fresh)
+        code = self._find_domain(domain)
+        audience, fresh = read_history(self, history, users, [code])
+        routes = Routes(self, code, audience.codes, History.of(self, audience, fresh))
         if routes.unknown.any() and (users is not None or routes.unknown.all()):
             raise ValueError(
                 f"The user {audience.ids[routes.unknown].tolist()[0]!r} has no vector: nothing "

@@ -55,7 +55,7 @@ class Folding:
         """
         vectors, known = self._predict(rows), np.flatnonzero(users >= 0)
         old = self.rows[users[known]]
-        kept = (1 + np.diff(old.indptr)) / (1 + np.diff(rows.indptr)[known])
+        kept = np.minimum((1 + np.diff(old.indptr)) / (1 + np.diff(rows.indptr)[known]), 1)
         vectors[known] += kept[:, None] * (self.user_vectors[users[known]] - self._predict(old))
         return vectors.astype(np.float32)
 

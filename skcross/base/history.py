@@ -1,44 +1,30 @@
 """Read ``history=``: the fresh rows of named users, or one anonymous session."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skcross._typing import IntArray
-from skcross.base.request import Audience, Pairs, column_names, find_items, warn_if_unmatched
-from skcross.data import Catalogue, Ids, Interactions, as_table
-from skcross.data.history import append_history
-from skcross.data.rows import read_details
+from skcross._typing import BoolArray, IntArray
+from skcross.base.hooks import Hooks
+from skcross.base.request import Audience, column_names, find_items, warn_if_unmatched
+from skcross.data import Catalogue, Interactions, as_table
+from skcross.data.dislikes import find_disliked_pairs
+from skcross.data.muting import DISLIKED
+from skcross.data.rows import Rows, pair_keys, ranges, read_details, select
 from skcross.data.tables import is_table, read_ratings
-from skcross.nesting import ANONYMOUS
 
+ID_COLUMNS = frozenset({"user", "item", "domain"})
 _SESSION_COLUMNS = {"item", "domain", "weight", "rating", "time", "review", "event"}
-_SESSION_COLUMNS |= {"unfiltered_weight", "is_disliked"}  # from the filters of a pipeline
+_SESSION_COLUMNS |= {"unfiltered_weight", DISLIKED}  # from the filters of a pipeline
+_FEW_ROWS = 64
 
-_NOBODY = Audience(pd.Index([None], dtype=object), np.array([-1]), np.array([-1]))
-NOBODYS_ID = Ids("user", pd.Index([ANONYMOUS], dtype=object))
+NOBODY = Audience(pd.Index([None], dtype=object), np.array([-1]), np.array([-1]))
 
 
-@dataclass(frozen=True)
-class History:
-    """The fresh rows of an audience.
-
-    Attributes
-    ----------
-    pairs : Pairs
-        All the rows on known items, which count as seen.
-    rows : Interactions or None
-        The users whose fresh rows teach something, with those and their training rows.
-    codes : ndarray
-        The code in `rows` of each user of the audience, or -1.
-    """
-
-    pairs: Pairs
-    rows: Interactions | None
-    codes: IntArray
+class IdLists(dict[str, list[Any]]):
+    """The id columns of a short history, as lists. Read as a table, they would cost most of it."""
 
 
 def is_session(history: Any) -> bool:
@@ -54,84 +40,112 @@ def is_session(history: Any) -> bool:
 def as_history(history: Any, data: Interactions) -> pd.DataFrame:
     """Check a table of fresh rows, which may well be of another domain than the one asked for."""
     table = as_table(history, name="history", allow_empty=True)
-    if "domain" not in table.columns and data.n_domains > 1:
-        raise ValueError(
-            "history needs a 'domain' column, as its items could belong to any of "
-            f"{data.catalogue.domains.values.tolist()}."
-        )
+    _require_domains(table, data)
     return table
 
 
 def read_history(
-    history: Any,
-    users: Any,
-    data: Interactions,
-    domains: Sequence[int],
-    details: Collection[str],
-    needs_ratings: bool,
-) -> tuple[Audience, History | None]:
-    """Return whom a call is for, and their fresh rows."""
+    model: Hooks, history: Any, users: Any, domains: Sequence[int]
+) -> tuple[Audience, Rows | None]:
+    """Return whom a call is for, and their fresh rows on known items.
+
+    A row's ``user`` is a place in the audience. If some rows are dislikes of pairs that the model
+    was fitted on, the column ``cancels`` marks them.
+    """
+    data = model.data_
     if history is None:
         return Audience.of(users, data), None
-    if is_session(history):
-        audience = _NOBODY if users is None else Audience.of(users, data)
-        table, ids = _as_session(history, len(audience), needs_ratings)
-        place: IntArray = np.zeros(len(ids), dtype=np.int32)
+    ids, table = _split(history)
+    if "user" in ids:
+        _require_domains(ids, data)
+        audience = Audience.of(users, data, ids)
+        place = audience.find(ids["user"], "history", data)
     else:
-        table = as_history(history, data)
-        audience, ids = Audience.of(users, data, table), table["item"]
-        place = audience.find(table, "history", data)
-    if table is not None and "domain" in table.columns:
-        item = data.catalogue.encode(table)[0]
-    else:
-        item = _place_items(ids, data.catalogue, domains)
-    warn_if_unmatched("history", ids, item)
-
-    kept = teaches = (place >= 0) & (item >= 0)
-    weight, columns = None, {}
-    if table is not None:
-        if needs_ratings:
-            read_ratings(table, "history")
-        weight = data.read_weights(table, "history")
-        teaches = kept & (weight > 0)
-        kinds = None if data.events is None else data.events.kinds
-        columns = read_details(table, [*details, "time"], kinds, "history") if details else {}
-        weight, columns = weight[teaches], {name: v[teaches] for name, v in columns.items()}
-
-    is_taught = np.zeros(len(audience), dtype=bool)
-    is_taught[place[teaches]] = True
-    codes, rows = np.where(is_taught, is_taught.cumsum() - 1, -1), None
-    if is_taught.any():
-        names = NOBODYS_ID if audience is _NOBODY else Ids("user", audience.ids[is_taught])
-        fresh = codes[place[teaches]], item[teaches], weight, columns
-        rows = append_history(data, names, *fresh, details)
-    return audience, History(Pairs(place[kept], item[kept]), rows, codes)
-
-
-def _as_session(history: Any, n_users: int, needs_ratings: bool) -> tuple[pd.DataFrame | None, Any]:
-    """Return the table of a session, unless it is a plain list, and its items in order."""
-    if n_users != 1:
-        raise ValueError(
-            f"This history names no user, so it is one session, but {n_users:,} users were asked "
-            "for. Ask for one or none, or give a table with a 'user' column."
-        )
-    if is_table(history):
-        # With any other column, a misnamed user column would merge all users into one.
-        if unknown := [name for name in column_names(history) if name not in _SESSION_COLUMNS]:
+        audience = NOBODY if users is None else Audience.of(users, data)
+        place = np.zeros(len(ids["item"]), dtype=np.int32)
+        if len(audience) != 1:
             raise ValueError(
-                f"history has no column 'user', but it has {unknown}. Rename the users' column, "
-                "or, for one anonymous session, drop those."
+                f"This history names no user, so it is one session, but {len(audience):,} users "
+                "were asked for. Ask for one or none, or give a table with a 'user' column."
             )
-        table = as_table(history, ("item",), name="history", allow_empty=True)
-        return table, table["item"]
-    if isinstance(history, Mapping | str | bytes) or not isinstance(history, Iterable):
-        raise TypeError(
-            f"history must be a table or a list of items, not {type(history).__name__}."
-        )
-    items = history.tolist() if hasattr(history, "tolist") else list(history)
-    if needs_ratings and items:
+    item = _find_items(ids, data.catalogue, domains)
+    warn_if_unmatched("history", ids["item"], item)
+
+    rows: Rows = {"user": place, "item": item}
+    if model._needs_ratings and table is not None:
+        read_ratings(table, "history")
+    elif model._needs_ratings and len(item):
         raise ValueError("A rating model needs history as a table with a 'rating' column.")
-    return None, items
+    if table is None:
+        rows["weight"] = np.full(len(item), data.row_weight / data.weight_unit)
+    else:
+        if "rating" in table.columns and "domain" not in table.columns:  # each has its own scale
+            names = data.catalogue.domains.decode(data.catalogue.item_domain[item])
+            table = table.assign(domain=names)
+        rows["weight"] = data.read_weights(table, "history")
+        if model._details:
+            kinds = None if data.events is None else data.events.kinds
+            rows |= read_details(table, [*model._details, "time"], kinds, "history")
+        if (cancels := _find_cancelled(table, rows, audience.codes, data)) is not None:
+            rows["cancels"] = cancels
+    is_known = (place >= 0) & (item >= 0)
+    return audience, rows if is_known.all() else select(rows, is_known)
+
+
+def _split(history: Any) -> tuple[IdLists | pd.DataFrame, pd.DataFrame | None]:
+    """Return the id columns of a history, and its table if that has other columns too."""
+    if isinstance(history, IdLists):
+        return history, None
+    if not is_table(history) and is_session(history):
+        if isinstance(history, Mapping | str | bytes) or not isinstance(history, Iterable):
+            raise TypeError(
+                f"history must be a table or a list of items, not {type(history).__name__}."
+            )
+        return IdLists(item=history.tolist() if hasattr(history, "tolist") else list(history)), None
+    names = list(column_names(history))
+    # With any other column, a misnamed user column would merge all users into one.
+    if "user" not in names and (unknown := [n for n in names if n not in _SESSION_COLUMNS]):
+        raise ValueError(
+            f"history has no column 'user', but it has {unknown}. Rename the users' column, "
+            "or, for one anonymous session, drop those."
+        )
+    ids: IdLists | pd.DataFrame | None = _as_lists(history, names)
+    if ids is None:
+        required = ("user", "item") if "user" in names else ("item",)
+        ids = history = as_table(history, required, name="history", allow_empty=True)
+    return ids, None if ID_COLUMNS.issuperset(names) else history
+
+
+def _as_lists(table: Any, names: list[Any]) -> IdLists | None:
+    """Return the ids of a short table in which `as_table` would find nothing to refuse."""
+    is_short = isinstance(table, pd.DataFrame) and len(table) <= _FEW_ROWS
+    if not is_short or "item" not in names or len(set(names)) < len(names):
+        return None
+    ids = IdLists({name: table[name].tolist() for name in ID_COLUMNS.intersection(names)})
+    return ids if {type(one) for column in ids.values() for one in column} <= {int, str} else None
+
+
+def _require_domains(columns: Collection[Any], data: Interactions) -> None:
+    if "domain" not in columns and data.n_domains > 1:
+        raise ValueError(
+            "history needs a 'domain' column, as its items could belong to any of "
+            f"{data.catalogue.domains.values.tolist()}."
+        )
+
+
+def _find_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntArray:
+    """Return the catalogue code of each row's item, or -1."""
+    if "domain" not in ids:
+        return _place_items(ids["item"], catalogue, domains)
+    if isinstance(ids, pd.DataFrame):
+        return catalogue.encode(ids)[0]
+    codes = np.empty(len(ids["item"]), dtype=np.intp)
+    for name in dict.fromkeys(ids["domain"]):
+        rows = [row for row, own in enumerate(ids["domain"]) if own == name]
+        codes[rows] = catalogue.encode_in(
+            catalogue.find_domain(name), [ids["item"][n] for n in rows]
+        )
+    return codes
 
 
 def _place_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntArray:
@@ -151,3 +165,17 @@ def _place_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntA
             "table with the columns 'item' and 'domain'."
         )
     return found.max(axis=0)
+
+
+def _find_cancelled(
+    table: pd.DataFrame, rows: Rows, users: IntArray, data: Interactions
+) -> BoolArray | None:
+    """Tell which rows take back a liking among the training rows of `users`, if any does."""
+    if rows["weight"].all():
+        return None
+    is_disliked = find_disliked_pairs(table, data.rating_thresholds)
+    is_disliked = is_disliked | np.asarray(table.get(DISLIKED, False), dtype=bool)
+    positions, owner = ranges(data.matrix.indptr, users)
+    trained = pair_keys(owner, data.item[positions])
+    cancels = is_disliked & np.isin(pair_keys(rows["user"], rows["item"]), trained)
+    return cancels if cancels.any() else None

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data import Interactions, SideTables
@@ -37,6 +38,12 @@ class Hooks:
 
     #: Whether side data alone are enough, so that ``fit()`` needs no table.
     _fits_without_interactions: ClassVar[bool] = False
+
+    #: Whether every row must have a rating.
+    _needs_ratings: ClassVar[bool] = False
+
+    #: What a warning says that unknown users got.
+    _fallback_answer: ClassVar[str] = "its most popular items"
 
     #: The training rows, without times and reviews. Set before `_fit` runs.
     data_: Interactions
@@ -142,8 +149,13 @@ class Hooks:
         """Return the name of the domain that ``domain=None`` stands for, if the model has one."""
         return getattr(self, "target", None)
 
+    def _fitted_data(self) -> Interactions:
+        if "data_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.data_
+
     def _find_domain(self, name: Hashable | None) -> int:
-        return self.data_.catalogue.find_domain(self._target() if name is None else name)
+        return self._fitted_data().catalogue.find_domain(self._target() if name is None else name)
 
     def _fills(self, hook: str) -> bool:
         return getattr(type(self), hook) is not getattr(Hooks, hook)

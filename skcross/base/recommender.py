@@ -2,12 +2,11 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -15,10 +14,11 @@ from sklearn.utils.metaestimators import available_if
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import serving, updates
 from skcross.base.fallback import Trend, with_readable_times
-from skcross.base.history import read_history
 from skcross.base.hooks import SETTINGS, Hooks
-from skcross.base.request import Audience, read_domains, read_filter
+from skcross.base.request import Audience, read_filter, read_items
 from skcross.base.results import to_table
+from skcross.base.routes import Routes, Users, popularity_scorer
+from skcross.base.serving import Request
 from skcross.base.snapshots import on_snapshot, replacing
 from skcross.data import Ids, Interactions, as_table, encode
 from skcross.data.growth import Growth
@@ -62,11 +62,6 @@ class Recommender(Hooks, BaseEstimator):
     0     3    b  default    1.0     1
     1     3    a  default    0.5     2
     """
-
-    #: What a warning says that unknown users got.
-    _fallback_answer: ClassVar[str] = "its most popular items"
-
-    _needs_ratings: ClassVar[bool] = False
 
     def fit(self, X: Table = None, y: Any = None) -> Self:
         """Learn from a table of interactions, afresh.
@@ -205,16 +200,8 @@ class Recommender(Hooks, BaseEstimator):
             ``user, item, domain, score, rank``: users in the order asked, best item first.
         """
         data = self._fitted_data()
-        check_value("k", k, Count)
-        domains = read_domains(domain, self._target(), data.catalogue)
-        audience, fresh = read_history(
-            history, users, data, domains, self._details, self._needs_ratings
-        )
-        candidates = read_filter(candidates, "candidates", audience, data, domains)
-        exclude = read_filter(exclude, "exclude", audience, data, domains)
-        return serving.best_items(
-            self, audience, domains, k, fresh, candidates, exclude, exclude_seen
-        )
+        request = Request.read(self, users, k, domain, exclude_seen, candidates, exclude, history)
+        return to_table(data, *serving.best_items(self, request), request.domains, ("user", "item"))
 
     @on_snapshot
     def recommend_users(
@@ -242,7 +229,7 @@ class Recommender(Hooks, BaseEstimator):
         """
         data, code = self._fitted_data(), self._find_domain(domain)
         check_value("k", k, Count)
-        ids, codes = self._require_items(items, code)
+        ids, codes = read_items(items, code, data.catalogue)
         lists = serving.best_users(self, codes, code, k, exclude_seen)
         return to_table(data, ids, lists, [code], ("item", "user"))
 
@@ -297,7 +284,7 @@ class Recommender(Hooks, BaseEstimator):
             domain, rows = data.catalogue.find_domain(name), rows[items[rows] >= 0]
             users, owner = Ids.factorize("user", table["user"].iloc[rows])
             audience, span = Audience.of(users.values, data), data.span(domain)
-            counts[rows] = serving.Routes(self, domain, audience.codes).count_rivals(
+            counts[rows] = Routes(self, domain, audience.codes).count_rivals(
                 owner, items[rows] - span.start, data.seen[audience.seen_rows][:, span]
             )
         return pd.DataFrame(counts, columns=["above", "tied", "below"])
@@ -338,7 +325,7 @@ class Recommender(Hooks, BaseEstimator):
         check_value("k", k, Count)
         source = self._find_domain(domain)
         destination = source if to_domain is None else data.catalogue.find_domain(to_domain)
-        ids, codes = self._require_items(items, source)
+        ids, codes = read_items(items, source, data.catalogue)
         candidates = read_filter(candidates, "candidates", None, data, [destination])
         lists = serving.most_similar(self, codes, source, destination, k, candidates)
         return to_table(data, ids, lists, [destination], ("item", "similar_item"))
@@ -368,7 +355,7 @@ class Recommender(Hooks, BaseEstimator):
         check_value("k", k, Count | None)
         user_code = int(data.users.require([user])[0])
         item_code = int(data.catalogue.require_in(code, [item])[0])
-        if not serving.Users(self, code).known[user_code]:
+        if not Users(self, code).known[user_code]:
             raise ValueError(
                 f"Nothing links user {user!r} to this domain, so they get {self._fallback_answer} "
                 "and there is no personal score to explain."
@@ -377,17 +364,6 @@ class Recommender(Hooks, BaseEstimator):
         parts = parts[parts["contribution"] != 0]
         parts = parts.sort_values("contribution", ascending=False, kind="stable")
         return parts.iloc[:k].reset_index(drop=True)
-
-    def _fitted_data(self) -> Interactions:
-        if "data_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.data_
-
-    def _require_items(self, items: Any, domain: int) -> tuple[pd.Index, IntArray]:
-        """Return the distinct ids of known items in the fitted dtype, and their codes."""
-        catalogue = self.data_.catalogue
-        codes = catalogue.require_in(domain, catalogue.items[domain].select(items))
-        return catalogue.items[domain].decode(codes - catalogue.offsets[domain]), codes
 
     def _check_table(self, X: Table, y: Any = None, allow_empty: bool = False) -> pd.DataFrame:
         table = as_table(X, allow_empty=allow_empty)
@@ -450,7 +426,7 @@ class Recommender(Hooks, BaseEstimator):
         for name, rows in rows_by_domain(table, self._target()):
             domain = data.catalogue.find_domain(name)
             known, new = rows[items[rows] >= 0], rows[items[rows] < 0]
-            routes = serving.Routes(self, domain, users[known])
+            routes = Routes(self, domain, users[known])
             scores[known] = routes.pairs(items[known] - data.span(domain).start)
             scores[new] = self._score_unknown_item(users[new], domain)
             scores[rows] = self._to_scale(scores[rows], domain)
@@ -459,7 +435,7 @@ class Recommender(Hooks, BaseEstimator):
 
     def _fallback_scorer(self, domain: int) -> Scorer:
         """Return what ranks the users whom the model cannot score; their code may be -1."""
-        return self._remember(("fallback", domain), lambda: serving.popularity_scorer(self, domain))
+        return self._remember(("fallback", domain), lambda: popularity_scorer(self, domain))
 
     def _score_unknown_item(self, users: IntArray, domain: int) -> FloatArray:
         """Return what `predict` answers for an item that the model does not know."""

@@ -9,7 +9,6 @@ import pandas as pd
 
 from skcross._typing import BoolArray, IntArray
 from skcross.data import Catalogue, Ids, Interactions, as_table
-from skcross.data.ids import as_index
 from skcross.data.interactions import pair_matrix
 from skcross.data.rows import pair_keys, ranges
 from skcross.data.tables import is_table
@@ -20,7 +19,7 @@ from skcross.ranking import Eligible
 
 @dataclass(frozen=True)
 class Audience:
-    """The distinct users of one call, in the order asked.
+    """The users of one call, in the order asked.
 
     Attributes
     ----------
@@ -37,41 +36,36 @@ class Audience:
     seen_rows: IntArray
 
     @classmethod
-    def of(cls, users: Any, data: Interactions, history: pd.DataFrame | None = None) -> Self:
+    def of(cls, users: Any, data: Interactions, history: Any = None) -> Self:
         """Read `users`: one id, several, or ``None`` for all of `data` and `history`."""
         everyone = data.everyone
-        rows: IntArray
-        one = users[0] if isinstance(users, list) and len(users) == 1 else users
-        if type(one) in (int, str) and (rows := everyone.find([one]))[0] >= 0:
-            # One known user is the usual request, and needs none of pandas' conversions.
-            codes = rows if data.muted is None else data.users.find([one])
-            return cls(everyone.values[rows[0] : rows[0] + 1], codes, rows)
         if users is None and history is not None:
             users = everyone.extended(history["user"])
         if users is None:
             ids, rows = everyone.values, np.arange(len(everyone))
         else:
-            ids = everyone.select(users)
-            rows = everyone.encode(ids)
-            ids = everyone.decode(rows) if (rows >= 0).all() else everyone.conform(ids)
+            ids, rows = read_ids(users, everyone)
         return cls(ids, rows if data.muted is None else data.users.find(ids), rows)
+
+    @property
+    def is_anonymous(self) -> bool:
+        """Whether these are the visitors of sessions that name no user."""
+        return self.ids.dtype == object and len(self) > 0 and self.ids[0] is None
 
     def take(self, rows: IntArray) -> Self:
         """Return some of the users."""
         return type(self)(self.ids.take(rows), self.codes[rows], self.seen_rows[rows])
 
-    def find(self, table: pd.DataFrame, name: str, data: Interactions) -> IntArray:
-        """Return the place in the audience of each row's user, or -1."""
-        known = data.everyone.encode(
-            ids := as_index(table["user"])
-        )  # raises for ids of the wrong type
+    def find(self, ids: Any, name: str, data: Interactions) -> IntArray:
+        """Return the place in the audience of each of `ids`, or -1."""
+        known = data.everyone.encode(ids)  # raises for ids of the wrong type
         if len(self) == 1 and self.seen_rows[0] >= 0:  # spares a request a table of its ids
             places = np.where(known == self.seen_rows[0], 0, -1)
         else:
             places = Ids("user", self.ids).find(ids)
-        if len(table) and len(self) and max(known.max(), places.max()) < 0:
+        if len(ids) and len(self) and max(known.max(), places.max()) < 0:
             warn(
-                f"{name} has no effect: none of its users, such as {ids[:1].tolist()[0]!r}, "
+                f"{name} has no effect: none of its users, such as {next(iter(ids))!r}, "
                 "is known to the model or among those asked for. Check their ids."
             )
         return places
@@ -85,6 +79,25 @@ class Pairs(NamedTuple):
 
     users: IntArray | None
     items: IntArray
+
+
+def read_ids(given: Any, known: Ids) -> tuple[pd.Index, IntArray]:
+    """Return one id or several as distinct ids in the dtype of `known`, and their codes or -1."""
+    one = given[0] if isinstance(given, list) and len(given) == 1 else given
+    one = int(one) if isinstance(one, np.integer) else one
+    # One known id is the usual request, and needs none of pandas' conversions.
+    if type(one) in (int, str) and (codes := known.find([one]))[0] >= 0:
+        return known.values[codes[0] : codes[0] + 1], codes
+    codes = known.encode(ids := known.select(given))
+    return known.decode(codes) if (codes >= 0).all() else known.conform(ids), codes
+
+
+def read_items(given: Any, domain: int, catalogue: Catalogue) -> tuple[pd.Index, IntArray]:
+    """Do as `read_ids` for items of one domain, which must all be known."""
+    ids, codes = read_ids(given, catalogue.items[domain])
+    if codes.min(initial=0) < 0:
+        catalogue.require_in(domain, ids)
+    return ids, codes + catalogue.offsets[domain]
 
 
 def read_domains(names: Any, default: Hashable | None, catalogue: Catalogue) -> list[int]:
@@ -113,7 +126,7 @@ def read_filter(
     if table is not None and "user" in table.columns:
         if audience is None:
             raise ValueError(f"These {name} are items, so they take no 'user' column.")
-        users = np.tile(audience.find(table, name, data), len(items))
+        users = np.tile(audience.find(table["user"], name, data), len(items))
         kept = (users >= 0) & (items.ravel() >= 0)
         return Pairs(users[kept], items.ravel()[kept])
     return Pairs(None, items[items >= 0])
@@ -155,7 +168,7 @@ def find_eligible(
         only = pair_matrix(*candidates, (n_users, data.n_items))[:, span]  # type: ignore[arg-type]
     keys = []
     for users, items in excluded:
-        if users is None:
+        if users is None or n_users == 1:
             allowed &= ~_mask(items, span)
         else:
             keys.append(pair_keys(users, items))

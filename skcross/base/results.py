@@ -29,23 +29,34 @@ def to_table(
     names: tuple[str, str],
 ) -> pd.DataFrame:
     """Return ``*names, domain, score, rank``. Over several domains, items are catalogue codes."""
-    catalogue, filled = data.catalogue, lists.items >= 0
-    owner, place = filled.nonzero()
-    # Full lists, the usual case, become columns without a copy.
-    kept = slice(None) if len(owner) == filled.size else filled.ravel()
-    codes = lists.items.ravel()[kept]
+    return _frame(to_columns(data, owners, lists, domains, names[1]), _headings(names))
+
+
+def to_columns(
+    data: Interactions, owners: pd.Index, lists: Lists, domains: Sequence[int], listed: str = "item"
+) -> list[Any]:
+    """Return the columns of `to_table` as arrays, for lists of items or of users."""
+    catalogue, (n_lists, k) = data.catalogue, lists.items.shape
+    codes, scores = lists.items.ravel(), lists.scores.ravel()
+    owner, rank = np.arange(n_lists).repeat(k), np.arange(1, k + 1)[None].repeat(n_lists, 0).ravel()
+    if codes.min(initial=0) < 0:
+        codes, scores, owner, rank = (each[codes >= 0] for each in (codes, scores, owner, rank))
     if len(domains) > 1:
         entries = _take(as_index(catalogue.decode(codes)["item"]), np.arange(len(codes)))
         domain = catalogue.item_domain[codes]
     else:
-        ids = data.users if names[1] == "user" else catalogue.items[domains[0]]
+        ids = data.users if listed == "user" else catalogue.items[domains[0]]
         entries, domain = _take(ids.values, codes), np.full(len(codes), domains[0])
-    columns = _take(owners, owner), entries, _take(catalogue.domains.values, domain)
-    return _frame([*columns, lists.scores.ravel()[kept], place + 1], _headings(names))
+    return [_take(owners, owner), entries, _take(catalogue.domains.values, domain), scores, rank]
 
 
 def _take(ids: pd.Index, codes: IntArray) -> Any:
-    return ids.values[codes] if isinstance(ids.dtype, np.dtype) else ids.array.take(codes)
+    dtype = ids.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind not in "mM":
+        return ids.values.take(codes)
+    if isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow":
+        return dtype.__from_arrow__(ids.array.__arrow_array__().take(codes))  # in half the time
+    return ids.array.take(codes)
 
 
 @cache

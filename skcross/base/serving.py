@@ -1,24 +1,23 @@
-"""Answer coded requests, scoring each user by their history, their training or the fallback."""
+"""Turn coded requests into lists."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import gen_batches
 
-from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.base.fallback import PopularityScorer
-from skcross.base.history import History
+from skcross._typing import IntArray
+from skcross.base.history import read_history
 from skcross.base.hooks import Hooks
-from skcross.base.request import Audience, Pairs, find_eligible
-from skcross.base.results import to_table
-from skcross.data import Interactions
+from skcross.base.request import Audience, Pairs, find_eligible, read_domains, read_filter
+from skcross.base.routes import History, Routes, Users
+from skcross.data.rows import Rows
 from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
-from skcross.ranking import BlockScorer, Eligible, Lists, Scorer
+from skcross.parameters import Count, check_value
+from skcross.ranking import BlockScorer, Eligible, Lists
 
 if TYPE_CHECKING:
     from skcross.base.recommender import Recommender
@@ -27,170 +26,98 @@ _PAIRS_PER_BLOCK = 2**21
 _BYTES_PER_ROW = 80  # of a result table, at the peak of building it
 
 
-class Users:
-    """Some users as a fitted model sees them in one domain.
+class Request(NamedTuple):
+    """The arguments of ``recommend``, checked and coded."""
 
-    This is how an estimator uses another one on codes, as a retriever or as a feature.
+    audience: Audience
+    k: int
+    domains: list[int]
+    exclude_seen: bool
+    candidates: Pairs | None
+    exclude: Pairs | None
+    history: Rows | None
 
-    Parameters
-    ----------
-    model : Recommender
-        The fitted model.
-    domain : int
-        The domain's code.
-    rows : Interactions, optional
-        The users with all their rows, on the model's catalogue. By default the trained users.
-
-    Attributes
-    ----------
-    state : object
-        What the model makes of the rows.
-    known : ndarray of bool
-        Which users the model can score. A last, False entry serves the code -1.
-    """
-
-    def __init__(self, model: Hooks, domain: int, rows: Interactions | None = None) -> None:
-        self.model, self.domain = model, domain
-        trained = model.data_
-        if rows is None or rows is trained:
-            self.state = model._trained_state(domain)
-            self.known = model._remember(("known", domain), lambda: self._find_known(trained))
-        else:
-            rows = rows if rows.trained is trained else replace(rows, trained=trained)
-            self.state = model._user_state(rows, domain)
-            self.known = self._find_known(rows)
+    @classmethod
+    def read(
+        cls,
+        model: Hooks,
+        users: Any,
+        k: int,
+        domain: Any,
+        exclude_seen: bool,
+        candidates: Any,
+        exclude: Any,
+        history: Any,
+    ) -> Self:
+        """Read the arguments as the caller gave them."""
+        data = model.data_
+        check_value("k", k, Count)
+        domains = read_domains(domain, model._target(), data.catalogue)
+        audience, history = read_history(model, history, users, domains)
+        candidates = read_filter(candidates, "candidates", audience, data, domains)
+        exclude = read_filter(exclude, "exclude", audience, data, domains)
+        return cls(audience, k, domains, exclude_seen, candidates, exclude, history)
 
     @property
-    def scorer(self) -> Scorer:
-        """What scores the known users, by their codes in `rows`."""
-        return self.model._user_scorer(self.state, self.domain)
+    def kind(self) -> Hashable:
+        """What requests must share to be joined. They must also have no filters."""
+        columns = self.history and (*self.history, self.audience.is_anonymous)
+        return self.k, tuple(self.domains), self.exclude_seen, columns
 
-    def _find_known(self, rows: Interactions) -> BoolArray:
-        return np.append(self.model._serves(rows, self.state, self.domain), False)
+    @classmethod
+    def join(cls, requests: Sequence[Self]) -> Self:
+        """Make one request of several of one `kind`. A user may then come more than once."""
+        first, audiences = requests[0], [each.audience for each in requests]
+        if len(requests) == 1:
+            return first
+        ids = [one for each in audiences for one in each.ids.tolist()]
+        audience = Audience(
+            pd.Index(ids, dtype=object, tupleize_cols=False),
+            np.concatenate([each.codes for each in audiences]),
+            np.concatenate([each.seen_rows for each in audiences]),
+        )
+        if first.history is None:
+            return first._replace(audience=audience)
+        starts = accumulate(map(len, audiences), initial=0)
+        parts = [
+            each.history | {"user": each.history["user"] + start}
+            for each, start in zip(requests, starts, strict=False)
+            if each.history is not None
+        ]
+        history = {name: np.concatenate([part[name] for part in parts]) for name in first.history}
+        return first._replace(audience=audience, history=history)
 
 
-class Routes:
-    """Some users of one domain, in groups that each have their own scorer.
+def best_items(model: "Recommender", request: Request) -> tuple[pd.Index, Lists]:
+    """Return the ids of users and their lists, and warn of those who got the fallback.
 
-    Parameters
-    ----------
-    model : Recommender
-        The fitted model.
-    domain : int
-        The domain's code.
-    users : ndarray
-        The users' codes, or -1.
-    history : History, optional
-        Their fresh rows.
-
-    Attributes
-    ----------
-    unknown : ndarray of bool
-        Which users get the fallback.
+    Over several domains, the items are catalogue codes.
     """
-
-    def __init__(
-        self, model: "Recommender", domain: int, users: IntArray, history: History | None = None
-    ) -> None:
-        self.unknown = np.ones(len(users), dtype=bool)
-        self._groups: list[tuple[IntArray, Scorer, IntArray]] = []
-        if history is not None and history.rows is not None:
-            self._route(Users(model, domain, history.rows), history.codes)
-        if (self.unknown & (users >= 0)).any():
-            self._route(Users(model, domain), users)
-        if len(rest := np.flatnonzero(self.unknown)):
-            self._groups.append((rest, model._fallback_scorer(domain), users[rest]))
-
-    def _route(self, users: Users, codes: IntArray) -> None:
-        if len(served := np.flatnonzero(self.unknown & users.known[codes])):
-            self._groups.append((served, users.scorer, codes[served]))
-            self.unknown[served] = False
-
-    def __iter__(self) -> Iterator[tuple[IntArray, Scorer, IntArray]]:
-        return iter(self._groups)
-
-    def top_k(self, eligible: Eligible, k: int) -> Lists:
-        """Return each user's best `k` eligible items."""
-        n_users = len(self.unknown)
-        k = list_length(n_users, eligible, k)
-        if len(self._groups) == 1:
-            _, scorer, codes = self._groups[0]
-            return scorer.top_k(codes, eligible, k)
-        lists = Lists.empty(n_users, k)
-        for served, scorer, codes in self:
-            lists.items[served], lists.scores[served] = scorer.top_k(
-                codes, eligible.take(served), k
-            )
-        return lists
-
-    def pairs(self, items: IntArray) -> FloatArray:
-        """Return each user's score for one item, numbered within the domain."""
-        scores = np.empty(len(items))
-        for served, scorer, codes in self:
-            scores[served] = scorer.pairs(codes, items[served])
-        return scores
-
-    def count_rivals(self, rows: IntArray, items: IntArray, seen: sparse.csr_array) -> IntArray:
-        """Count the other unseen items above, level with and below distinct (row, item) pairs."""
-        numbers = np.arange(1, len(rows) + 1)
-        wanted = sparse.csr_array((numbers, (rows, items)), shape=seen.shape)
-        counts = np.empty((len(rows), 3), dtype=np.int64)
-        for served, scorer, codes in self:
-            pairs = wanted[served]
-            counts[pairs.data - 1] = scorer.count_rivals(codes, pairs, seen[served])
-        return counts
-
-
-def tie_rank(model: Hooks, domain: int) -> IntArray:
-    """Return the order in which `model` breaks ties in `domain`."""
-    return model._remember(("tie_rank", domain), lambda: model._tie_rank(domain).astype(np.int32))
-
-
-def popularity_scorer(model: Hooks, domain: int) -> Scorer:
-    """Return the fallback of a ranking model."""
-    users, usual = Users(model, domain), None
-    if len(known := np.flatnonzero(users.known)):
-        sample = known[:: -(-len(known) // model.settings_["scale_users"])]
-        blocks = (users.scorer.block(sample[rows]) for rows in gen_batches(len(sample), 16))
-        usual = sum(block.sum(axis=0, dtype=np.float64) for block in blocks) / len(sample)
-    return PopularityScorer(model._popularity(domain), usual)  # type: ignore[arg-type]
-
-
-def best_items(
-    model: "Recommender",
-    audience: Audience,
-    domains: Sequence[int],
-    k: int,
-    history: History | None,
-    candidates: Pairs | None,
-    exclude: Pairs | None,
-    exclude_seen: bool,
-) -> pd.DataFrame:
-    """Return the table of the audience's lists, and warn of those who got the fallback."""
-    data, parts = model.data_, []
+    audience, k, domains, exclude_seen, candidates, exclude, fresh = request
+    data, history = model.data_, History.of(model, audience, fresh)
     seen_rows = audience.seen_rows if exclude_seen else np.full(len(audience), -1)
     excluded = [] if exclude is None else [exclude]
-    if exclude_seen and history is not None:
-        excluded.append(history.pairs)
-    offered = (
-        None if candidates is None or candidates.users is None else np.unique(candidates.users)
-    )
-    if offered is not None:  # The others cost nothing.
-        audience = audience.take(offered)
-        history = history and replace(history, codes=history.codes[offered])
+    if exclude_seen and fresh is not None:
+        excluded.append(Pairs(fresh["user"], fresh["item"]))
 
-    unknown = np.zeros(len(audience), dtype=bool)
+    offered = None
+    if candidates is not None and candidates.users is not None:  # The other users cost nothing.
+        audience = audience.take(offered := np.unique(candidates.users))
+        history = history and history.take(offered)
+
+    parts, unknown = [], np.zeros(len(audience), dtype=bool)
     for domain in domains:
         ties = tie_rank(model, domain)
         eligible = find_eligible(data, domain, ties, seen_rows, candidates, excluded)
+        eligible = eligible if offered is None else eligible.take(offered)
         routes = Routes(model, domain, audience.codes, history)
-        items, scores = routes.top_k(eligible if offered is None else eligible.take(offered), k)
+        items, scores = routes.top_k(eligible, _list_length(len(audience), eligible, k))
         parts.append(Lists(items, model._to_scale(scores, domain)))
         unknown |= routes.unknown
-    warn_of_unknown_users(int(unknown.sum()), model._fallback_answer)
-    offsets = data.catalogue.offsets
-    lists = parts[0] if len(parts) == 1 else Lists.merge(parts, offsets[list(domains)].tolist(), k)
-    return to_table(data, audience.ids, lists, domains, ("user", "item"))
+    warn_of_unknown_users(int(np.count_nonzero(unknown)), model._fallback_answer)
+    if len(parts) == 1:
+        return audience.ids, parts[0]
+    return audience.ids, Lists.merge(parts, data.catalogue.offsets[domains].tolist(), k)
 
 
 def best_users(
@@ -225,14 +152,19 @@ def most_similar(
     data, itself = model.data_, Pairs(np.arange(len(items)), items)
     nobody, ties = np.full(len(items), -1), tie_rank(model, domain)
     eligible = find_eligible(data, domain, ties, nobody, candidates, [itself])
-    k = list_length(len(items), eligible, k)
+    k = _list_length(len(items), eligible, k)
     lists = model._item_scorer(source, domain).top_k(items - data.span(source).start, eligible, k)
     # From a score of 0 on, a list would hold items that nothing relates, in an arbitrary order.
     lists.items[np.logical_or.accumulate(lists.scores == 0, axis=1)] = -1
     return lists
 
 
-def list_length(n_lists: int, eligible: Eligible, k: int) -> int:
+def tie_rank(model: Hooks, domain: int) -> IntArray:
+    """Return the order in which `model` breaks ties in `domain`."""
+    return model._remember(("tie_rank", domain), lambda: model._tie_rank(domain).astype(np.int32))
+
+
+def _list_length(n_lists: int, eligible: Eligible, k: int) -> int:
     """Cut `k` to the longest list that is possible, and refuse a result that cannot be held."""
     k = min(int(k), int(np.count_nonzero(eligible.allowed)))
     if eligible.only is not None:

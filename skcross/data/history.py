@@ -8,7 +8,9 @@ from skcross._typing import FloatArray, IntArray
 from skcross.data.events import Events, event_order
 from skcross.data.ids import Ids
 from skcross.data.interactions import Interactions
-from skcross.data.rows import Rows, concatenate, merge_repeats, ranges, select
+from skcross.data.rows import Rows, concatenate, merge_repeats, pair_keys, ranges, select
+
+_NO_ROWS = (np.empty(0, dtype=np.int32),) * 2
 
 
 def append_history(
@@ -19,10 +21,12 @@ def append_history(
     weight: FloatArray | None = None,
     columns: Rows | None = None,
     details: Collection[str] = (),
+    cancelled: IntArray | None = None,
 ) -> Interactions:
     """Return the fresh rows of `users` with their training rows, on the trained catalogue.
 
     `weight` is in the unit of `trained`. A user's fresh events follow their training events.
+    The training rows whose `pair_keys` are `cancelled` are left out.
     """
     if weight is None:
         weight = np.full(len(item), trained.row_weight / trained.weight_unit)
@@ -31,10 +35,14 @@ def append_history(
     if "time" in fresh:
         fresh = select(fresh, event_order(fresh["user"], fresh["time"]))
     previous = trained.users.find(users.values)
+    is_any_known = previous.max(initial=-1) >= 0
 
     def after_training(starts: IntArray, old: Rows, names: Collection[str]) -> Rows:
-        positions, owner = ranges(starts, previous)
-        return concatenate(select(old, positions) | {"user": owner}, fresh, names)
+        positions, owner = ranges(starts, previous) if is_any_known else _NO_ROWS
+        rows = select(old, positions) | {"user": owner}
+        if cancelled is not None:
+            rows = select(rows, ~np.isin(pair_keys(owner, rows["item"]), cancelled))
+        return concatenate(rows, fresh, names)
 
     events = None
     if "events" in details and (log := trained.events) is not None:

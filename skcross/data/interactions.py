@@ -237,10 +237,11 @@ class Interactions(CachesProperties):
     @cached_property
     def seen(self) -> sparse.csr_array:
         """The pairs of any weight, for `everyone`; a last, empty row serves the code -1."""
-        user, item = self.user, self.item
-        if self.muted is not None:
-            user = np.r_[self.everyone.encode(self.users.values)[user], self.muted.user]
-            item = np.r_[item, self.muted.item]
+        if self.muted is None:
+            starts = np.append(self.matrix.indptr, len(self))
+            return sorted_rows(np.ones(len(self), dtype=bool), self.item, starts, self.n_items)
+        user = np.r_[self.everyone.encode(self.users.values)[self.user], self.muted.user]
+        item = np.r_[self.item, self.muted.item]
         return pair_matrix(user, item, (len(self.everyone) + 1, self.n_items))
 
     def is_member(self, domain: int) -> BoolArray:
@@ -250,15 +251,19 @@ class Interactions(CachesProperties):
     def reaches(self, domain: int) -> BoolArray:
         """Tell which users have a row in `domain`, or in one that shared users link to it."""
         group = self.training._domain_groups
-        return (
-            np.bincount(self.user[(group == group[domain])[self.domain]], minlength=self.n_users)
-            > 0
-        )
+        user = self.user[(group == group[domain])[self.domain]] if group.any() else self.user
+        reaches = np.zeros(self.n_users, dtype=bool)
+        reaches[user] = True
+        return reaches
 
     @cached_property
     def _domain_groups(self) -> IntArray:
-        is_active = self.activity.astype(bool)
-        return connected_components(is_active.T @ is_active, directed=False)[1]
+        """Label the sets of domains that users link, by where a user's rows change domain."""
+        domain = self.catalogue.item_domain.take(self.item)
+        steps = np.flatnonzero(domain[1:] != domain[:-1])
+        steps = steps[self.user[steps] == self.user[steps + 1]]
+        links = pair_matrix(domain[steps], domain[steps + 1], (self.n_domains,) * 2)
+        return connected_components(links, directed=False)[1]
 
     def find_pairs(self, user: IntArray, item: IntArray) -> IntArray:
         """Return the row of each pair of codes, or -1."""

@@ -5,53 +5,40 @@ is what the event loop had read by the time that it came to the first.
 """
 
 import asyncio
-from collections.abc import Callable
-from itertools import groupby
-from operator import itemgetter
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
 
+from skcross.base.serving import Request
 from skcross.service.model import Rows, ServedModel
-from skcross.service.schemas import RecommendRequest
 
 _MOST_REQUESTS = 64
 
-Batch = list[tuple[list[Any], "asyncio.Future[Rows | None]"]]
+Batch = list[tuple[Request, "asyncio.Future[Rows | None]"]]
 
 
 class Batcher:
-    """Joins requests that differ only in their users."""
+    """Joins requests that differ only in their users and histories."""
 
-    def __init__(self, answer: Callable[[ServedModel, RecommendRequest], Rows]) -> None:
+    def __init__(self, answer: Callable[[ServedModel, list[Request]], list[Rows]]) -> None:
         self._answer = answer
-        self._open: dict[tuple[Any, ...], Batch] = {}
+        self._open: dict[Hashable, Batch] = {}
 
-    async def recommend(self, model: ServedModel, request: RecommendRequest) -> Rows | None:
-        """Return the request's rows, or None if it must be answered alone."""
-        read, own_items = model.readers["user"], (request.candidates, request.exclude)
-        if request.history is not None or own_items != (None, None):
-            return None
-        users = list(dict.fromkeys(read(request.users)))
-        if read.kind not in (int, str) or any(type(user) is not read.kind for user in users):
-            return None
-        loop = asyncio.get_running_loop()
-        key = model, repr(request.domain), request.k, request.exclude_seen
+    def submit(self, model: ServedModel, request: Request) -> "asyncio.Future[Rows | None]":
+        """Promise the request's rows, or None if it must be answered alone."""
+        loop, key = asyncio.get_running_loop(), (model, request.kind)
         batch = self._open.get(key)
         if batch is None or len(batch) == _MOST_REQUESTS:
             batch = self._open[key] = []
-            loop.call_soon(self._run, key, batch, request)
-        batch.append((users, future := loop.create_future()))
-        return await future
+            loop.call_soon(self._run, model, key, batch)
+        batch.append((request, future := loop.create_future()))
+        return future
 
-    def _run(self, key: tuple[Any, ...], batch: Batch, first: RecommendRequest) -> None:
+    def _run(self, model: ServedModel, key: Hashable, batch: Batch) -> None:
         self._open.pop(key, None)
-        everyone = [user for users, _ in batch for user in users]
+        answers: Sequence[Rows | None]
         try:
-            rows = self._answer(key[0], first.model_copy(update={"users": everyone}))
-            lists = {user: list(own) for user, own in groupby(rows, itemgetter("user"))}
+            answers = self._answer(model, [request for request, _ in batch])
         except Exception:  # Alone, only the requests that caused it will fail.
-            lists = None
-        for users, future in batch:
+            answers = [None] * len(batch)
+        for (_, future), rows in zip(batch, answers, strict=True):
             if not future.cancelled():
-                future.set_result(
-                    None if lists is None else [row for u in users for row in lists.get(u, ())]
-                )
+                future.set_result(rows)

@@ -1,12 +1,19 @@
 """A loaded model that takes requests, and gives rows for JSON."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from skcross.base import Recommender
+from skcross.base.history import ID_COLUMNS, IdLists
+from skcross.base.results import to_columns
+from skcross.base.serving import Request, best_items
 from skcross.exceptions import expecting_unknown_users
 from skcross.nesting import recommend, unwrap
 from skcross.service.ids import IdReader
@@ -30,8 +37,10 @@ class ServedModel:
 
     def __init__(self, estimator: Any, saved_at: float) -> None:
         self.estimator, self.saved_at = estimator, saved_at
-        _, self.model = unwrap(estimator)
+        self._steps, self.model = unwrap(estimator)
         check_is_fitted(self.model)
+        # A wrapper has a `recommend` of its own, which takes and gives tables.
+        self._is_wrapper = type(self.model).recommend is not Recommender.recommend
         data = self.model.data_
         self.readers = {
             "user": IdReader(data.everyone),
@@ -41,6 +50,29 @@ class ServedModel:
         with expecting_unknown_users():
             self._warm_up()
 
+    def read(self, request: RecommendRequest) -> Request | None:
+        """Check and code a request that may be answered together with others."""
+        if request.candidates is not None or request.exclude is not None:
+            return None
+        history = self._history(request)
+        if history is not None and (
+            self._is_wrapper or (self._steps and isinstance(history, dict))
+        ):
+            return None
+        if isinstance(history, dict):
+            is_plain = history.keys() <= ID_COLUMNS and not any(None in v for v in history.values())
+            history = IdLists(history) if is_plain else _as_table(history)
+        users, domain = self.readers["user"](request.users), self.readers["domain"](request.domain)
+        return Request.read(
+            self.model, users, request.k, domain, request.exclude_seen, None, None, history
+        )
+
+    def answer(self, requests: Sequence[Request]) -> list[Rows]:
+        """Return the rows of each of some coded requests of one kind, by one call of the model."""
+        joined = Request.join(requests)
+        lists = iter(self._wrapper_lists(joined) if self._is_wrapper else self._lists(joined))
+        return [[row for own in islice(lists, len(r.audience)) for row in own] for r in requests]
+
     def recommend(self, request: RecommendRequest) -> Rows:
         """Return the rows of `skcross.recommend`."""
         lists = recommend(
@@ -49,9 +81,9 @@ class ServedModel:
             request.k,
             domain=self.readers["domain"](request.domain),
             exclude_seen=request.exclude_seen,
-            candidates=self._items(request.candidates, "candidates"),
-            exclude=self._items(request.exclude, "exclude"),
-            history=self._history(request),
+            candidates=_as_table(self._items(request.candidates, "candidates")),
+            exclude=_as_table(self._items(request.exclude, "exclude")),
+            history=_as_table(self._history(request)),
         )
         return _rows(lists)
 
@@ -64,9 +96,26 @@ class ServedModel:
             request.k,
             domain=self.readers["domain"](request.domain),
             to_domain=self.readers["domain"](request.to_domain),
-            candidates=self._items(request.candidates, "candidates"),
+            candidates=_as_table(self._items(request.candidates, "candidates")),
         )
         return _rows(lists)
+
+    def _lists(self, request: Request) -> Iterable[Rows]:
+        users, lists = best_items(self.model, request)
+        columns = to_columns(self.model.data_, users, lists, request.domains)
+        rows = (
+            {"user": user, "item": item, "domain": domain, "score": score, "rank": rank}
+            for user, item, domain, score, rank in zip(*(c.tolist() for c in columns), strict=True)
+        )
+        return [list(islice(rows, length)) for length in (lists.items >= 0).sum(axis=1).tolist()]
+
+    def _wrapper_lists(self, request: Request) -> Iterable[Rows]:
+        users = request.audience.ids.tolist()
+        names = self.model.data_.catalogue.domains.decode(request.domains).tolist()
+        options = {"domain": names if names[1:] else names[0], "exclude_seen": request.exclude_seen}
+        rows = _rows(self.model.recommend(users, request.k, **options))
+        by_user = {user: list(own) for user, own in groupby(rows, itemgetter("user"))}
+        return [by_user.get(user, []) for user in users]
 
     def _history(self, request: RecommendRequest) -> Any:
         if request.users is not None and not request.history:
@@ -74,7 +123,7 @@ class ServedModel:
         return self._items(request.history, "history")
 
     def _items(self, given: list[Any] | None, name: str) -> Any:
-        """Return a list of ids as a list, and a list of rows as a table."""
+        """Return a list of ids as a list, and a list of rows as a dict of columns."""
         if given is None or not any(isinstance(row, Pair) for row in given):
             return self.readers["item"](given)
         if not all(isinstance(row, Pair) for row in given):
@@ -84,7 +133,7 @@ class ServedModel:
             cells = [getattr(row, column) for row in given]
             if any(cell is not None for cell in cells):
                 columns[column] = self.readers[column](cells) if column in self.readers else cells
-        return pd.DataFrame(columns)
+        return columns
 
     def _warm_up(self) -> None:
         """Compile the kernels and build the caches now, so that no client waits for them."""
@@ -96,6 +145,7 @@ class ServedModel:
                 continue
             for some in (users, users[:1]):
                 recommend(self.estimator, some, domain=domain)
+            recommend(self.estimator, domain=domain, history=[])  # the list of unknown users
             item = items.values[:1].tolist()
             visit = pd.DataFrame({"user": users[0], "item": item, "domain": domain})
             # Not every model takes a history, or has similar items.
@@ -103,6 +153,10 @@ class ServedModel:
                 recommend(self.estimator, users[:1], domain=domain, history=visit)
             with suppress(AttributeError, ValueError):
                 self.model.similar_items(item, domain=domain)
+
+
+def _as_table(items: Any) -> Any:
+    return pd.DataFrame(items) if isinstance(items, dict) else items
 
 
 def _rows(lists: pd.DataFrame) -> Rows:

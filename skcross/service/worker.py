@@ -11,13 +11,15 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from skcross.service.batching import Batcher
 from skcross.service.model import Rows
 from skcross.service.monitoring import counting_unknown_users
 from skcross.service.publishing import POLL_SECONDS, Publication, logger, version_of
 from skcross.service.schemas import RecommendRequest, SimilarRequest
+
+T = TypeVar("T")
 
 # A larger request goes to a thread, so that it does not hold up the quick ones.
 _QUICK_LISTS, _QUICK_ROWS = 16, 1000
@@ -34,7 +36,7 @@ class Worker:
         gc.freeze()  # Scanning the libraries' objects would stall a request now and then.
         self._publication, self._version = publication, version_of(publication.model)
         self.model = publication.open(publication.model)
-        self._batcher = Batcher(lambda model, request: _call(model.recommend, request)[0])
+        self._batcher = Batcher(lambda model, requests: _call(model.answer, requests)[0])
         self._thread = ThreadPoolExecutor(1)
         threading.Thread(target=self._follow, daemon=True).start()
 
@@ -43,8 +45,9 @@ class Worker:
         model, n_lists = self.model, len(request.users or [None])
         if not _is_quick(n_lists, request.k, request.history, request.candidates, request.exclude):
             return await self._aside(model.recommend, request)
-        if (rows := await self._batcher.recommend(model, request)) is not None:
-            return rows, []
+        coded, held = _call(model.read, request)
+        if coded is not None and (rows := await self._batcher.submit(model, coded)) is not None:
+            return rows, held
         return _call(model.recommend, request)
 
     async def similar(self, request: SimilarRequest) -> tuple[Rows, list[str]]:
@@ -80,7 +83,7 @@ def _is_quick(n_lists: int, k: int, *given: list[Any] | None) -> bool:
     return n_lists <= _QUICK_LISTS and n_rows <= _QUICK_ROWS
 
 
-def _call(method: Callable[[Any], Rows], request: Any) -> tuple[Rows, list[str]]:
+def _call(method: Callable[[Any], T], request: Any) -> tuple[T, list[str]]:
     held: list[str] = []
     token = _warnings.set(held)
     try:

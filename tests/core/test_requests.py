@@ -53,6 +53,42 @@ def test_a_session_passes_through_a_pipeline(interactions):
     assert len(skcross.recommend(pipeline, history=[3, 5], domain="music")) == 10
 
 
+class PickyNextItem(skcross.NextItem):
+    min_rating = "auto"
+
+
+@pytest.mark.parametrize(
+    "model", [PickyNextItem(), make_pipeline(MinRating(3), skcross.EASE())], ids=["own", "filter"]
+)
+def test_a_dislike_in_a_history_takes_back_a_trained_liking(model, interactions):
+    lone = pd.DataFrame({"user": -7, "item": [3], "domain": "book", "rating": 5, "time": 0})
+    own = lone.loc[[0, 0, 0]].assign(user=-8, item=[3, 5, 8])
+    model.fit(pd.concat([interactions[lone.columns], lone, own]))
+
+    def lists(user, history):
+        found = skcross.recommend(model, user, 20, domain="music", history=history)
+        return found[["item", "score"]]
+
+    dislike = lone.assign(rating=1).drop(columns="user")
+    pd.testing.assert_frame_equal(lists(-8, dislike), lists(None, own[1:].drop(columns="user")))
+    pd.testing.assert_frame_equal(lists(-7, dislike), lists(None, []))
+    pd.testing.assert_frame_equal(lists(-8, dislike.assign(item=9)), lists(-8, None))
+    assert not lists(-8, dislike).equals(lists(-8, None))
+    assert (
+        3 not in skcross.recommend(model, -8, 1000, domain="book", history=dislike)["item"].values
+    )
+
+
+def test_a_rating_without_a_domain_goes_by_the_scale_of_its_item():
+    X = pd.DataFrame({"user": [1, 1, 1, 1, 2, 2], "item": list("abyzay"), "domain": list("ppqqpq")})
+    model = PickyNextItem().fit(X.assign(rating=[5, 4, 10, 9, 1, 2]))
+    visit = pd.DataFrame({"item": ["y"], "rating": 4})
+    pd.testing.assert_frame_equal(
+        model.recommend(history=visit, domain="p"),
+        model.recommend(history=visit.assign(domain="q"), domain="p"),
+    )
+
+
 def test_a_rating_model_asks_for_the_ratings_of_a_session(interactions):
     with pytest.raises(ValueError, match="'rating' column"):
         Bias().fit(interactions).recommend(history=[3], domain="book")

@@ -8,6 +8,7 @@ import pytest
 
 import skcross
 from skcross.data import Ids
+from skcross.exceptions import expecting_unknown_users
 
 pytest.importorskip("starlette")
 
@@ -72,14 +73,41 @@ def test_ids_take_the_known_type(known, given, expected):
     assert repr(IdReader(Ids("user", pd.Index(known)))(given)) == repr(expected)
 
 
-def test_requests_that_arrive_together_share_a_call_unless_they_differ():
-    model, calls = ServedModel(skcross.Popularity().fit(X), 0), []
-    asked = [{"users": [3, 1]}, {"users": 1}, {"users": 2, "k": 1}, {"users": 2, "domain": "none"}]
-    requests = [RecommendRequest(**each) for each in [*asked, {"users": "guest"}]]
+def together(model, asked):
+    """Return the answers to requests that arrive at once, and the size of each batch."""
+    sizes = []
 
-    async def together():
-        batcher = Batcher(lambda model, request: calls.append(0) or model.recommend(request))
-        return await asyncio.gather(*(batcher.recommend(model, each) for each in requests))
+    async def submit():
+        batcher = Batcher(lambda model, batch: sizes.append(len(batch)) or model.answer(batch))
+        return await asyncio.gather(*(batcher.submit(model, model.read(each)) for each in asked))
 
-    assert asyncio.run(together()) == [*map(model.recommend, requests[:3]), None, None]
-    assert len(calls) == 3
+    return asyncio.run(submit()), sizes
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, skcross.SingleDomain])
+def test_requests_that_arrive_together_share_a_call_unless_they_differ(wrap):
+    model = ServedModel(wrap(skcross.Popularity()).fit(X), 0)
+    asked = [{"users": [3, 1]}, {"users": 1}, {"users": 9}, {"users": []}, {"users": 2, "k": 1}]
+    requests = [RecommendRequest(**each) for each in asked]
+    with expecting_unknown_users():
+        assert together(model, requests) == ([*map(model.recommend, requests)], [4, 1])
+
+
+@pytest.mark.parametrize("kind", [skcross.ALS, skcross.NextItem, skcross.Random])
+def test_sessions_that_share_a_call_stay_apart(kind, interactions):
+    model = ServedModel(kind().fit(interactions), 0)
+    visits = [[3, 5], [5], [], [8, 3, 1], [10**6]]
+    dated = [[{"item": i, "domain": "book", "time": 9e9 - i} for i in v] for v in visits[:2]]
+    asked = [{"history": visit} for visit in visits + dated]
+    asked += [{"users": user, "history": visit} for user in (0, -1) for visit in visits[:2]]
+    requests = [RecommendRequest(**each, domain="music") for each in asked]
+    with pytest.warns(UserWarning, match="knows none"), expecting_unknown_users():
+        alone, (joined, sizes) = [*map(model.recommend, requests)], together(model, requests)
+    assert joined == alone
+    assert max(sizes) >= len(visits)
+
+
+def test_a_request_that_fails_its_batch_sends_the_others_back():
+    model = ServedModel(skcross.Popularity().fit(X), 0)
+    model.answer = lambda batch: 1 / 0
+    assert together(model, [RecommendRequest(users=1)] * 2) == ([None, None], [2])

@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.base import clone
 
 from skcross._typing import BoolArray, IntArray
-from skcross.base.history import NOBODYS_ID as NOBODYS_ID
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.scores import Table, TableScores
 from skcross.compose.auto.target import Target
@@ -20,7 +19,7 @@ from skcross.data.ids import as_column
 from skcross.data.rows import Rows, pair_keys, ranges, select
 from skcross.exceptions import expecting_unknown_users
 from skcross.linalg.products import parts
-from skcross.nesting import innermost, recommend
+from skcross.nesting import ANONYMOUS, innermost, recommend
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +72,9 @@ class ExtraEstimator:
         fresh = select(rows, ~is_old & self.takes_history_)
         asked = np.union1d(owner, fresh["user"])[: len(query) * self.has_domain_]
         # One call can give a user only one history, and validation asks with several.
-        turns = pd.Series(asked).groupby(query.users[asked]).cumcount().to_numpy()
+        turns = (
+            pd.Series(asked).groupby(ids[asked], observed=True, sort=False).cumcount().to_numpy()
+        )
         scores = sparse.csr_array((len(query), len(self.items_)))
         for turn in np.unique(turns):
             users = asked[turns == turn]
@@ -83,7 +84,7 @@ class ExtraEstimator:
 
     def _ask(self, ids: pd.Index, users: IntArray, history: pd.DataFrame) -> sparse.csr_array:
         options, asked = self.options_ | ({"history": history} if len(history) else {}), ids[users]
-        if is_anonymous := ids.equals(NOBODYS_ID.values):
+        if is_anonymous := ids[0] == ANONYMOUS:
             options["history"], asked = history.drop(columns="user"), None
         with expecting_unknown_users():
             lists = pd.DataFrame(recommend(self.model_, asked, k=self.n_listed, **options))
