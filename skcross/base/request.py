@@ -39,6 +39,7 @@ class Audience:
     def of(cls, users: Any, data: Interactions, history: Any = None) -> Self:
         """Read `users`: one id, several, or ``None`` for all of `data` and `history`."""
         everyone = data.everyone
+        rows: IntArray
         if users is None and history is not None:
             users = everyone.extended(history["user"])
         if users is None:

@@ -37,10 +37,11 @@ def to_columns(
 ) -> list[Any]:
     """Return the columns of `to_table` as arrays, for lists of items or of users."""
     catalogue, (n_lists, k) = data.catalogue, lists.items.shape
-    codes, scores = lists.items.ravel(), lists.scores.ravel()
     owner, rank = np.arange(n_lists).repeat(k), np.arange(1, k + 1)[None].repeat(n_lists, 0).ravel()
-    if codes.min(initial=0) < 0:
-        codes, scores, owner, rank = (each[codes >= 0] for each in (codes, scores, owner, rank))
+    columns: list[Any] = [owner, lists.items.ravel(), lists.scores.ravel(), rank]
+    if lists.items.min(initial=0) < 0:
+        columns = [each[columns[1] >= 0] for each in columns]
+    owner, codes, scores, rank = columns
     if len(domains) > 1:
         entries = _take(as_index(catalogue.decode(codes)["item"]), np.arange(len(codes)))
         domain = catalogue.item_domain[codes]

@@ -65,7 +65,7 @@ class History(NamedTuple):
                 "user", audience.ids if n_changed == len(codes) else audience.ids[is_changed]
             )
         own = codes[fresh.pop("user")], fresh.pop("item"), fresh.pop("weight")
-        keys = cancelled and pair_keys(codes[cancelled["user"]], cancelled["item"])
+        keys = pair_keys(codes[cancelled["user"]], cancelled["item"]) if cancelled else None
         rows = append_history(model.data_, users, *own, fresh, model._details, keys)
         return cls(rows, codes, is_outdated)
 

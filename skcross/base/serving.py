@@ -61,7 +61,7 @@ class Request(NamedTuple):
     @property
     def kind(self) -> Hashable:
         """What requests must share to be joined. They must also have no filters."""
-        columns = self.history and (*self.history, self.audience.is_anonymous)
+        columns = (*self.history, self.audience.is_anonymous) if self.history else None
         return self.k, tuple(self.domains), self.exclude_seen, columns
 
     @classmethod
