@@ -1,7 +1,7 @@
 """ContentFilter beside TF-IDF and tuned LightFM, for new items and new domains.
 
 python -m benchmarks.content items [task ...]   NDCG@10 among new items
-python -m benchmarks.content peer [task ...]    the same for LightFM, which takes minutes a task
+python -m benchmarks.content peer [task ...]    the same beside LightFM, which takes minutes a task
 python -m benchmarks.content domain             Kitchen, by the share of its users who have come
 python -m benchmarks.content noise [task ...]   the cost of columns of noise
 python -m benchmarks.content pretrained         the gain from a sentence model
@@ -20,14 +20,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 from benchmarks.content_tasks import REPORTING, Task
-from benchmarks.timing import race, show, timed
+from benchmarks.results import write_table
+from benchmarks.timing import race, timed
 from skcross import ContentFilter, Popularity
 from skcross.data import SideTables, encode
 from skcross.metrics import evaluate
 
 N_USERS = 3000
-EPOCHS = 5, 10, 20
-LIGHTFM_GRID = [{"learning_rate": 0.05}, {"learning_rate": 0.15}]
+LEARNING_RATES = 0.05, 0.15, 0.45
 
 
 class Plain:
@@ -66,7 +66,7 @@ class Plain:
         columns = self.task.products.columns.drop(["item", "domain"]).tolist()
         return max(self.ndcg(*self.tfidf(list(some))) for some in {("title",), tuple(columns)})
 
-    def lightfm(self, epochs: tuple[int, ...], **parameters: Any) -> Any:
+    def lightfm(self, epochs: tuple[int, ...], rate: float, width: int, threads: int = 1) -> Any:
         """Yield the user and item vectors after each number of epochs, on our features."""
         from lightfm import LightFM
 
@@ -75,19 +75,25 @@ class Plain:
         # Only items with rows are trained on, or the new ones would be sampled as negatives.
         warm = np.flatnonzero(self.data.item_degree)
         rows = sparse.coo_matrix(self.rows[:, warm])
-        model = LightFM(no_components=64, loss="warp", random_state=0, **parameters)
+        model = LightFM(no_components=width, learning_rate=rate, loss="warp", random_state=0)
         for more in np.diff(epochs, prepend=0):
-            model.fit_partial(rows, item_features=features[warm], epochs=int(more))
+            model.fit_partial(
+                rows, item_features=features[warm], epochs=int(more), num_threads=threads
+            )
             bias, items = model.get_item_representations(features)
             yield np.c_[model.user_embeddings, np.ones(rows.shape[0])], np.c_[items, bias]
 
     def best_lightfm(self) -> tuple[float, str]:
-        """Return the best result of the grid, chosen on the test rows, and its setting."""
-        return max(
-            (self.ndcg(*vectors), f"{parameters['learning_rate']}, {epochs} epochs")
-            for parameters in LIGHTFM_GRID
-            for epochs, vectors in zip(EPOCHS, self.lightfm(EPOCHS, **parameters), strict=True)
-        )
+        """Search the learning rate, then try more factors and epochs, all on the test rows."""
+
+        def trials(epochs: tuple[int, ...], rate: float, width: int) -> list[tuple[float, ...]]:
+            runs = zip(epochs, self.lightfm(epochs, rate, width), strict=True)
+            return [(self.ndcg(*vectors), rate, width, n) for n, vectors in runs]
+
+        found = [trial for rate in LEARNING_RATES for trial in trials((5, 10), rate, 64)]
+        found += trials((5, 10, 20), max(found)[1], 128)
+        print(pd.DataFrame(found, columns=["ndcg@10", "learning rate", "factors", "epochs"]))
+        return max(found)[0], "{}, {}, {}".format(*max(found)[1:])
 
 
 def ours(task: Task, products: pd.DataFrame | None = None, **parameters: Any) -> float:
@@ -95,23 +101,27 @@ def ours(task: Task, products: pd.DataFrame | None = None, **parameters: Any) ->
     return task.ndcg(model.fit(task.train), n_users=N_USERS)
 
 
+def _write(table: str, rows: dict[str, dict[str, Any]], label: str = "domain") -> None:
+    frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis(label)
+    write_table("catalogue", table, frame, {c: ".2f" if c == "ratio" else ".4f" for c in frame})
+
+
 def items(*names: str) -> None:
     rows = {}
     for name in names or REPORTING:
         task = Task.load(name).new_items()
-        plain = Plain(task)
-        models = {"ContentFilter": {}, "no association": {"association_weight": 0}}
-        rows[name] = {"TF-IDF": plain.best_tfidf()} | {
-            label: task.ndcg(ContentFilter(**parameters).fit(plain.data), n_users=N_USERS)
-            for label, parameters in models.items()
-        }
-    show("NDCG@10 among new items", pd.DataFrame(rows).T)
+        plain, model = Plain(task).best_tfidf(), ours(task)
+        rows[name] = {"TF-IDF": plain, "ContentFilter": model, "ratio": model / plain}
+        rows[name]["no association"] = ours(task, association_weight=0)
+    _write("items", rows)
 
 
 def peer(*names: str) -> None:
     for name in names or REPORTING:
-        ndcg, setting = Plain(Task.load(name).new_items()).best_lightfm()
-        print(f"{name}: LightFM {ndcg:.4f}, at the learning rate {setting}", flush=True)
+        task = Task.load(name).new_items()
+        ndcg, setting = Plain(task).best_lightfm()
+        row = {"ContentFilter": ours(task), "LightFM": ndcg, "rate, factors, epochs": setting}
+        _write("peer", {name: row})
 
 
 def domain() -> None:
@@ -121,13 +131,13 @@ def domain() -> None:
         plain, options = Plain(task), {"among_new": False, "n_users": N_USERS}
         vectors, prior = plain.tfidf(["title"]), np.log1p(plain.data.item_degree)
         with_prior = [plain.ndcg(*vectors, False, weight * prior) for weight in (0.1, 0.3, 1)]
-        rows[keep] = {
+        rows[f"{keep:.0%}"] = {
             "popularity": task.ndcg(Popularity().fit(plain.data), **options),
             "TF-IDF": plain.ndcg(*vectors, False),
             "TF-IDF with the best prior": max(with_prior),
             "ContentFilter": task.ndcg(ContentFilter().fit(plain.data), **options),
         }
-    show("Food to Kitchen, by the share of early users", pd.DataFrame(rows).T)
+    _write("domain", rows, "early users")
 
 
 def noise(*names: str) -> None:
@@ -142,7 +152,7 @@ def noise(*names: str) -> None:
             vector=list(rng.normal(size=(n, 32))),
         )
         rows[name] = {"as given": ours(task), "with noise": ours(task, noisy)}
-    show("NDCG@10 among new items", pd.DataFrame(rows).T)
+    _write("noise", rows)
 
 
 def pretrained(n_items: str = "2500", model: str = "Xenova/all-MiniLM-L6-v2") -> None:
@@ -152,17 +162,17 @@ def pretrained(n_items: str = "2500", model: str = "Xenova/all-MiniLM-L6-v2") ->
     task = Task(whole.train.merge(products[["item", "domain"]]), whole.test, products, "toys")
     task = task.new_items()
     row = {"words": ours(task), "words and vectors": ours(task, text_encoder=model)}
-    show(f"NDCG@10 among new items, from {n_items} titles", pd.DataFrame([row], index=["toys"]))
+    _write("pretrained", {f"{int(n_items):,} toys": row})
 
 
-def speed() -> None:
-    task = Task.load("scientific").new_items()
+def speed(name: str = "food") -> None:
+    task = Task.load(name).new_items()
     plain = Plain(task)
     contenders = {
-        "ContentFilter, from the tables": lambda: ContentFilter(task.products).fit(task.train),
-        "LightFM, 5 epochs on ready matrices": lambda: list(plain.lightfm((5,))),
+        "ContentFilter": lambda: ContentFilter(task.products).fit(task.train),
+        "LightFM, 5 epochs": lambda: list(plain.lightfm((5,), 0.15, 64, threads=2)),
     }
-    show("Fitting; run with OMP_NUM_THREADS=1", race(contenders, 2))
+    write_table("catalogue", "speed", race(contenders, 2).rename_axis("fit"))
 
 
 def scale(size: str = "1000000") -> None:
@@ -177,8 +187,8 @@ def scale(size: str = "1000000") -> None:
     model.recommend(X["user"][:1])
     serve = timed(lambda: model.recommend(X["user"][:50]))[1]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    row = {"fit, s": fit, "a list, ms": 1000 * serve / 50, "peak, GB": peak}
-    show(f"{n:,} items and {len(X):,} rows", pd.DataFrame([row]))
+    row = {"items": n, "rows": len(X), "fit, s": fit, "a list, ms": 20 * serve, "peak, GB": peak}
+    write_table("catalogue", "scale", pd.DataFrame([row]))
 
 
 if __name__ == "__main__":

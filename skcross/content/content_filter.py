@@ -39,6 +39,8 @@ _MOST_GROWTH = 1.1  # of the rows, before an update learns everything again
 _N_STEPS = 8
 _LEAST_USERS, _PRIOR_USERS = 0.001, 100  # which keep a domain's first rows from deciding everything
 _USER_PENALTY = 10
+_HUB_POWER, _HUB_PRIOR = 0.3, 0.25
+_OTHER_DOMAINS = 0.5  # the weight of an item outside the domain of the list
 
 
 class _Users(NamedTuple):
@@ -70,7 +72,7 @@ class ContentFilter(Recommender):
         model whose vectors are used beside them.
     n_factors : int, default=64
         The number of directions in which features can go together.
-    association_weight : float, default=0.1
+    association_weight : float, default=0.05
         How much features that go together count, beside features that are the same.
     popularity_weight : float, default=0.3
         The power of an item's popularity in its score.
@@ -118,7 +120,7 @@ class ContentFilter(Recommender):
         user_tags: Table = None,
         text_encoder: Any = None,
         n_factors: Count = 64,
-        association_weight: NonNegative = 0.1,
+        association_weight: NonNegative = 0.05,
         popularity_weight: NonNegative = 0.3,
         popularity_prior: NonNegative | Literal["auto"] = "auto",
         regularization: Positive = 1.0,
@@ -222,9 +224,9 @@ class ContentFilter(Recommender):
         means = np.bincount(domain, np.log1p(degree)) / np.bincount(domain).clip(min=1)
         typical = np.expm1(means).clip(min=_LEAST_USERS)[domain]
         self.popularity_ = np.where(degree > 0, degree, typical * np.exp(appeal))
-        # The features that predict popularity are in the match already, and would count twice.
-        relative = (1 + np.where(degree > 0, degree, typical)) / (1 + typical)
-        self.scale_ = (relative**self.popularity_weight).astype(np.float32)
+        relative = (1 + self.popularity_) / (1 + typical)
+        self.hubness_ = _hubness(self.features_, data)
+        self.scale_ = np.float32(relative**self.popularity_weight / self.hubness_**_HUB_POWER)
         n_members = np.bincount(data.activity.indices, minlength=data.n_domains)
         self.share_ = (self.popularity_ / (n_members[domain] + _PRIOR_USERS)).astype(np.float32)
 
@@ -244,7 +246,9 @@ class ContentFilter(Recommender):
             own /= (1 + np.diff(rows.matrix.indptr))[:, None]
         n_items = np.bincount(rows.user, rows.domain == domain, rows.n_users)
         prior = (self.popularity_prior_ / (1 + n_items) ** 3).astype(np.float32)
-        return _Users(_item_weights(rows), prior, own)
+        return _Users(
+            _item_weights(rows, np.where(rows.domain == domain, 1, _OTHER_DOMAINS)), prior, own
+        )
 
     def _serves(self, rows: Interactions, state: _Users, domain: int) -> BoolArray:
         span = self.data_.span(domain)
@@ -306,11 +310,21 @@ class ContentFilter(Recommender):
         return self._with_baseline(pd.concat(parts, ignore_index=True), user, item)
 
 
-def _item_weights(rows: Interactions) -> sparse.csr_array:
+def _item_weights(rows: Interactions, factors: FloatArray | float = 1.0) -> sparse.csr_array:
     """Return users by items, with rows of length 1 in which large weights are damped."""
-    weight = np.log1p(rows.weight, dtype=np.float64)
+    weight = factors * np.log1p(rows.weight, dtype=np.float64)
     length = np.sqrt(np.bincount(rows.user, weight**2, rows.n_users))
     return rows.to_matrix((weight / length[rows.user]).astype(np.float32))
+
+
+def _hubness(features: sparse.csr_array, data: Interactions) -> FloatArray:
+    """Return how much each item resembles its domain's items with rows, as a multiple of the mean."""
+    hubness = np.ones(data.n_items, np.float32)
+    for span in map(data.span, range(data.n_domains)):
+        totals = features[span] @ (np.sign(data.item_degree[span]) @ features[span])
+        if totals.any():
+            hubness[span] = _HUB_PRIOR + (1 - _HUB_PRIOR) * totals / totals.mean()
+    return hubness
 
 
 def _inputs(features: sparse.csr_array, vectors: FloatArray) -> sparse.csr_array:

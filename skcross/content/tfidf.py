@@ -57,7 +57,7 @@ class TfidfCosine(Recommender):
         blocks = [
             TfidfTransformer().fit_transform(block.matrix) if name == TAGS else block.matrix
             for name, block in data.item_features.items()
-            if not name.endswith("(word pairs)") and len(block.names)
+            if not name.endswith(("(word pairs)", "(first word)")) and len(block.names)
         ]
         if not blocks:
             raise ValueError("TfidfCosine needs item_features or item_tags that items share.")

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
 
 from skcross._typing import FloatArray, IntArray
 from skcross.content.lift import CoOccurrence
@@ -15,6 +16,7 @@ from skcross.features.columns import Categories
 from skcross.linalg.scaling import scaled
 
 _VECTOR_WEIGHT = 0.3
+_LENGTH_PRIOR = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +26,17 @@ class Weighting:
     Attributes
     ----------
     weights : dict of ndarray
-        For each sparse block, the squared log lift of each column.
+        For each sparse block, each column's log lift times its inverse document frequency.
+    usual_length : float
+        The median length of an item's weighted sparse features, before they are normalised.
     sparse_length : float
-        The length of an item's sparse features, all together.
+        What that length is normalised to.
     vector_lengths : dict of float
         The length of its vector in each dense block.
     """
 
     weights: dict[str, FloatArray]
+    usual_length: float
     sparse_length: float
     vector_lengths: dict[str, float]
 
@@ -40,21 +45,33 @@ class Weighting:
         """Learn the weights from the rows of all domains."""
         pairs = CoOccurrence(data.matrix)
         blocks = {name: block.matrix for name, block in data.item_features.items()}
-        weights = {k: pairs.log_lift(v) ** 2 for k, v in blocks.items() if sparse.issparse(v)}
-        alone = cls(weights, 1.0, {})
+        weights = {
+            name: pairs.log_lift(block) * _rarity(block)
+            for name, block in blocks.items()
+            if sparse.issparse(block)
+        }
+        lengths = row_norms(_weighted(data, weights))
+        usual_length = float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+        alone = cls(weights, usual_length, 1.0, {})
         if not (dense := [name for name in blocks if name not in weights]):
             return alone
         # Vectors have nothing to count, so a block weighs by how alike a user's items are in it.
         gains = [_VECTOR_WEIGHT * pairs.cosine_gain(blocks[name]) for name in dense]
         gains.append(pairs.cosine_gain(alone.features(data)) if weights else 0)
-        *lengths, sparse_length = np.sqrt(np.divide(gains, sum(gains))).tolist()
-        return cls(weights, sparse_length, dict(zip(dense, lengths, strict=True)))
+        *shares, sparse_length = np.sqrt(np.divide(gains, sum(gains))).tolist()
+        return cls(weights, usual_length, sparse_length, dict(zip(dense, shares, strict=True)))
 
     def features(self, data: Interactions) -> sparse.csr_array:
-        """Return the weighted sparse blocks side by side."""
-        blocks = [scaled(_strengths(data, name), columns=v) for name, v in self.weights.items()]
-        joined = sparse.hstack([sparse.csr_array((data.n_items, 0)), *blocks], "csr", np.float32)
-        return unit_rows(joined) * self.sparse_length
+        """Return the weighted sparse blocks side by side, in rows of about `sparse_length`.
+
+        A row's length is shrunk towards the usual one before the row is divided by it. Otherwise
+        a title of two common words would be a perfect match for every other title with them.
+        """
+        joined = _weighted(data, self.weights)
+        squares = (1 - _LENGTH_PRIOR) * row_norms(
+            joined
+        ) ** 2 + _LENGTH_PRIOR * self.usual_length**2
+        return scaled(joined, self.sparse_length / np.sqrt(squares))
 
     def vectors(self, data: Interactions) -> FloatArray:
         """Return the weighted dense blocks side by side."""
@@ -87,11 +104,21 @@ def unit_rows(rows: Any) -> Any:
     return normalize(rows)
 
 
+def _rarity(block: sparse.csr_array) -> FloatArray:
+    n_items = np.bincount(block.indices, minlength=block.shape[1])
+    return np.log((1 + block.shape[0]) / n_items.clip(min=1))
+
+
+def _weighted(data: Interactions, weights: dict[str, FloatArray]) -> sparse.csr_array:
+    blocks = [scaled(_strengths(data, name), columns=v) for name, v in weights.items()]
+    return sparse.hstack([sparse.csr_array((data.n_items, 0)), *blocks], "csr", np.float32)
+
+
 def _strengths(data: Interactions, name: str) -> sparse.csr_array:
     """Return how strongly each item has each feature of a block, from 0 to 1."""
     block = data.item_features[name].matrix
     if name == TAGS:
         return normalize(block, "max").sqrt() if block.nnz else block
-    # The lift takes the place of a word's or a category's rarity.
+    # The values of words and categories hold their rarity, which the weights have too.
     is_counted = isinstance(data.encoders["item"].readers[name][1], Categories)
     return block.sign() if is_counted else block

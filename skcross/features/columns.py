@@ -103,6 +103,21 @@ class WordPairs(Categories):
         return terms, _matrix(np.ones(len(codes)), rows[first], codes, (len(cells), len(terms)))
 
 
+class FirstWord(Categories):
+    """The first word of a text, which in a product's title is mostly its brand."""
+
+    read_as: ClassVar[str] = "first word"
+
+    @staticmethod
+    def _find_terms(cells: pd.Series) -> tuple[pd.Index, sparse.csr_array]:
+        tokens = tokenize(cells)
+        rows = np.flatnonzero(np.diff(tokens.offsets))
+        first, shape = tokens.codes[tokens.offsets[rows]], (len(cells), len(tokens.words))
+        return pd.Index(tokens.words, dtype="string"), _matrix(
+            np.ones(len(rows)), rows, first, shape
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Numbers:
     """A number is shared between its two nearest quantiles, so its unit and outliers do not matter.

@@ -16,6 +16,7 @@ from skcross.features.columns import (
     Categories,
     Dates,
     EncodedTexts,
+    FirstWord,
     Numbers,
     Vectors,
     WordPairs,
@@ -56,8 +57,9 @@ class FeatureEncoder:
     >>> encoder.summary()
       column                    read_as  n_features
     0  title                      words           2
-    1  price                    numbers           4
-    2   shop  unused: it has one value           0
+    1  title                 first word           1
+    2  price                    numbers           4
+    3   shop  unused: it has one value           0
     """
 
     readers: dict[str, tuple[list[Hashable], Any]]
@@ -180,19 +182,22 @@ def _fit_readers(cells: Any, text_encoder: Any) -> Iterator[tuple[Any, Any]]:
     if kind in _DATES:
         yield Dates.of(cells)
         return
+    is_repeated = n_values <= len(given) / 2
     if kind in _NUMBERS:
         yield Numbers.of(cells)
     elif kind == "text":
         if isinstance(text_encoder, str | None):
             yield Words.of(cells)
             yield WordPairs.of(cells)
+            if not is_repeated:
+                yield FirstWord.of(cells)
         if text_encoder is not None:
             yield EncodedTexts.of(cells, text_encoder)
     else:
         yield Categories.of(cells)
         return
     # Text that repeats may be a brand, and so may a whole number.
-    if 2 < n_values <= len(given) / 2 and (kind == "text" or (pd.to_numeric(given) % 1 == 0).all()):
+    if is_repeated and n_values > 2 and (kind == "text" or (pd.to_numeric(given) % 1 == 0).all()):
         yield Categories.of(cells)
 
 

@@ -45,7 +45,7 @@ def test_new_items_go_to_their_audience_despite_noise(shop):
     assert precision(ours.recommend(k=8, candidates=NEW)) > 0.97
     assert precision(plain.recommend(k=8, candidates=NEW)) < 0.8
     weights = ours.weighting_.weights
-    assert weights["colour"].max() < 0.05 * weights["title"].max()
+    assert weights["colour"].max() ** 2 < 0.01 * weights["title"].max() ** 2  # a match's score
 
 
 def test_words_that_go_to_the_same_users_are_linked(shop):
@@ -53,6 +53,25 @@ def test_words_that_go_to_the_same_users_are_linked(shop):
     others = NEW[NEW % (2 * N_TASTES) >= N_TASTES]  # no title of these has the word of item 0
     lists = ContentFilter(products).fit(X).recommend(history=[0], k=5, candidates=others)
     assert (lists["item"] % N_TASTES == 0).all()
+
+
+def test_hubness_is_the_similarity_to_all_items_with_rows():
+    titles = ["red tea", "tea pot", "red cup", "red tea pot cup pan lid", "pot lid", "cup pan"]
+    products = pd.DataFrame({"item": range(6), "title": titles})
+    X = pd.DataFrame({"user": range(5), "item": [0, 1, 2, 4, 5]})
+    model = ContentFilter(products).fit(X)
+    similarity = (model.features_ @ model.features_[X["item"]].T).sum(axis=1)
+    np.testing.assert_allclose(model.hubness_, 0.25 + 0.75 * similarity / similarity.mean(), 1e-5)
+
+
+def test_the_first_word_of_a_title_counts_as_its_brand():
+    brand, thing = ITEMS % 12, ITEMS // 20
+    titles = [f"w{b} for w{t} n{item}" for item, b, t in zip(ITEMS, brand, thing, strict=True)]
+    user = USERS.repeat(4)
+    item = user % 12 + 12 * np.random.default_rng(0).integers(16, size=len(user))
+    model = ContentFilter(pd.DataFrame({"item": ITEMS, "title": titles}))
+    model.fit(pd.DataFrame({"user": user, "item": item}))
+    assert model.explain(0, 228)["name"][0] == "title (first word): w0"
 
 
 def test_vectors_serve_as_words_do(shop):

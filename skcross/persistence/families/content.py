@@ -7,6 +7,7 @@ TAGS: Tags = {
     "CategoriesColumn": "skcross.features.columns.Categories",
     "DatesColumn": "skcross.features.columns.Dates",
     "EncodedTextsColumn": "skcross.features.columns.EncodedTexts",
+    "FirstWordColumn": "skcross.features.columns.FirstWord",
     "NumbersColumn": "skcross.features.columns.Numbers",
     "VectorsColumn": "skcross.features.columns.Vectors",
     "WordPairsColumn": "skcross.features.columns.WordPairs",
