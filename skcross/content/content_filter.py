@@ -1,12 +1,13 @@
 """Recommend by features, with what the rows say of each.
 
-    score(u, i) = popularity_i ** power · (p_u · f_i + z_u · e_i) + prior / (1 + n_u)³ · share_i
+    score(u, i) = scale_i · (p_u · f_i + z_u · e_i) + prior / (1 + n_u)³ · share_i
 
-``f_i`` holds an item's features, each weighted by the square of its log lift: how much likelier a
+``f_i`` holds an item's features, each weighted by its rarity and its log lift: how much likelier a
 user is to take an item with that feature if they have one already. ``e_i`` is a ridge regression
 from the features to the leading singular vectors of the interactions, so features that go to the
 same users lie together. ``p_u`` and ``z_u`` are sums over the user's items, and ``z_u`` also has a
-regression from the user's own features.
+regression from the user's own features. ``scale_i`` grows with an item's popularity and falls with
+its hubness, since an item that resembles all others would otherwise be in every list.
 
 The last term leads for a user who has few items, ``n_u``, in the domain. ``share_i`` is the share
 of the domain's users who have the item, which a third regression predicts for an item with no rows.
@@ -20,16 +21,17 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.content.matching import FeatureIndex, Queries
 from skcross.content.prior import USUAL_PRIOR, best_prior, hide_domains
-from skcross.content.weighting import Weighting, side_by_side, unit_rows
+from skcross.content.weighting import Weighting, median_length, side_by_side
 from skcross.data import Growth, Interactions
 from skcross.data.features import take_rows
 from skcross.linalg.blocks import leading_directions, times
-from skcross.linalg.scaling import damping, scaled
+from skcross.linalg.scaling import damping, scaled, unit_rows
 from skcross.linalg.solvers import conjugate_gradients
 from skcross.parameters import Count, Jobs, NonNegative, Positive
 from skcross.ranking import Scorer
@@ -96,6 +98,8 @@ class ContentFilter(Recommender):
         Where each item lies among those that go together, followed by its weighted vectors.
     popularity_ : ndarray of shape (n_items,)
         Each item's number of users, or the number expected of a new one.
+    hubness_ : ndarray of shape (n_items,)
+        How much each item resembles the others of its domain; 1 is usual.
     popularity_prior_ : float
         The value in use.
 
@@ -175,8 +179,11 @@ class ContentFilter(Recommender):
         warm = np.flatnonzero(data.item_degree)
         directions = self._directions(data, warm)
         targets = directions - directions.sum(axis=0) / max(len(warm), 1)
-        self.coefficients_ = _ridge(inputs, warm, targets, self.regularization)
-        factors = unit_rows(times(inputs, self.coefficients_))
+        coefficients = _ridge(inputs, warm, targets, self.regularization)
+        factors = times(inputs, coefficients)
+        usual_length = median_length(factors[warm])
+        self.coefficients_ = coefficients / usual_length
+        factors = _shortened(factors / usual_length)
         factors[warm] = unit_rows(factors[warm] + unit_rows(directions))
         self.item_factors_ = self._joined(factors, vectors)
         self._fit_popularity(data, warm)
@@ -194,7 +201,7 @@ class ContentFilter(Recommender):
         is_changed |= (vectors != self.item_factors_[:, n_factors:]).any(axis=1)
         changed = np.flatnonzero(is_changed)
         inputs = _inputs(self.features_[changed], vectors[changed])
-        factors = unit_rows(times(inputs, self.coefficients_))
+        factors = _shortened(times(inputs, self.coefficients_))
         self.item_factors_[changed] = self._joined(factors, vectors[changed])
         return self._count_popularity(data, _unweighted_inputs(data))
 
@@ -246,9 +253,8 @@ class ContentFilter(Recommender):
             own /= (1 + np.diff(rows.matrix.indptr))[:, None]
         n_items = np.bincount(rows.user, rows.domain == domain, rows.n_users)
         prior = (self.popularity_prior_ / (1 + n_items) ** 3).astype(np.float32)
-        return _Users(
-            _item_weights(rows, np.where(rows.domain == domain, 1, _OTHER_DOMAINS)), prior, own
-        )
+        items = _item_weights(rows, np.where(rows.domain == domain, 1, _OTHER_DOMAINS))
+        return _Users(items, prior, own)
 
     def _serves(self, rows: Interactions, state: _Users, domain: int) -> BoolArray:
         span = self.data_.span(domain)
@@ -318,13 +324,18 @@ def _item_weights(rows: Interactions, factors: FloatArray | float = 1.0) -> spar
 
 
 def _hubness(features: sparse.csr_array, data: Interactions) -> FloatArray:
-    """Return how much each item resembles its domain's items with rows, as a multiple of the mean."""
+    """Return how much each item resembles its domain's items with rows, over the mean of that."""
     hubness = np.ones(data.n_items, np.float32)
     for span in map(data.span, range(data.n_domains)):
         totals = features[span] @ (np.sign(data.item_degree[span]) @ features[span])
         if totals.any():
             hubness[span] = _HUB_PRIOR + (1 - _HUB_PRIOR) * totals / totals.mean()
     return hubness
+
+
+def _shortened(factors: FloatArray) -> FloatArray:
+    """Cut rows to length 1. A short one stays short: little is known of that item's features."""
+    return factors / row_norms(factors).clip(min=1)[:, None]
 
 
 def _inputs(features: sparse.csr_array, vectors: FloatArray) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """Weigh the features of items by what they say about a user's other items."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -50,8 +50,7 @@ class Weighting:
             for name, block in blocks.items()
             if sparse.issparse(block)
         }
-        lengths = row_norms(_weighted(data, weights))
-        usual_length = float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+        usual_length = median_length(_weighted(data, weights))
         alone = cls(weights, usual_length, 1.0, {})
         if not (dense := [name for name in blocks if name not in weights]):
             return alone
@@ -68,9 +67,8 @@ class Weighting:
         a title of two common words would be a perfect match for every other title with them.
         """
         joined = _weighted(data, self.weights)
-        squares = (1 - _LENGTH_PRIOR) * row_norms(
-            joined
-        ) ** 2 + _LENGTH_PRIOR * self.usual_length**2
+        squares = _LENGTH_PRIOR * self.usual_length**2
+        squares += (1 - _LENGTH_PRIOR) * row_norms(joined, squared=True)
         return scaled(joined, self.sparse_length / np.sqrt(squares))
 
     def vectors(self, data: Interactions) -> FloatArray:
@@ -97,11 +95,10 @@ def side_by_side(blocks: dict[str, Features], n_rows: int) -> sparse.csr_array:
     return sparse.hstack([sparse.csr_array((n_rows, 0)), *matrices], "csr", np.float32)
 
 
-def unit_rows(rows: Any) -> Any:
-    """Scale rows to length 1; there may be no rows or no columns."""
-    if not min(rows.shape):
-        return rows
-    return normalize(rows)
+def median_length(rows: sparse.csr_array | FloatArray) -> float:
+    """Return the median length of the rows that are not 0, or 1 if all are."""
+    lengths = row_norms(rows)
+    return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
 
 
 def _rarity(block: sparse.csr_array) -> FloatArray:

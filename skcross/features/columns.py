@@ -113,9 +113,8 @@ class FirstWord(Categories):
         tokens = tokenize(cells)
         rows = np.flatnonzero(np.diff(tokens.offsets))
         first, shape = tokens.codes[tokens.offsets[rows]], (len(cells), len(tokens.words))
-        return pd.Index(tokens.words, dtype="string"), _matrix(
-            np.ones(len(rows)), rows, first, shape
-        )
+        found = _matrix(np.ones(len(rows)), rows, first, shape)
+        return pd.Index(tokens.words, dtype="string"), found
 
 
 @dataclass(frozen=True, eq=False)

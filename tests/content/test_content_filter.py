@@ -51,8 +51,18 @@ def test_new_items_go_to_their_audience_despite_noise(shop):
 def test_words_that_go_to_the_same_users_are_linked(shop):
     X, products = shop
     others = NEW[NEW % (2 * N_TASTES) >= N_TASTES]  # no title of these has the word of item 0
-    lists = ContentFilter(products).fit(X).recommend(history=[0], k=5, candidates=others)
-    assert (lists["item"] % N_TASTES == 0).all()
+    for weight, is_linked in (0.3, True), (0, False):
+        model = ContentFilter(products, association_weight=weight).fit(X)
+        lists = model.recommend(history=[0], k=5, candidates=others)
+        assert (lists["item"] % N_TASTES == 0).all() == is_linked
+
+
+def test_an_item_with_few_learned_features_has_short_factors(shop):
+    X, products = shop
+    products = products[["item", "title"]].copy()
+    products.loc[[238, 239], "title"] = "unseen brand of gadget w0"
+    lengths = np.linalg.norm(ContentFilter(products).fit(X).item_factors_, axis=1)
+    assert 0 < lengths[239] < 0.7 * lengths[200:238].min()
 
 
 def test_hubness_is_the_similarity_to_all_items_with_rows():
@@ -124,7 +134,8 @@ def test_explanations_add_up_and_name_the_word(shop):
     best = model.recommend(0, k=1, candidates=NEW).iloc[0]
     parts = model.explain(0, best["item"], k=None)
     assert parts["contribution"].sum() == pytest.approx(best["score"], rel=1e-4)
-    assert parts["name"][0] == f"title: w{best['item'] % (2 * N_TASTES)}"
+    word = f"w{best['item'] % (2 * N_TASTES)}"
+    assert set(parts["name"][:2]) == {f"title: {word}", f"title (first word): {word}"}
     assert 0 <= parts.query("kind == 'baseline'")["contribution"].sum() < 0.05 * best["score"]
 
 

@@ -54,7 +54,7 @@ def test_each_kind_of_column_is_recognised(products):
     data = encode(X, SideTables(item_features=products))
     assert data.n_items == 40
     assert data.catalogue.domains.values.tolist() == ["new", "old"]
-    kinds = "words,word pairs,categories,categories,numbers,dates,vectors,categories"
+    kinds = "words,word pairs,first word,categories,categories,numbers,dates,vectors,categories"
     assert data.encoders["item"].summary()["read_as"].tolist() == kinds.split(",")
     for block in data.item_features.values():
         assert set(np.linalg.norm(dense(block.matrix), axis=1).astype(float).round(4)) <= {0, 1}
