@@ -42,7 +42,6 @@ _N_STEPS = 8
 _LEAST_USERS, _PRIOR_USERS = 0.001, 100  # which keep a domain's first rows from deciding everything
 _USER_PENALTY = 10
 _HUB_POWER, _HUB_PRIOR = 0.3, 0.25
-_OTHER_DOMAINS = 0.5  # the weight of an item outside the domain of the list
 
 
 class _Users(NamedTuple):
@@ -76,6 +75,8 @@ class ContentFilter(Recommender):
         The number of directions in which features can go together.
     association_weight : float, default=0.05
         How much features that go together count, beside features that are the same.
+    source_weight : float, default=0.5
+        What a user's item counts if it lies outside the domain of the list.
     popularity_weight : float, default=0.3
         The power of an item's popularity in its score.
     popularity_prior : float or "auto", default="auto"
@@ -125,6 +126,7 @@ class ContentFilter(Recommender):
         text_encoder: Any = None,
         n_factors: Count = 64,
         association_weight: NonNegative = 0.05,
+        source_weight: Positive = 0.5,
         popularity_weight: NonNegative = 0.3,
         popularity_prior: NonNegative | Literal["auto"] = "auto",
         regularization: Positive = 1.0,
@@ -137,6 +139,7 @@ class ContentFilter(Recommender):
         self.text_encoder = text_encoder
         self.n_factors = n_factors
         self.association_weight = association_weight
+        self.source_weight = source_weight
         self.popularity_weight = popularity_weight
         self.popularity_prior = popularity_prior
         self.regularization = regularization
@@ -253,7 +256,7 @@ class ContentFilter(Recommender):
             own /= (1 + np.diff(rows.matrix.indptr))[:, None]
         n_items = np.bincount(rows.user, rows.domain == domain, rows.n_users)
         prior = (self.popularity_prior_ / (1 + n_items) ** 3).astype(np.float32)
-        items = _item_weights(rows, np.where(rows.domain == domain, 1, _OTHER_DOMAINS))
+        items = _item_weights(rows, np.where(rows.domain == domain, 1, self.source_weight))
         return _Users(items, prior, own)
 
     def _serves(self, rows: Interactions, state: _Users, domain: int) -> BoolArray:

@@ -13,7 +13,7 @@ from skcross.content.lift import CoOccurrence
 from skcross.data import Features, Interactions
 from skcross.data.features import TAGS
 from skcross.features.columns import Categories
-from skcross.linalg.scaling import scaled
+from skcross.linalg.scaling import scaled, unit_rows
 
 _VECTOR_WEIGHT = 0.3
 _LENGTH_PRIOR = 1 / 3

@@ -51,8 +51,8 @@ def test_new_items_go_to_their_audience_despite_noise(shop):
 def test_words_that_go_to_the_same_users_are_linked(shop):
     X, products = shop
     others = NEW[NEW % (2 * N_TASTES) >= N_TASTES]  # no title of these has the word of item 0
-    for weight, is_linked in (0.3, True), (0, False):
-        model = ContentFilter(products, association_weight=weight).fit(X)
+    for weight, is_linked in (0.05, True), (0, False):
+        model = ContentFilter(products, n_factors=8, association_weight=weight).fit(X)
         lists = model.recommend(history=[0], k=5, candidates=others)
         assert (lists["item"] % N_TASTES == 0).all() == is_linked
 
