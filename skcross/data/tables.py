@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -63,7 +65,9 @@ def as_table(
         if twice := columns[columns.duplicated()].intersection(meaningful).tolist():
             raise ValueError(f"{name} has more than one column named {twice[0]!r}; keep one.")
     if not len(frame) and not allow_empty:
-        raise ValueError(f"{name} is empty; it needs at least one row.")
+        is_stream = isinstance(table, pa.RecordBatchReader)
+        advice = " A stream can be read only once: pass its .read_all()." * is_stream
+        raise ValueError(f"{name} is empty; it needs at least one row.{advice}")
     for column in ids:
         reject_rows(
             frame[column].isna().to_numpy(),
@@ -84,7 +88,7 @@ def to_pandas(
         table = table.lazy().collect().to_arrow()
     if hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype"):
         # Whole numbers stay whole beside a null, which floats would round.
-        return pa.table(table).to_pandas(integer_object_nulls=True)
+        return _with_whole_numbers(pa.table(table)).to_pandas(integer_object_nulls=True)
     if isinstance(table, np.ndarray | list | tuple):
         # Going through objects keeps the 7 of [7, "book"] a number.
         array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
@@ -95,10 +99,22 @@ def to_pandas(
                 f"but its shape is {array.shape}. Pass a table with named columns for more."
             )
         return pd.DataFrame(array, columns=columns[: array.shape[1]]).infer_objects()
+    advice = " Read files with skcross.datasets.read_interactions or read_side_data."
     raise TypeError(
         f"{name} must be a table (pandas, Polars or Arrow) with the columns "
         f"{', '.join(required)}, not {type(table).__name__}."
+        + advice
+        * isinstance(table, str | PathLike)
     )
+
+
+def _with_whole_numbers(table: pa.Table) -> pa.Table:
+    """Turn decimals with no fraction, as which warehouses store ids, into integers if they fit."""
+    for place, field in enumerate(table.schema):
+        if pa.types.is_decimal(field.type) and not field.type.scale:
+            with suppress(pa.ArrowInvalid):
+                table = table.set_column(place, field.name, table[place].cast(pa.int64()))
+    return table
 
 
 def reject_rows(bad: BoolArray, problem: str, advice: str) -> None:

@@ -69,6 +69,15 @@ def test_another_spelling_of_a_domain_does_not_launch_a_new_one():
         Popularity().fit(rows).partial_fit(rows.assign(domain="Book"))
 
 
+def test_a_warehouses_stream_has_whole_ids_and_says_when_it_is_spent():
+    stream = pa.table(X).cast(pa.schema(dict.fromkeys(X, pa.decimal128(38)))).to_reader()
+    pd.testing.assert_frame_equal(as_table(stream), X)
+    with pytest.raises(ValueError, match="only once"):
+        as_table(stream)
+    with pytest.raises(TypeError, match="read_interactions"):
+        as_table("orders/*.parquet")
+
+
 def test_a_cell_may_list_its_tags():
     tags = pd.DataFrame({"item": X["item"], "tag": [["jazz", "folk"], ["jazz"], []]})
     for table in tags, pa.table(tags):

@@ -148,6 +148,13 @@ def test_tags_as_lists_and_as_free_text(saved):
         read_interactions(saved('{"user": 1, "item": [2, 3]}', "shop.jsonl"))
 
 
+def test_a_rarer_heading_counts_only_if_it_has_no_rival(saved):
+    rows = read_interactions(saved("household_id,item,transaction_timestamp\n1,a,2024-01-31\n"))
+    assert rows.loc[0, ["user", "time"]].tolist() == ["1", pd.Timestamp("2024-01-31")]
+    text = "household_id,user,item,paid_timestamp,sent_timestamp\n1,2,a,5,6\n"
+    assert read_interactions(saved(text)).to_numpy().tolist() == [["2", "a", "shop"]]
+
+
 def test_a_misnamed_user_column_does_not_apply_to_everyone(saved):
     path = saved("buyer,item\n2,a\n")
     with pytest.raises(ValueError, match="'buyer' may be it"):

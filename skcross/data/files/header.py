@@ -42,6 +42,8 @@ _HEADINGS = {
     "friend": "friend friendid",
     "tag": "tag tags tagname tagvalue tagid",
 }
+# Patterns that count only where no usual heading fits the role, and just one heading fits them.
+_RARER_HEADINGS = {"user": "(household|shopper|subscriber)id", "time": r".+timestamp"}
 _MOST_SHOWN = 200
 
 
@@ -239,7 +241,11 @@ class Request:
         for role in self.roles:
             if role in matches or self.named(role) or None in self.hints.get(role, ()):
                 continue
-            found = [i for i, name in enumerate(headings) if fits(name, role) and i not in taken]
+            free = [i for i in range(len(headings)) if i not in taken]
+            found = [i for i in free if fits(headings[i], role)]
+            if not found and (pattern := _RARER_HEADINGS.get(role)):
+                rarer = [i for i in free if re.fullmatch(pattern, simple[i])]
+                found = rarer if len(rarer) == 1 else []
             # In Amazon's reviews, an ASIN is one size or colour of its parent.
             if {simple[i] for i in found} == {"asin", "parentasin"}:
                 found = [simple.index("parentasin")]

@@ -278,8 +278,9 @@ def _own_domain(file: File, named_after: dict[str, Path]) -> str:
             f"would both be the domain {name!r}" if key == name else "may be parts of one domain"
         )
         raise ValueError(
-            f"{other} and {origin} {problem}. Name their domains, with a dict from domain to path "
-            "or as DOMAIN=FILE. For one domain, a pattern will do: "
+            f"{other} and {origin} {problem}. If a column holds the domain, name it with "
+            "columns={'domain': 'NAME'} or --columns domain=NAME. Otherwise name their domains, "
+            "with a dict from domain to path or as DOMAIN=FILE. For one domain, a pattern will do: "
             f"'DOMAIN={origin.with_name(key.replace('#', '*') + origin.name.removeprefix(name))}'."
         )
     return name
