@@ -27,11 +27,12 @@ class Setup:
     parameters: dict[str, Any] = field(default_factory=dict)
 
     def make(self, name: str) -> Any:
-        """Build ``"Model"`` or ``"Wrapper(Model)"`` with its defaults."""
+        """Build ``"Model"`` or ``"Wrapper(Model)"`` with its defaults, or ``"Model.PAPER"``."""
         outer, _, inner = name.removesuffix(")").partition("(")
-        kind = getattr(skcross, outer)
+        kind = getattr(skcross, outer.removesuffix(".PAPER"))
         offered = self.parameters | {"random_state": SEED}
         given = {key: v for key, v in offered.items() if key in inspect.signature(kind).parameters}
+        given |= kind.PAPER if outer.endswith(".PAPER") else {}
         return kind(self.make(inner), **given) if inner else kind(**given)
 
 
@@ -39,8 +40,7 @@ class Setup:
 class Contest:
     """One table of the page: a row for each model, and a column for each task."""
 
-    title: str
-    description: str
+    table: str
     tasks: dict[str, Callable[[], Setup]]
     models: list[str]
     metric: str = "ndcg@10"
@@ -105,9 +105,7 @@ _BASELINES = ["Random", "Popularity"]
 
 CONTESTS = [
     Contest(
-        "Shared users",
-        "Douban books from music, and Amazon toys from beauty. Cold: a fifth of the shared users "
-        "lose all their rows in the target. Warm: a fifth of the target's rows are held out.",
+        "shared_users",
         {task.name: partial(shared_users, task) for task in _SHARED},
         [
             *(*_BASELINES, "SingleDomain(ALS)", "ALS", "BPR", "EASE", "GraphFilter", "NeuMF"),
@@ -115,9 +113,12 @@ CONTESTS = [
         ],
     ),
     Contest(
-        "What next",
-        "Everything after one moment is held out: the last fifth of Steam's role-playing games, "
-        "and the last 2% of the articles on Deskdrop. Repeats do not count.",
+        "published",
+        {task.name: partial(shared_users, task) for task in _SHARED if task.table == "douban"},
+        [f"{name}.PAPER" for name in ("ALS", "EASE", "GraphFilter", "EMCDR", "SSCDR", "BiTGCF")],
+    ),
+    Contest(
+        "what_next",
         {
             "steam: rpg": partial(future, "steam", "rpg", 0.2),
             "deskdrop": partial(future, "deskdrop-events", "articles", 0.02),
@@ -125,15 +126,12 @@ CONTESTS = [
         ["Popularity", "Trending", "BuyAgain", "EASE", "NextItem", "SASRec", "AutoCross"],
     ),
     Contest(
-        "New items",
-        "A fifth of the items lose all their rows, and must be found in the whole catalogue from "
-        "their titles. `Rerank` has no rules here, and so equals its model.",
+        "new_items",
         {"amazon: scientific": partial(new_items, "scientific")},
         ["Popularity", "ContentFilter", "Rerank(ContentFilter)", "AutoCross"],
     ),
     Contest(
-        "Friends only",
-        "A fifth of the users lose all their rows and all the tags that they gave.",
+        "friends",
         {"lastfm: friends": friends_only},
         [
             *("Popularity", "FriendVote", "SocialRegularization", "FactorizationMachine"),
@@ -141,10 +139,7 @@ CONTESTS = [
         ],
     ),
     Contest(
-        "Tags only",
-        "The words of the tags are dealt at random to listeners or to artists, so that none is "
-        "shared. A third of the listeners are known only by their tags; every model gets the "
-        "others' rows. The encyclopedia is 14,707 openings of English Wikipedia articles.",
+        "tags",
         {"lastfm: tags": tags_only},
         [
             *("Popularity", "LexicalMatcher", "ESAMatcher", "GoogleDistanceMatcher"),
@@ -152,10 +147,7 @@ CONTESTS = [
         ],
     ),
     Contest(
-        "Reviews only",
-        "Recommended games of two genres. The source keeps only the users who are not in the "
-        "target, so only words can cross. A fifth of the target's rows are held out; the "
-        "collaborative models learn from the rest.",
+        "reviews",
         {"steam: simulation from strategy": partial(reviews_only, "strategy", "simulation")},
         [
             *(*_BASELINES, "SingleDomain(ALS)", "EASE", "GraphFilter", "TextMemoryNetwork"),
@@ -163,8 +155,7 @@ CONTESTS = [
         ],
     ),
     Contest(
-        "Ratings",
-        "Each user's last fifth is held out. Steam's ratings are 0 or 1, and Amazon's 1 to 5.",
+        "ratings",
         {
             "steam: rpg and simulation": partial(
                 ratings, lambda: load_table("steam").query("domain in ['rpg', 'simulation']")

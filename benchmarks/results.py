@@ -12,13 +12,17 @@ PAGES = Path(__file__).parents[1] / "docs" / "results"
 
 
 def write_table(
-    page: str, name: str, frame: pd.DataFrame, formats: str | Mapping[str, str] | None = None
+    page: str,
+    name: str,
+    frame: pd.DataFrame,
+    formats: str | Mapping[str, str] | None = None,
+    keep: bool = True,
 ) -> None:
     """Print `frame`, and write it between ``<!-- table: NAME -->`` and ``<!-- end -->`` on a page.
 
-    A named or non-numeric index is the first column. A row of the page that `frame` lacks is kept
-    for as long as the headings stay the same, so a benchmark can rerun some of its tasks. `formats`
-    is a format such as ``".4f"``, for all numbers or by column. Text is written as it is.
+    A named or non-numeric index is the first column. With `keep`, a row of the page that `frame`
+    lacks stays while the headings are the same, so a benchmark can rerun some of its tasks.
+    `formats` is a format such as ``".4f"``, for all numbers or by column. Text is written as it is.
     """
     if frame.index.names != [None] or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index()
@@ -30,20 +34,25 @@ def write_table(
     rule = "|---" * cells.shape[1] + "|"
     print("", head, rule, *new_rows, sep="\n", flush=True)
 
-    path = PAGES / f"{page}.md"
-    marks = rf"(?<=<!-- table: {re.escape(name)} -->\n).*?(?=<!-- end -->)"
-    text = path.read_text("utf-8")
-    if not (table := re.search(marks, text, re.DOTALL)):
-        raise ValueError(f"{path} has no table marked {name!r}.")
-    old = table[0].strip().splitlines()
+    path, table = _find_table(page, name)
+    text, old = table.string, table[0].strip().splitlines()
     new = {_label(row): [r for r in new_rows if _label(r) == _label(row)] for row in new_rows}
-    kept = old[2:] if old[:1] == [head] else []
+    kept = old[2:] if keep and old[:1] == [head] else []
     groups = {_label(row): [r for r in kept if _label(r) == _label(row)] for row in kept} | new
     lines = [head, rule, *(row for group in groups.values() for row in group)]
     # Without the blank line, Markdown reads the closing mark as a row.
     path.write_text(
         text[: table.start()] + "\n".join(lines) + "\n\n" + text[table.end() :], "utf-8"
     )
+
+
+def read_table(page: str, name: str) -> pd.DataFrame:
+    """Return the texts of a marked table, indexed by its first column."""
+    lines = _find_table(page, name)[1][0].strip().splitlines()
+    if not lines:
+        return pd.DataFrame()
+    head, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return pd.DataFrame(rows, columns=head).set_index(head[0])
 
 
 def format_cell(value: Any, spec: str | None = None) -> str:
@@ -62,6 +71,14 @@ def bold_best(frame: pd.DataFrame, spec: str | None = None, axis: int = 1) -> pd
     """Format scores, with the highest of each row (or column, if `axis` is 0) in bold."""
     texts = frame.map(format_cell, spec=spec)
     return texts.mask(frame.eq(frame.max(axis=axis), axis=1 - axis), "**" + texts + "**")
+
+
+def _find_table(page: str, name: str) -> tuple[Path, re.Match[str]]:
+    path = PAGES / f"{page}.md"
+    marks = rf"(?<=<!-- table: {re.escape(name)} -->\n).*?(?=<!-- end -->)"
+    if not (table := re.search(marks, path.read_text("utf-8"), re.DOTALL)):
+        raise ValueError(f"{path} has no table marked {name!r}.")
+    return path, table
 
 
 def _label(row: str) -> str:

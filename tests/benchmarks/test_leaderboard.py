@@ -1,10 +1,21 @@
 import re
 
-from benchmarks import leaderboard
+import pytest
+
+import skcross
+from benchmarks import leaderboard, results
 from benchmarks.contests import CONTESTS, Contest, Setup
-from skcross import Popularity
 from skcross.model_selection import WarmSplit
 from skcross.testing import all_estimators
+
+PAGE = """\
+<!-- table: planted -->
+| model | music | release |
+|---|---|---|
+| `Popularity` | **.9000 ±.0100 (1 s)** | 0.2.0 |
+| `Random` | .0001 ±.0001 (0 s) | 0.2.0 |
+<!-- end -->
+"""
 
 
 def test_every_estimator_is_on_the_board():
@@ -14,25 +25,36 @@ def test_every_estimator_is_on_the_board():
     assert {estimator.__name__ for estimator in all_estimators()} <= entered
 
 
-def test_cells_are_measured_once_and_again_when_parameters_change(interactions, tmp_path, capsys):
+@pytest.mark.parametrize("contest", CONTESTS, ids=lambda contest: contest.table)
+def test_the_page_has_each_table_in_order(contest):
+    rows = results.read_table(leaderboard.PAGE, contest.table)
+    assert rows.equals(leaderboard.ranked(rows, contest))
+
+
+def test_a_published_form_has_the_papers_parameters():
+    model = Setup(None, None, {"target": "music"}).make("EMCDR.PAPER")
+    assert (model.target, model.mapping) == ("music", "mlp")
+
+
+def test_rows_are_measured_once_for_each_release(interactions, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(results, "PAGES", tmp_path)
+    (tmp_path / "leaderboard.md").write_text(PAGE, "utf-8")
     split = next(WarmSplit("music", random_state=0).split(interactions))
-    setup = Setup(interactions, split, {"n_factors": 8})
     models = ["Popularity", "SingleDomain(ALS)", "FriendVote"]
-    contest = Contest("Planted", "Made up.", {"music": lambda: setup}, models)
+    setup = Setup(interactions, split, {"n_factors": 8})
+    contest = Contest("planted", {"music": lambda: setup}, [*models, "Random"])
 
-    def measured(rerun=False):
-        (failure,) = leaderboard.run(contest, tmp_path, models, rerun)
+    def n_measured(rerun=False):
+        (failure,) = leaderboard.run(contest, models, rerun)
         assert "FriendVote" in failure
-        return [line.split(" | ")[1] for line in capsys.readouterr().out.splitlines()]
+        return capsys.readouterr().out.count("| model |")
 
-    assert measured() == models[:2]
-    assert measured() == []
-    setup.parameters["n_factors"] = 16
-    assert measured() == ["SingleDomain(ALS)"]
-    assert measured(rerun=True) == models[:2]
+    assert [n_measured(), n_measured(), n_measured(rerun=True)] == [2, 0, 2]
 
-    best, popularity, failed = leaderboard.page([contest], tmp_path, "a machine").splitlines()[-3:]
-    train, test = (interactions.iloc[rows] for rows in split)
-    assert f"{Popularity().fit(train).score(test):.4f} ±" in popularity
-    assert re.search(r"SingleDomain\(ALS\).*\*\*", best)
-    assert "not measured" in failed
+    rows = results.read_table("leaderboard", "planted")
+    assert rows.index.tolist() == ["`SingleDomain(ALS)`", "`Popularity`", "`Random`"]
+    assert rows["release"].tolist() == [skcross.__version__, skcross.__version__, "0.2.0"]
+    assert rows["music"].str.startswith("**").tolist() == [True, False, False]
+    train, test = (interactions.iloc[part] for part in split)
+    expected = skcross.Popularity().fit(train).score(test)
+    assert float(rows["music"].iloc[1].split()[0]) == pytest.approx(expected, abs=5e-5)
