@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from skcross._typing import BoolArray, IntArray
 from skcross.data import Catalogue, Ids, Interactions, as_table
@@ -97,7 +98,13 @@ def read_items(given: Any, domain: int, catalogue: Catalogue) -> tuple[pd.Index,
     """Do as `read_ids` for items of one domain, which must all be known."""
     ids, codes = read_ids(given, catalogue.items[domain])
     if codes.min(initial=0) < 0:
-        catalogue.require_in(domain, ids)
+        unknown, names = ids[codes < 0].tolist()[0], catalogue.domains.values.tolist()
+        found = find_items([unknown], catalogue, range(len(names)))[:, 0]
+        holders = [name for name, code in zip(names, found, strict=True) if code >= 0]
+        hint = f" It is in {holders}: name one with domain=." if holders else ""
+        raise ValueError(
+            f"The model knows no item {unknown!r} in the domain {names[domain]!r}.{hint}"
+        )
     return ids, codes + catalogue.offsets[domain]
 
 
@@ -201,7 +208,11 @@ def as_filter_table(table: Any, name: str) -> pd.DataFrame:
 
 def column_names(table: Any) -> Sequence[Hashable]:
     """Return the columns of a table; those of an array start with user and item."""
-    return getattr(table, "column_names", getattr(table, "columns", ["user", "item"]))
+    if hasattr(type(table), "collect_schema"):  # A lazy Polars frame warns if asked for `columns`.
+        return table.collect_schema().names()
+    if isinstance(table, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
+        return table.schema.names
+    return getattr(table, "columns", ["user", "item"])
 
 
 def _mask(items: IntArray, span: slice) -> BoolArray:

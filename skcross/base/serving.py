@@ -161,7 +161,12 @@ def most_similar(
 
 def tie_rank(model: Hooks, domain: int) -> IntArray:
     """Return the order in which `model` breaks ties in `domain`."""
-    return model._remember(("tie_rank", domain), lambda: model._tie_rank(domain).astype(np.int32))
+
+    def as_permutation() -> IntArray:
+        order = np.argsort(model._tie_rank(domain), kind="stable")
+        return np.argsort(order).astype(np.int32)
+
+    return model._remember(("tie_rank", domain), as_permutation)
 
 
 def _list_length(n_lists: int, eligible: Eligible, k: int) -> int:

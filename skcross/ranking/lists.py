@@ -51,7 +51,7 @@ class Eligible:
     allowed : ndarray of bool
         Whether each item may appear in any list.
     tie_rank : ndarray of int32
-        Among items of equal score, the one of lower rank comes first.
+        A permutation. Among items of equal score, the one of lower rank comes first.
     blocked : scipy.sparse.csr_array
         Rows of catalogue codes to leave out, with sorted indices.
     rows : ndarray

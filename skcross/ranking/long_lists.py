@@ -4,10 +4,11 @@ import numpy as np
 
 from skcross._typing import FloatArray, IntArray
 from skcross.parallel import kernel
-from skcross.ranking.kernels import dot, is_eligible, relative_rounding
+from skcross.ranking.kernels import dot, relative_rounding
 from skcross.ranking.lists import Filter
 
 _LONGEST_SHORT_LIST = 24
+_LAST_KEY = np.uint64(2**64 - 1)
 _NO_FACTORS = np.empty((0, 0), dtype=np.float32)
 
 
@@ -20,9 +21,8 @@ def select_from_scores(
     block: FloatArray, rules: Filter, scores: FloatArray, items: IntArray
 ) -> None:
     """Do as :func:`kernels.select_from_scores`."""
-    block, column_item = np.ascontiguousarray(block), np.arange(block.shape[1], dtype=np.int32)
-    floors = _kth_scores(block, column_item, rules, scores.shape[1])
-    _sort_best(block, floors, column_item, rules, _NO_FACTORS, _NO_FACTORS, scores, items)
+    block, column_item = np.array(block, order="C"), np.arange(block.shape[1], dtype=np.int32)
+    _select(block, column_item, rules, 0.0, _NO_FACTORS, _NO_FACTORS, scores, items)
 
 
 def select_from_factors(
@@ -35,20 +35,30 @@ def select_from_factors(
     items: IntArray,
 ) -> None:
     """Do as :func:`kernels.select_from_factors`."""
-    block = queries @ vectors.T
     largest = np.linalg.norm(queries.astype(np.float64), axis=1) * lengths[0]
-    error = largest * relative_rounding(queries.shape[1]) + 1e-35
     # The k-th score may be rounded up, and that of a better item down.
-    floors = _kth_scores(block, vector_item, rules, scores.shape[1]) - 2 * error
-    _sort_best(block, floors, vector_item, rules, queries, vectors, scores, items)
+    margin = 2 * (largest * relative_rounding(queries.shape[1]) + 1e-35)
+    _select(queries @ vectors.T, vector_item, rules, margin, queries, vectors, scores, items)
 
 
-def _kth_scores(block: FloatArray, column_item: IntArray, rules: Filter, k: int) -> FloatArray:
-    eligible = block.copy()
-    _hide_ineligible(eligible, column_item, rules)
-    place = max(0, block.shape[1] - k)
-    eligible.partition(place)  # NumPy's uses vector instructions, and numba's does not.
-    return eligible[:, place].astype(np.float64)
+def _select(
+    block: FloatArray,
+    column_item: IntArray,
+    rules: Filter,
+    margin: FloatArray | float,
+    queries: FloatArray,
+    vectors: FloatArray,
+    scores: FloatArray,
+    items: IntArray,
+) -> None:
+    """Partition and sort with NumPy, which unlike numba uses vector instructions for both."""
+    _hide_ineligible(block, column_item, rules)
+    place = max(0, block.shape[1] - scores.shape[1])
+    floors = np.partition(block, place)[:, place].astype(np.float64) - margin
+    floors = np.maximum(floors, np.finfo(np.float64).min)
+    counts, found, exact, keys = _gather(block, floors, column_item, rules, queries, vectors)
+    keys.sort()
+    _fill(counts, found, exact, keys, rules, scores, items)
 
 
 @kernel()
@@ -66,62 +76,77 @@ def _hide_ineligible(block: FloatArray, column_item: IntArray, rules: Filter) ->
 
 
 @kernel()
-def _sort_best(
+def _gather(
     block: FloatArray,
     floors: FloatArray,
     column_item: IntArray,
     rules: Filter,
     queries: FloatArray,
     vectors: FloatArray,
-    scores: FloatArray,
-    items: IntArray,
-) -> None:
-    """List the eligible entries that reach a user's floor; with factors, score them exactly."""
-    width, tie_rank = block.shape[1], rules.tie_rank
-    found, exact = np.empty(width + 1, np.int32), np.empty(width)
-    keys, bits = np.empty(width, np.uint64), exact.view(np.int64)
-    for user in range(len(block)):
-        n_reaching, floor = 0, floors[user]
-        for column in range(width):
-            found[np.uint64(n_reaching)] = column
-            n_reaching += block[user, np.uint64(column)] >= floor
+) -> tuple[IntArray, IntArray, FloatArray, np.ndarray]:
+    """Return the number, items, scores and sorting keys of the entries that reach a user's floor.
 
-        count = 0
-        for slot in range(n_reaching):
-            column = found[slot]
-            item = column_item[column]
-            if is_eligible(rules, user, item):
-                score = dot(queries, user, vectors, column) if len(queries) else block[user, column]
-                # Adding 0 turns -0 into 0, which must tie with it.
-                found[count], exact[count], keys[count] = item, score + 0.0, tie_rank[item]
-                count += 1
-
-        order = _sorted_by(keys, np.arange(count, dtype=np.uint32))
+    With factors, the scores are computed again, exactly. A key holds the leading bits of a score
+    and then the item's tie rank.
+    """
+    counts = np.zeros(len(block), np.int64)
+    for user, row in enumerate(block):
+        floor, count = floors[user], 0
+        for column in range(len(row)):
+            count += row[column] >= floor
+        counts[user] = count
+    shape, rank_bits = (len(block), counts.max() + 1), _rank_bits(rules)
+    found, exact, keys = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, np.uint64)
+    bits = exact.view(np.int64)
+    for user, row in enumerate(block):
+        floor, count = floors[user], 0
+        for column in range(len(row)):
+            found[user, np.uint64(count)] = column
+            count += row[column] >= floor
         for slot in range(count):
-            # With these bits flipped, a higher score is a lower whole number.
-            keys[slot] = bits[slot] if bits[slot] < 0 else bits[slot] ^ 0x7FFF_FFFF_FFFF_FFFF
-        for place, slot in enumerate(_sorted_by(keys, order)[: scores.shape[1]]):
-            scores[user, place], items[user, place] = exact[slot], found[slot]
+            column = found[user, slot]
+            score = dot(queries, user, vectors, column) if len(queries) else row[column]
+            # Adding 0 turns -0 into 0, which must tie with it.
+            found[user, slot], exact[user, slot] = column_item[column], score + 0.0
+            # With these bits flipped, a higher score is a lower unsigned number.
+            key = bits[user, slot] ^ (0x7FFF_FFFF_FFFF_FFFF if score >= 0 else 0)
+            keys[user, slot] = key & ~rank_bits | rules.tie_rank[column_item[column]]
+        keys[user, count:] = _LAST_KEY
+    return counts, found, exact, keys
 
 
 @kernel()
-def _sorted_by(keys: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """Sort the positions `order` stably by their keys, a byte at a time, with no comparisons."""
-    varying = np.uint64(0)
-    for position in order:
-        varying |= keys[position] ^ keys[0]
-    spare, starts, byte = np.empty_like(order), np.empty(256, np.uint32), np.uint64(255)
-    for shift in np.arange(0, 64, 8).astype(np.uint64):
-        if (varying >> shift) & byte:
-            starts[:] = 0
-            for position in order:
-                starts[(keys[position] >> shift) & byte] += 1
-            total = 0
-            for digit in range(256):
-                starts[digit], total = total, total + starts[digit]
-            for position in order:
-                digit = (keys[position] >> shift) & byte
-                spare[starts[digit]] = position
-                starts[digit] += 1
-            order, spare = spare, order
-    return order
+def _fill(
+    counts: IntArray,
+    found: IntArray,
+    exact: FloatArray,
+    keys: np.ndarray,
+    rules: Filter,
+    scores: FloatArray,
+    items: IntArray,
+) -> None:
+    """List the entries by their sorted keys, and mend the order where a key lacked a few bits."""
+    k, rank_bits = scores.shape[1], _rank_bits(rules)
+    slot_of_rank = np.empty(len(rules.tie_rank), np.int32)
+    for user, count in enumerate(counts):
+        for slot in range(count):
+            slot_of_rank[rules.tie_rank[found[user, slot]]] = slot
+        for number in range(count):
+            slot = slot_of_rank[np.int64(keys[user, number]) & rank_bits]
+            score, place = exact[user, slot], min(number, k - 1)
+            if score <= scores[user, place]:
+                continue
+            while place and score > scores[user, place - 1]:
+                scores[user, place] = scores[user, place - 1]
+                items[user, place] = items[user, place - 1]
+                place -= 1
+            scores[user, place], items[user, place] = score, found[user, slot]
+
+
+@kernel()
+def _rank_bits(rules: Filter) -> int:
+    """Return a mask of the fewest low bits that can hold any tie rank."""
+    mask = 1
+    while mask < len(rules.tie_rank):
+        mask = 2 * mask + 1
+    return mask

@@ -50,6 +50,11 @@ class ServedModel:
         with expecting_unknown_users():
             self._warm_up()
 
+    def is_ready_for(self, domain: Any) -> bool:
+        """Tell whether `domain` was warmed up. Beside a target, another may need tables made."""
+        target = getattr(self.model, "target", None)
+        return target is None or self.readers["domain"](domain) in (None, target)
+
     def read(self, request: RecommendRequest) -> Request | None:
         """Check and code a request that may be answered together with others."""
         if request.candidates is not None or request.exclude is not None:

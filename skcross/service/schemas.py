@@ -1,5 +1,6 @@
 """What requests may hold and answers do, and the OpenAPI document that says so."""
 
+from difflib import get_close_matches
 from importlib.metadata import version
 from typing import Annotated, Any, Self, TypeVar
 
@@ -127,6 +128,10 @@ def describe(error: ValidationError) -> str:
     for fault in error.errors(include_url=False, include_input=False)[:3]:
         where = ".".join(str(step) for step in fault["loc"] if step not in _SHAPES)
         faults.append(f"{where[:80] or 'The body'}: {fault['msg'].removeprefix('Value error, ')}.")
+        if fault["type"] == "extra_forbidden":
+            names = RecommendRequest.model_fields | SimilarRequest.model_fields
+            similar = get_close_matches(where[:80], names.keys() - {where}, n=1, cutoff=0.8)
+            faults += [f"Did you mean {name!r}?" for name in similar]
     return " ".join(faults)
 
 

@@ -18,7 +18,7 @@ from uvicorn.supervisors import Multiprocess
 
 from skcross.parallel import thread_count
 from skcross.parameters import Count, check_value
-from skcross.service.publishing import Publication, publishing
+from skcross.service.publishing import Publication, logger, publishing
 
 _MOST_DEFAULT_WORKERS = 4
 _PATIENCE = 60  # seconds before a silent worker is replaced; one that is starting is silent
@@ -83,6 +83,7 @@ def serve(
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
             timeout_worker_healthcheck=_PATIENCE,
         )
+        logger.info("Loading %s. The first time, compiling may take a minute.", path)
         with publishing(Path(path).expanduser(), publication), config.bind_socket() as socket:
             Multiprocess(config, sockets=[socket]).run()
 

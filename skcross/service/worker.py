@@ -43,7 +43,8 @@ class Worker:
     async def recommend(self, request: RecommendRequest) -> tuple[Rows, list[str]]:
         """Return the rows of the lists, and any warnings."""
         model, n_lists = self.model, len(request.users or [None])
-        if not _is_quick(n_lists, request.k, request.history, request.candidates, request.exclude):
+        given = request.history, request.candidates, request.exclude
+        if not (_is_quick(n_lists, request.k, *given) and model.is_ready_for(request.domain)):
             return await self._aside(model.recommend, request)
         coded, held = _call(model.read, request)
         if coded is not None and (rows := await self._batcher.submit(model, coded)) is not None:
@@ -52,9 +53,10 @@ class Worker:
 
     async def similar(self, request: SimilarRequest) -> tuple[Rows, list[str]]:
         """Return the rows of the lists, and any warnings."""
-        if not _is_quick(len(request.items), request.k, request.candidates):
-            return await self._aside(self.model.similar, request)
-        return _call(self.model.similar, request)
+        model, is_quick = self.model, _is_quick(len(request.items), request.k, request.candidates)
+        if not (is_quick and model.is_ready_for(request.to_domain or request.domain)):
+            return await self._aside(model.similar, request)
+        return _call(model.similar, request)
 
     async def _aside(self, method: Callable[[Any], Rows], request: Any) -> tuple[Rows, list[str]]:
         return await asyncio.wrap_future(self._thread.submit(_call, method, request))

@@ -30,6 +30,15 @@ def test_a_long_list_starts_with_the_short_one(spread, share_allowed, seed):
         assert_array_equal(long.scores[:, :20], short.scores)
 
 
+def test_scores_that_differ_in_their_last_bits_are_kept_in_order():
+    rng = np.random.default_rng(0)
+    scores = rng.choice([-1.0, 1.0], (4, 1)) + rng.integers(300, size=(4, 900)) * 2.0**-52
+    ties, nothing = rng.permutation(900).astype(np.int32), sparse.csr_array((4, 900))
+    eligible = Eligible(np.ones(900, bool), ties, nothing, np.arange(4), offset=0)
+    lists = BlockScorer(scores.__getitem__, 900).top_k(np.arange(4), eligible, 200)
+    assert_array_equal(lists.items, np.lexsort([np.tile(ties, (4, 1)), -scores])[:, :200])
+
+
 @pytest.mark.parametrize("k", [5, 200])
 def test_a_few_candidates_are_scored_alone(k):
     rng = np.random.default_rng(0)

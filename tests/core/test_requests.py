@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -33,6 +34,24 @@ def test_a_plain_item_belongs_to_the_domain_asked_for_or_else_to_the_only_other(
         model.recommend(history=["d"], domain="x")
     with pytest.raises(ValueError, match="one session, but 2 users"):
         model.recommend([1, 2], history=["a"], domain="x")
+
+
+def test_an_item_of_another_domain_is_pointed_out():
+    X = pd.DataFrame({"user": 1, "item": [*"ab"], "domain": [*"xy"]})
+    with pytest.raises(ValueError, match=r"no item 'b' in the domain 'x'. It is in \['y'\]"):
+        Popularity().fit(X).recommend_users("b", domain="x")
+
+
+@pytest.mark.filterwarnings("error")
+def test_lazy_tables_and_streams_serve_as_sessions_and_filters(als):
+    polars = pytest.importorskip("polars")
+    rows = pd.DataFrame({"item": [3, 5], "domain": "music"})
+    for name in "history", "exclude":
+        expected = als.recommend(0, domain="music", **{name: rows})
+        for table in polars.from_pandas(rows).lazy(), pa.table(rows).to_reader():
+            pd.testing.assert_frame_equal(
+                als.recommend(0, domain="music", **{name: table}), expected
+            )
 
 
 def test_a_session_of_a_named_user_adds_to_their_rows(als):

@@ -158,7 +158,7 @@ def test_similar_items(service):
         ("/recommend", b"[" * 5000, 422, "Invalid JSON"),
         ("/recommend", b" " * (2**20 + 1), 413, "1,048,576 bytes"),
         ("/recommend", {}, 422, '"users"'),
-        ("/recommend", {"user": 7}, 422, "user: Extra"),
+        ("/recommend", {"user": 7}, 422, "user: Extra.*mean 'users'"),
         ("/recommend", {"users": [7, None]}, 422, "users.1: .*number or text"),
         ("/recommend", {"users": [True]}, 422, "users.0: .*number or text"),
         ("/recommend", {"users": [1e17]}, 422, "Send it as text"),
