@@ -5,11 +5,10 @@ python -m benchmarks.item_filters [reporting] [fresh]
 
 import sys
 
-import numpy as np
 import pandas as pd
 
+from benchmarks.results import write_table
 from benchmarks.tasks import REPORTING, Task
-from benchmarks.timing import show
 from skcross import EASE, GraphFilter, Popularity
 from skcross.exceptions import expecting_unknown_users
 
@@ -45,9 +44,7 @@ def measure(tasks: list[Task]) -> None:
         with expecting_unknown_users():
             rows[task.name] = {name: m.fit(train).score(test) for name, m in MODELS.items()}
         print(task.name, pd.Series(rows[task.name]).round(4).to_dict(), flush=True)
-    table = pd.DataFrame(rows).T
-    table.loc["geometric mean"] = np.exp(np.log(table).mean())
-    show("NDCG@10", table)
+    write_table("item_filters", "trust", pd.DataFrame(rows).T.rename_axis("task"), ".3f")
 
 
 if __name__ == "__main__":

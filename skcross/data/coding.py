@@ -8,24 +8,12 @@ import pandas as pd
 
 from skcross._typing import FloatArray, IntArray
 from skcross.data.catalogue import Catalogue
-from skcross.data.dislikes import (
-    find_disliked_pairs,
-    find_dislikes,
-    rating_thresholds,
-    sole_ratings,
-)
+from skcross.data.dislikes import find_likings, rating_thresholds, sole_ratings
 from skcross.data.events import Events, event_order
 from skcross.data.hashes import RowHashes, hash_rows
 from skcross.data.ids import Ids, as_index
 from skcross.data.interactions import Interactions, Muted
-from skcross.data.rows import (
-    Rows,
-    event_factors,
-    in_unit,
-    merge_repeats,
-    read_details,
-    select,
-)
+from skcross.data.rows import Rows, event_factors, in_unit, merge_repeats, read_details, select
 from skcross.data.side import SideTables
 from skcross.data.side_coding import add_side_data, warn_of_unmatched
 from skcross.data.tables import (
@@ -66,8 +54,7 @@ def encode(
     side = (side or SideTables()).checked(X, target)
     given = read_weights(X)
     thresholds = rating_thresholds(X, side.min_rating) if len(X) else {}
-    is_liked = ~(find_dislikes(X, thresholds) | find_disliked_pairs(X, thresholds))
-    weight = given * event_factors(X, side.event_weights) * is_liked
+    weight = given * event_factors(X, side.event_weights) * find_likings(X, thresholds)
     teaches = weight > 0
     if len(X) and not teaches.any():
         raise ValueError(
@@ -100,9 +87,15 @@ def encode(
     if len(rows) < len(X):
         everyone = users.grown(X["user"][~teaches])[0]
         muted = find_muted(X[~teaches], everyone, catalogue, keeps_ratings=bool(thresholds))
-    data = replace(data, muted=muted, event_weights=side.event_weights)
-    data = replace(data, min_rating=side.min_rating, rating_thresholds=thresholds)
-    data = replace(data, sole_ratings=sole_ratings(X, side.min_rating), row_hashes=row_hashes)
+    data = replace(
+        data,
+        muted=muted,
+        event_weights=side.event_weights,
+        min_rating=side.min_rating,
+        rating_thresholds=thresholds,
+        sole_ratings=sole_ratings(X, side.min_rating),
+        row_hashes=row_hashes,
+    )
     data = add_side_data(data, side)
     warn_of_unmatched(data, side)
     return data

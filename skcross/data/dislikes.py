@@ -71,26 +71,13 @@ def sole_ratings(frame: pd.DataFrame, min_rating: RatingThreshold) -> dict[Hasha
     return {domain: float(low) for domain, (low, high) in bounds.items() if not low < high}
 
 
-def find_dislikes(
-    frame: pd.DataFrame, min_rating: RatingThreshold | Mapping[Hashable, float] = "auto"
-) -> BoolArray:
-    """Tell which rows are dislikes. Each goes by its own rating, and one without is no dislike.
+def find_likings(frame: pd.DataFrame, thresholds: Mapping[Hashable, float]) -> BoolArray:
+    """Tell which rows a model may learn from: no dislike, and no row of a pair that ends in one."""
+    return ~(find_dislikes(frame, thresholds) | find_disliked_pairs(frame, thresholds))
 
-    Parameters
-    ----------
-    frame : pandas.DataFrame
-        The interactions.
-    min_rating : "auto", float, None or dict, default="auto"
-        As in :func:`rating_thresholds`, or its result for a larger table: a few rows do not show
-        their scale.
 
-    Returns
-    -------
-    ndarray of bool
-    """
-    thresholds = (
-        min_rating if isinstance(min_rating, Mapping) else rating_thresholds(frame, min_rating)
-    )
+def find_dislikes(frame: pd.DataFrame, thresholds: Mapping[Hashable, float]) -> BoolArray:
+    """Tell which rows are rated below their domain's threshold. An unrated row is no dislike."""
     is_dislike = np.zeros(len(frame), dtype=bool)
     if thresholds and "rating" in frame.columns:
         ratings = read_numbers(frame, "rating")

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data.caching import CachesProperties
 from skcross.data.catalogue import Catalogue
-from skcross.data.dislikes import RatingThreshold, find_disliked_pairs, find_dislikes
+from skcross.data.dislikes import RatingThreshold, find_likings
 from skcross.data.events import Events
 from skcross.data.features import TAGS, Features, sum_by_owner
 from skcross.data.ids import Ids, as_column
@@ -204,9 +204,8 @@ class Interactions(CachesProperties):
         weight = (
             read_weights(X, name) if "weight" in X.columns else np.full(len(X), self.row_weight)
         )
-        thresholds = self.rating_thresholds
-        is_liked = ~(find_dislikes(X, thresholds) | find_disliked_pairs(X, thresholds))
-        return in_unit(weight * event_factors(X, self.event_weights) * is_liked, self.weight_unit)
+        factors = event_factors(X, self.event_weights) * find_likings(X, self.rating_thresholds)
+        return in_unit(weight * factors, self.weight_unit)
 
     def span(self, domain: int) -> slice:
         """Return the range of codes of a domain's items."""

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -173,3 +175,9 @@ def test_every_vector_gets_its_turn_and_an_update_takes_a_share():
         assert len(stale) < 400
         turns[stale] += 1
     assert turns.min() == 1
+
+
+def test_an_auto_cross_of_release_0_2_says_that_it_needs_a_refit():
+    model = load(Path(__file__).parents[1] / "persistence/samples/auto-cross-2.skcross")[0]
+    with pytest.raises(ValueError, match=r"0\.2.*(?i:fit it again)"):
+        model.partial_fit(model.data_.to_frame()[:5])

@@ -7,6 +7,10 @@ from hypothesis import strategies as st
 from skcross.data.dislikes import find_dislikes, rating_thresholds
 
 
+def dislikes(frame, min_rating="auto"):
+    return find_dislikes(frame, rating_thresholds(frame, min_rating))
+
+
 def rated(counts, domain="film"):
     return pd.DataFrame(
         {"rating": np.repeat(list(counts), list(counts.values())), "domain": domain}
@@ -57,14 +61,14 @@ def evenly(levels):
 )
 def test_a_rating_below_the_middle_of_a_scale_is_a_dislike(counts, disliked):
     frame = rated(counts)
-    assert frame["rating"][find_dislikes(frame)].unique().tolist() == disliked
+    assert frame["rating"][dislikes(frame)].unique().tolist() == disliked
 
 
 @given(st.integers(0, 10**6), st.floats(0.35, 0.95), st.integers(300, 3000))
 def test_counts_lose_nothing(seed, chance, size):
     rng = np.random.default_rng(seed)
     for counts in (rng.geometric(chance, size), 1 + rng.poisson(2 * chance, size)):
-        assert not find_dislikes(pd.DataFrame({"rating": counts})).any()
+        assert not dislikes(pd.DataFrame({"rating": counts})).any()
 
 
 def test_each_domain_has_its_own_scale_which_holds_for_later_rows():
@@ -78,9 +82,9 @@ def test_each_domain_has_its_own_scale_which_holds_for_later_rows():
 
 def test_a_number_or_none_overrides_the_scale():
     frame = rated({1: 1, 3: 1, 4: 1, 5: 1})
-    assert find_dislikes(frame, 4).tolist() == [True, True, False, False]
-    assert not find_dislikes(frame, None).any()
+    assert dislikes(frame, 4).tolist() == [True, True, False, False]
+    assert not dislikes(frame, None).any()
     with pytest.raises(ValueError, match="min_rating must be"):
-        find_dislikes(frame, "high")
+        dislikes(frame, "high")
     with pytest.raises(ValueError, match="needs a 'rating' column"):
-        find_dislikes(frame[["domain"]], 4)
+        dislikes(frame[["domain"]], 4)
