@@ -9,15 +9,12 @@ from collections import Counter
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
+from benchmarks.results import write_table
 from benchmarks.timing import race
 from skcross import ALS, EASE, Rerank
 from skcross.datasets import load_movielens, load_table
 from skcross.diagnostics import audit
 from skcross.model_selection import LastItemSplit, TemporalSplit, WarmSplit, compare
-
-
-def show(rows: list[dict[str, object]]) -> None:
-    print(pd.DataFrame(rows).to_markdown(index=False, floatfmt=".3f", intfmt=","), end="\n\n")
 
 
 def films() -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -37,8 +34,8 @@ def splits() -> None:
         "TemporalSplit": TemporalSplit("rpg"),
     }.items():
         table = compare([EASE()], X, cv=cv).table["ndcg@10"]
-        rows.append({"splitter": name, **table[["ease", "popularity", "trending"]]})
-    show(rows)
+        rows.append({"splitter": f"`{name}`", **table[["ease", "popularity", "trending"]]})
+    write_table("evaluation", "splits", pd.DataFrame(rows))
 
 
 def twins() -> None:
@@ -46,16 +43,17 @@ def twins() -> None:
     for name in ("amazon-cloth-sport", "amazon-game-video-cold"):
         X = load_table(name)
         found = audit(X[X["split"] == "train"], X[X["split"] == "test"]).table
-        leaks = found.loc["test item's twin in training", ["count", "of", "share"]]
-        rows += leaks.reset_index().to_dict("records")
-    show(rows)
+        leaks = found.loc["test item's twin in training", ["of", "count", "share"]]
+        rows.append(leaks.set_axis(["test rows", "with a twin in training", "share"], axis=1))
+    write_table("evaluation", "twins", pd.concat(rows), {"share": ".1%"})
 
     X, titles = films()
     genres = X.merge(titles)["genres"]
     X = pd.concat(X[genres.str.contains(name)].assign(domain=name) for name in ("Action", "Comedy"))
     report = compare([EASE()], X, cv=WarmSplit("Action", n_splits=1, random_state=0))
     parts = {"all": report, "without twins": report.without_twins}
-    show([{"rows": name, **part.table["ndcg@10"]} for name, part in parts.items()])
+    rows = [{"rows": name, **part.table["ndcg@10"]} for name, part in parts.items()]
+    write_table("evaluation", "genres", pd.DataFrame(rows))
 
 
 def rules() -> None:
@@ -73,7 +71,8 @@ def rules() -> None:
     models = {name: Rerank(model, item_features=titles, **own) for name, own in choices.items()}
     report = compare(models, X, cv=[(train, test)])
     table = report.table[["ndcg@10"]].join(report.concentration[["distinct_items", "top_share"]])
-    show(table.loc[list(choices)].reset_index().to_dict("records"))
+    table.columns = ["NDCG@10", "distinct films offered", share := "lists with the top film"]
+    write_table("evaluation", "rules", table.loc[list(choices)].rename_axis("rule"), {share: ".0%"})
 
 
 def speed() -> None:
@@ -100,7 +99,7 @@ def speed() -> None:
         "by hand": by_hand,
     }
     assert calls["Rerank"]()["item"].tolist() == by_hand()["item"].tolist()
-    show(race(calls).reset_index(names="lists").to_dict("records"))
+    print(race(calls))
 
 
 if __name__ == "__main__":

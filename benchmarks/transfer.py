@@ -1,23 +1,21 @@
-"""The transfer models' accuracy and speed, and the twins that the audit finds.
+"""The transfer models' accuracy and speed.
 
-Run as ``python -m benchmarks.transfer [accuracy] [speed] [twins]``, with SKCROSS_DATA naming the
+Run as ``python -m benchmarks.transfer [accuracy] [speed]``, with SKCROSS_DATA naming the
 folder of the tables.
 """
 
 import sys
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import torch
 
 from benchmarks.contests import shared_users
+from benchmarks.results import write_table
 from benchmarks.tasks import REPORTING
-from benchmarks.timing import race, show
+from benchmarks.timing import race
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
-from skcross.datasets import load_movielens, load_table
-from skcross.diagnostics import audit
 from skcross.model_selection import compare
 
 MODELS = ["CMF", "EMCDR", "SSCDR", "BiTGCF"]
@@ -41,9 +39,8 @@ def accuracy() -> None:
             report = compare(models, setup.X, cv=[setup.split], metrics="ndcg@10")
             columns[task.name] = report.table["ndcg@10"]
             print(task.name, columns[task.name].round(4).to_dict(), report.errors, flush=True)
-    table = pd.DataFrame(columns).T
-    table.loc["geometric mean"] = np.exp(np.log(table).mean())
-    show("NDCG@10 with the defaults", table)
+    table = pd.DataFrame(columns).T[["popularity", "ALS", *MODELS]]
+    write_table("transfer", "accuracy", table.rename_axis("task"), ".4f")
 
 
 class TorchLoop(FactorRecommender):
@@ -74,28 +71,12 @@ def speed() -> None:
     for name, settings in BRIEFLY.items():
         models[f"{name}, {settings['max_epochs']} epochs"] = setup.make(name).set_params(**settings)
     table = race({name: partial(model.fit, train) for name, model in models.items()}, repeats=2)
-    table["ndcg@10"] = [model.score(test) for model in models.values()]
-    show(f"Whole fits on {REPORTING[1].name}", table)
-
-
-def twins() -> None:
-    for name in ("amazon-cloth-sport", "amazon-game-video-cold"):
-        X = load_table(name)
-        report = audit(X[X["split"] == "train"], X[X["split"] == "test"])
-        print(f"{report}\n\n{report.twins.value_counts(['domain', 'twin_domain'])}\n")
-
-    movielens = load_movielens()
-    films = movielens.interactions.merge(movielens.titles)
-    first = films.assign(domain=films["genres"].str.split("|").str[0])
-    print(f"MovieLens by first genre: {len(audit(first).twins)} pairs")
-    genres = [films[films["genres"].str.contains(g)].assign(domain=g) for g in ("Action", "Comedy")]
-    found = audit(pd.concat(genres)).twins
-    print(
-        f"Action and Comedy: {len(found)} pairs, {sum(found['item'] == found['twin'])} of one film"
-    )
+    table["NDCG@10"] = [model.score(test) for model in models.values()]
+    table = table[["ratio", "NDCG@10"]].rename_axis("model")
+    write_table("transfer", "speed", table, {"ratio": ".2f"})
 
 
 if __name__ == "__main__":
-    for part in (accuracy, speed, twins):
+    for part in (accuracy, speed):
         if not sys.argv[1:] or part.__name__ in sys.argv[1:]:
             part()

@@ -58,6 +58,17 @@ def innermost(estimator: Any) -> Any:
     return estimator
 
 
+def find_parameters(estimator: Any, name: str) -> dict[str, Any]:
+    """Return the values of the parameters called `name`, at any depth, by their paths."""
+    parameters = getattr(estimator, "get_params", dict)()
+    return {path: value for path, value in parameters.items() if path.rpartition("__")[2] == name}
+
+
+def set_everywhere(estimator: Any, name: str, value: Any) -> Any:
+    """Set the parameters called `name`, at any depth, and return `estimator`."""
+    return estimator.set_params(**dict.fromkeys(find_parameters(estimator, name), value))
+
+
 def if_inner_has(method: str) -> Any:
     """Offer a wrapper's method only if the model inside its `estimator` has `method`."""
     return available_if(lambda self: hasattr(innermost(self.estimator), method))

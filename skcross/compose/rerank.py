@@ -9,28 +9,27 @@ from scipy import sparse
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags, get_tags
 
 from skcross._typing import BoolArray, FloatArray, Table
 from skcross.base import Recommender
 from skcross.base.history import as_history, is_session
 from skcross.base.request import Audience, as_filter_table, read_domains
 from skcross.base.snapshots import on_snapshot
-from skcross.compose.copies import updated_copy
 from skcross.compose.rules import attributes
 from skcross.compose.rules.attributes import Attribute, Quotas, Rules
+from skcross.compose.wrapper import Wrapper, updated_copy
 from skcross.data import Interactions, SideTables, as_table, encode
 from skcross.data.features import take_rows
 from skcross.data.tables import is_table, with_ratings
 from skcross.exceptions import expecting_unknown_users, warn_of_unknown_users
-from skcross.nesting import if_inner_has, innermost, recommend, unwrap
+from skcross.nesting import if_inner_has, recommend, unwrap
 from skcross.parameters import Count, Fraction, check_value
 
 if TYPE_CHECKING:
     from skcross.compose.rules.selection import Policy
 
 
-class Rerank(Recommender):
+class Rerank(Wrapper):
     """Apply quotas, boosts and diversity to a model's lists.
 
     The model's best `n_candidates` items compete for a user's list, with their scores rescaled from
@@ -56,8 +55,8 @@ class Rerank(Recommender):
         What to add to the rescaled score: ``{"brand": {"acme": 0.2}}``, or ``{"margin": 0.01}``
         for so much per unit of a numeric column. A negative number demotes.
     diversity : float, default=0.0
-        From 0 to 1: the weight of an item's likeness to those already chosen, against that of its
-        score (maximal marginal relevance). Likeness is the cosine of two items' features or,
+        From 0 to 1: the weight of an item's similarity to those already chosen, against that of its
+        score (maximal marginal relevance). Similarity is the cosine of two items' features or,
         without `item_features`, of their sets of users.
     n_candidates : int, default=100
         How many of the model's items boosts and diversity choose among; at least `k`.
@@ -187,9 +186,7 @@ class Rerank(Recommender):
             has = "was not given" if features is None else f"has only {list(columns)}"
             raise ValueError(f"A rule names the column {absent[0]!r}, but item_features {has}.")
 
-        # A search's own scorers need the ratings as y.
-        ratings = table.get("rating") if is_regressor(self) else None
-        self.estimator_ = clone(self.estimator).fit(table if len(table) else None, ratings)
+        self.estimator_ = self._fitted(clone(self.estimator), table)
         self.data_ = unwrap(self.estimator_)[1].data_
         self.values_: dict[Hashable, pd.DataFrame] = {}
         self.features_: Interactions | None = None
@@ -209,9 +206,6 @@ class Rerank(Recommender):
     def _fit_data(self, data: Interactions) -> None:
         raise TypeError("Rerank takes a table, not coded Interactions.")
 
-    def _can_update(self) -> bool:
-        return self._inner()._can_update()
-
     def _update_table(self, table: pd.DataFrame | None, side: dict[str, Table]) -> None:
         features, passed = side.get("item_features"), dict(side)
         if self.item_features is not None and not self.data_.encoders.get("item"):
@@ -224,9 +218,8 @@ class Rerank(Recommender):
         if features is not None:
             self._read(features := self._checked(features))
             if self.features_ is not None:
-                self.features_ = self.features_.extended(None, SideTables(item_features=features))[
-                    0
-                ]
+                arrivals = SideTables(item_features=features)
+                self.features_ = self.features_.extended(None, arrivals)[0]
 
     def _checked(self, features: Table) -> pd.DataFrame:
         items = self.data_.catalogue.decode(np.arange(self.data_.n_items))
@@ -285,10 +278,6 @@ class Rerank(Recommender):
         names = {**(self.max_per or {}), **(self.min_per or {}), **(self.boost or {})}
         return [name for name in names if name != "domain"]
 
-    def _inner(self) -> Any:
-        given = self.estimator
-        return unwrap(given)[1] if isinstance(given, FrozenEstimator) else innermost(given)
-
     def _model(self) -> Any:
         self._fitted_data()
         return unwrap(self.estimator_)[1]
@@ -296,17 +285,10 @@ class Rerank(Recommender):
     def _predict_table(self, table: pd.DataFrame) -> tuple[FloatArray, BoolArray]:
         return self._model()._predict_table(table)
 
-    def _target(self) -> Hashable | None:
-        return self._inner()._target()
-
     @property
     def _fits_without_interactions(self) -> bool:  # type: ignore[override]
         is_fitted = isinstance(self.estimator, FrozenEstimator)
         return is_fitted or getattr(self._inner(), "_fits_without_interactions", False)
-
-    @property
-    def _fallback_answer(self) -> str:  # type: ignore[override]
-        return self._inner()._fallback_answer
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -317,6 +299,3 @@ class Rerank(Recommender):
             used = ["item", "domain", *self._columns(), *(encoder.columns if encoder else ())]
             state["item_features"] = table[table.columns.intersection(used)]
         return state
-
-    def __sklearn_tags__(self) -> Tags:
-        return get_tags(self._inner())

@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone, is_regressor
-from sklearn.utils import Tags, get_tags
+from sklearn.base import BaseEstimator, clone
 
 from skcross._typing import BoolArray, FloatArray, Table
-from skcross.base import Recommender, updates
+from skcross.base import updates
 from skcross.base.history import as_history, is_session
 from skcross.base.request import Audience, as_filter_table
 from skcross.base.snapshots import on_snapshot
-from skcross.compose.copies import updated_copy
+from skcross.compose.wrapper import Wrapper, updated_copy
 from skcross.data import SideTables, as_table, encode
 from skcross.data.tables import in_domain, is_table, read_weights, rows_by_domain, with_ratings
-from skcross.nesting import if_inner_has, innermost, recommend, unwrap
+from skcross.nesting import if_inner_has, innermost, recommend, set_everywhere, unwrap
 
 
-class SingleDomain(Recommender):
+class SingleDomain(Wrapper):
     """Fit a copy of an estimator on each domain alone.
 
     No copy sees another domain's rows or items, so a user who is new to a domain gets its popular
@@ -163,10 +162,10 @@ class SingleDomain(Recommender):
         return with_ratings(as_table(X, allow_empty=allow_empty), y)
 
     def _fit_table(self, table: pd.DataFrame) -> None:
-        model = innermost(self.estimator)
+        model = self._inner()
         if not isinstance(model, BaseEstimator):
             raise TypeError(f"SingleDomain needs an estimator instance, not {self.estimator!r}.")
-        # The language models are plain estimators, with no side data or target.
+        # The language models are plain estimators, with no side data.
         side = getattr(model, "_side_tables", SideTables)().checked(table, self._target())
         self.data_ = encode(table, side)
         if self._target() is not None:
@@ -180,24 +179,17 @@ class SingleDomain(Recommender):
         if self._target() not in (None, domain) or not read_weights(rows).any():
             return
         estimator = clone(self.estimator)
-        for path in estimator.get_params() if self.data_.n_domains > 1 else ():
-            name = path.rpartition("__")[2]
-            if name.startswith("item_") and (table := getattr(side, name, None)) is not None:
-                own = in_domain(table, domain)
-                estimator.set_params(**{path: own if len(own) else None})
-        # A search's own scorers need the ratings as y.
-        ratings = rows.get("rating") if is_regressor(self) else None
+        for name in ("item_features", "item_tags") if self.data_.n_domains > 1 else ():
+            if (own := in_domain(getattr(side, name), domain)) is not None:
+                set_everywhere(estimator, name, own if len(own) else None)
         try:
-            self.estimators_[domain] = estimator.fit(rows, ratings)
+            self.estimators_[domain] = self._fitted(estimator, rows)
         except ValueError as error:
             error.args = (f"On the domain {domain!r} alone: {error}",)
             raise
 
-    def _can_update(self) -> bool:
-        return getattr(innermost(self.estimator), "_can_update", bool)()
-
     def _update_table(self, table: pd.DataFrame | None, side: dict[str, Table]) -> None:
-        model, old = innermost(self.estimator), self.estimators_
+        model, old = self._inner(), self.estimators_
         self.data_ = self.data_.extended(table, updates.side_tables(model, side))[0]
         self.estimators_ = {}
         for domain in self.data_.catalogue.domains.values.tolist():
@@ -215,14 +207,6 @@ class SingleDomain(Recommender):
             scores[rows], unknown[rows] = self._model(domain)._predict_table(table.iloc[rows])
         return scores, unknown
 
-    @property
-    def _fallback_answer(self) -> str:  # type: ignore[override]
-        return innermost(self.estimator)._fallback_answer
-
-    def _target(self) -> Hashable | None:
-        model = innermost(self.estimator)
-        return model._target() if isinstance(model, Recommender) else None
-
     def _domain_name(self, domain: Hashable | None) -> Hashable:
         name = self._fitted_data().catalogue.domains.values[self._find_domain(domain)]
         if name not in self.estimators_:
@@ -239,6 +223,3 @@ class SingleDomain(Recommender):
         if not is_table(given):
             return given
         return in_domain(as_filter_table(given, name), domain)
-
-    def __sklearn_tags__(self) -> Tags:
-        return get_tags(innermost(self.estimator))

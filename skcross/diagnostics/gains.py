@@ -19,6 +19,7 @@ from skcross.metrics.names import VARIETY, Metric, parse_metrics
 from skcross.model_selection.folds import Fold, Protocol
 from skcross.model_selection.splitters import TemporalSplit, WarmSplit, has_times
 from skcross.model_selection.trial import Trial
+from skcross.nesting import set_everywhere
 from skcross.parameters import ProperFraction, Seed, check_value
 from skcross.transfer.cmf import CMF
 
@@ -134,11 +135,8 @@ def transfer_matrix(
     estimator = CMF(random_state=random_state) if estimator is None else estimator
     table = as_table(X)
     if cv is None:
-        cv = (
-            TemporalSplit()
-            if has_times(table)
-            else WarmSplit(n_splits=3, random_state=random_state)
-        )
+        warm = WarmSplit(n_splits=3, random_state=random_state)
+        cv = TemporalSplit() if has_times(table) else warm
     cv = copy.copy(cv)
     if not hasattr(cv, "target"):
         raise ValueError("cv must be a splitter that has a target, such as WarmSplit().")
@@ -157,7 +155,9 @@ def transfer_matrix(
     shared, cells = data.activity.sign().T @ data.activity.sign(), {}
     for target in filter(pairs.get, pairs):
         cv.target = names[target]
-        trials = _Trials(_aimed(estimator, cv.target), table, parsed, n_jobs)
+        trials = _Trials(
+            set_everywhere(clone(estimator), "target", cv.target), table, parsed, n_jobs
+        )
         folds, alone = None, None
         for source in pairs[target]:
             cell = {"shared_users": shared[source, target], "error": None}
@@ -205,11 +205,6 @@ def _listed(given: Any, default: list[Hashable]) -> Iterable[Hashable]:
     if given is None:
         return default
     return given if is_list_like(given) else [given]
-
-
-def _aimed(estimator: Any, target: Hashable) -> Any:
-    paths = [path for path in estimator.get_params() if path.rpartition("__")[2] == "target"]
-    return clone(estimator).set_params(**dict.fromkeys(paths, target))
 
 
 def _gain(alone: pd.Series, together: pd.Series, risk: float) -> dict[str, Any]:

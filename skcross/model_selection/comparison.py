@@ -17,10 +17,15 @@ from skcross.data.tables import read_ratings, with_ratings
 from skcross.metrics.names import Metric, parse_metrics
 from skcross.metrics.scorer import check_sampling
 from skcross.metrics.tally import Tally, all_cases
-from skcross.model_selection import notes as sentences
 from skcross.model_selection.entries import find_item_data, name_estimators, with_baselines
+from skcross.model_selection.examples import ExampleUsers
 from skcross.model_selection.folds import Fold, Protocol, without_views
-from skcross.model_selection.lists import Showcase
+from skcross.model_selection.notes import (
+    describe_filters,
+    describe_findings,
+    describe_hits,
+    describe_split,
+)
 from skcross.model_selection.report import Report
 from skcross.model_selection.results import Settings
 from skcross.model_selection.splitters import TemporalSplit, WarmSplit, has_times
@@ -117,10 +122,8 @@ def compare(
     check_value("exclude_seen", exclude_seen, bool)
     if any(metric.is_error for metric in parsed):
         read_ratings(table)
-    thresholds, item_data = (
-        rating_thresholds(table, min_rating),
-        find_item_data(named, item_features),
-    )
+    thresholds = rating_thresholds(table, min_rating)
+    item_data = find_item_data(named, item_features)
 
     seed, is_ranking = draw_seed(random_state), judges_rankings(parsed)
     if cv is None and has_times(table):
@@ -135,23 +138,25 @@ def compare(
         folds = [without_views(fold, ["among_new_items"]) for fold in folds]
 
     found = pd.concat(fold.found for fold in folds)
-    said = [*sentences.describe_split(cv, table, folds), *sentences.describe_filters(named)]
-    said += sentences.describe_findings(found)
+    remarks = [*describe_split(cv, table, folds), *describe_filters(named)]
+    remarks += describe_findings(found)
     if is_ranking:
         rated = thresholds if "rating" in table.columns else None
-        said += sentences.describe_hits(found, rated, exclude_seen=exclude_seen)
+        remarks += describe_hits(found, rated, exclude_seen=exclude_seen)
         if not all(len(fold.views["all"].relevant) for fold in folds):
             raise ValueError(
-                f"A split has no held-out row that counts as a hit. {' '.join(said)} Change cv, "
+                f"A split has no held-out row that counts as a hit. {' '.join(remarks)} Change cv, "
                 "min_rating or exclude_seen."
             )
 
     named = with_baselines(named, table, cv, folds, parsed, item_data, exclude_seen=exclude_seen)
     if not named:
         raise ValueError("The held-out domain has no training row: give compare item_features.")
-    showcase = Showcase.of(table, folds[0], seed) if is_ranking else None
+    example_users = ExampleUsers.of(table, folds[0], seed) if is_ranking else None
     trials = [
-        Trial(table, fold, parsed, exclude_seen, n_negatives, seed + n, None if n else showcase)
+        Trial(
+            table, fold, parsed, exclude_seen, n_negatives, seed + n, None if n else example_users
+        )
         for n, fold in enumerate(folds)
     ]
     outcomes = _run(named, trials, n_jobs, verbose)
@@ -165,14 +170,18 @@ def compare(
     report = Report(
         *main,
         settings,
-        notes=[*([notes] if isinstance(notes, str) else notes), *said, *_network_shares(outcomes)],
+        notes=[
+            *([notes] if isinstance(notes, str) else notes),
+            *remarks,
+            *_network_shares(outcomes),
+        ],
         parts={name: Report(*view, settings) for name, view in views.items() if view},
     )
     samples = {name: own[0].sample for name, own in outcomes.items() if own[0].sample}
-    if showcase and samples:
+    if example_users and samples:
         ranked = {name: samples[name] for name in report.table.index if name in samples}
-        report.concentration = showcase.concentration(ranked, item_data.get("item_features"))
-        report.examples = showcase.examples(ranked, item_data.get("item_features"))
+        report.concentration = example_users.concentration(ranked, item_data.get("item_features"))
+        report.examples = example_users.examples(ranked, item_data.get("item_features"))
     return report
 
 
@@ -204,12 +213,12 @@ def _settings(
     if len(errors) == len(outcomes):
         causes = "; ".join(f"{name}: {error}" for name, error in errors.items())
         raise ValueError(f"Every estimator failed. {causes}")
-    facts = pd.DataFrame(index=pd.Index(list(outcomes), name="model"))
+    runs = pd.DataFrame(index=pd.Index(list(outcomes), name="model"))
     for time in ("fit_seconds", "serve_seconds"):
-        facts[time] = [np.mean([getattr(each, time) for each in own]) for own in outcomes.values()]
-    facts["error"] = pd.Series(errors, index=list(outcomes), dtype=object)
+        runs[time] = [np.mean([getattr(each, time) for each in own]) for own in outcomes.values()]
+    runs["error"] = pd.Series(errors, index=list(outcomes), dtype=object)
     pooled = {name for own in outcomes.values() for each in own for name in each.pooled}
-    return Settings(metrics, facts, confidence, seed, n_negatives, pooled)
+    return Settings(metrics, runs, confidence, seed, n_negatives, pooled)
 
 
 def _network_shares(outcomes: _Outcomes) -> list[str]:

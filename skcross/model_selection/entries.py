@@ -1,6 +1,7 @@
 """The entries of a comparison: the caller's estimators, and the baselines that join them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,7 @@ from skcross.metrics.names import Metric
 from skcross.model_selection.folds import Fold
 from skcross.model_selection.splitters import ColdItemSplit, NewDomainSplit, has_times
 from skcross.model_selection.trial import judges_rankings
-from skcross.nesting import innermost
+from skcross.nesting import find_parameters, innermost
 from skcross.rating.bias import Bias
 from skcross.rating.rating_blend import RatingBlend
 from skcross.sequential.buy_again import BuyAgain
@@ -33,10 +34,9 @@ def name_estimators(estimators: Mapping[str, Any] | Sequence[Any]) -> dict[str, 
 def find_item_data(named: dict[str, Any], item_features: Table) -> dict[str, pd.DataFrame]:
     """Return the first ``item_features`` and ``item_tags`` that any of the estimators has."""
     found = {} if item_features is None else {"item_features": item_features}
-    for estimator in named.values():
-        for path, value in getattr(estimator, "get_params", dict)().items():
-            name = path.rpartition("__")[2]
-            if name in ("item_features", "item_tags") and "item" in _columns(value):
+    for estimator, name in product(named.values(), ["item_features", "item_tags"]):
+        for value in find_parameters(estimator, name).values():
+            if "item" in getattr(value, "column_names", getattr(value, "columns", ())):
                 found.setdefault(name, value)
     return {name: as_table(table, ("item",), name=name) for name, table in found.items()}
 
@@ -75,10 +75,6 @@ def _trains_on_its_domains(table: pd.DataFrame, fold: Fold) -> bool:
         return True
     domain = table["domain"]
     return bool(domain.iloc[fold.found.index].isin(domain.iloc[fold.train].unique()).any())
-
-
-def _columns(table: Any) -> Any:
-    return getattr(table, "column_names", getattr(table, "columns", ()))
 
 
 def _add(named: dict[str, Any], name: str, estimator: Any) -> None:

@@ -51,9 +51,9 @@ class Fold:
         ``all`` the held-out rows and, where the table calls for them, those ``without_twins``,
         and those of ``new_items``, also ranked only ``among_new_items``.
     found : pandas.DataFrame
-        For each held-out row, whether it ``has_no_weight``, ``is_stray`` in a domain that has no
-        training row although others held out do, ``is_dislike``, ``is_repeat``, ``has_twin`` among
-        its user's training rows, or ``is_new`` to the catalogue.
+        For each held-out row, whether it ``has_no_weight``, ``is_in_new_domain`` (one with no
+        training row, although other held-out domains have some), ``is_dislike``, ``is_repeat``,
+        ``has_twin`` among its user's training rows, or ``is_new`` to the catalogue.
     """
 
     train: IntArray
@@ -91,7 +91,8 @@ class Protocol:
         domains = set(np.unique(data.catalogue.item_domain[items]))
         links = twin_matrix(find_twins(data, domains), data.n_items)
         folds = [self._fold(train, test, links) for train, test in splits]
-        found = pd.concat(fold.found for fold in folds).query("not (has_no_weight or is_stray)")
+        found = pd.concat(fold.found for fold in folds)
+        found = found[~(found["has_no_weight"] | found["is_in_new_domain"])]
         is_wanted = {
             "without_twins": found["has_twin"].any(),
             "new_items": _FEW_NEW_ITEMS <= found["is_new"].mean() < 1,
@@ -122,8 +123,8 @@ class Protocol:
         domain = data.catalogue.item_domain
         is_open = np.bincount(domain[seen.indices], minlength=data.n_domains)[domain[item]] > 0
         # A domain that happens to open after a cut must not make every model fail.
-        is_stray = ~is_open & is_open.any()
-        counts = self._has_weight[test] & ~is_stray
+        is_in_new_domain = ~is_open & is_open.any()
+        counts = self._has_weight[test] & ~is_in_new_domain
         is_new = np.bincount(seen.indices, minlength=data.n_items)[item] == 0
         is_dislike = find_disliked_pairs(self._table.iloc[test], self._thresholds)
         is_hit = counts & ~is_dislike & ~(is_repeat & self._exclude_seen)
@@ -150,7 +151,7 @@ class Protocol:
             "is_new": is_new,
         }
         found = {name: rows & counts for name, rows in found.items()}
-        found |= {"has_no_weight": ~self._has_weight[test], "is_stray": is_stray}
+        found |= {"has_no_weight": ~self._has_weight[test], "is_in_new_domain": is_in_new_domain}
         return Fold(train, views, pd.DataFrame(found, index=test))
 
 

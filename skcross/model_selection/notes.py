@@ -17,12 +17,10 @@ def describe_split(cv: Any, table: pd.DataFrame, folds: Sequence[Fold]) -> Itera
     """Say what is held out, and whether models learn from the future."""
     if isinstance(cv, Splitter):
         yield cv.describe()
+    elif hasattr(cv, "split"):
+        yield f"The split is by {type(cv).__name__}."
     else:
-        yield (
-            f"The split is by {type(cv).__name__}."
-            if hasattr(cv, "split")
-            else "cv gave the split."
-        )
+        yield "cv gave the split."
     if not has_times(table):
         return
     times, test = read_times(table), folds[0].found.index.to_numpy()
@@ -76,8 +74,9 @@ def describe_findings(found: pd.DataFrame) -> Iterator[str]:
     """Count the held-out rows that are ignored, that leak, or that no history can predict."""
     if found["has_no_weight"].any():
         yield f"{_count(found, 'has_no_weight')} have weight 0 and do not count."
-    if found["is_stray"].any():
-        yield f"{_count(found, 'is_stray')} are in a domain with no training row and do not count."
+    if found["is_in_new_domain"].any():
+        rows = _count(found, "is_in_new_domain")
+        yield f"{rows} are in a domain with no training row and do not count."
     if found["has_twin"].any():
         rest = "none is left without them" if found["has_twin"].all() else "see those without twins"
         yield (

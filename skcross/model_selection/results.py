@@ -23,14 +23,14 @@ class Settings:
 
     Attributes
     ----------
-    facts : pandas.DataFrame
+    runs : pandas.DataFrame
         Each model's ``fit_seconds, serve_seconds, error``.
     pooled : collection of str
         The custom metrics that have no value per user, and so no interval.
     """
 
     metrics: list[Metric]
-    facts: pd.DataFrame
+    runs: pd.DataFrame
     confidence: float
     seed: int
     n_negatives: int | None
@@ -43,12 +43,12 @@ class Results:
     def __init__(self, cases: pd.DataFrame, tallies: dict[str, Tally], settings: Settings) -> None:
         self.metrics = settings.metrics
         self.confidence = settings.confidence
-        self.errors = settings.facts["error"].dropna().to_dict()
+        self.errors = settings.runs["error"].dropna().to_dict()
         self._cases, self._tallies, self._settings = cases, tallies, settings
 
-        table = self._summarize(np.arange(len(cases))).reindex(settings.facts.index)
+        table = self._summarize(np.arange(len(cases))).reindex(settings.runs.index)
         first = self.metrics[0]
-        self.table = table.join(settings.facts).sort_values(
+        self.table = table.join(settings.runs).sort_values(
             first.name, ascending=first.is_error, kind="stable"
         )
 

@@ -19,8 +19,8 @@ from skcross.metrics.measuring import (
 from skcross.metrics.names import Metric
 from skcross.metrics.tally import Tally
 from skcross.model_selection.adapters import ForeignRecommender, ForeignRegressor
+from skcross.model_selection.examples import ExampleUsers, ListSample
 from skcross.model_selection.folds import Fold, View
-from skcross.model_selection.lists import ListSample, Showcase
 from skcross.nesting import innermost, unwrap
 
 
@@ -59,7 +59,7 @@ class Trial:
     exclude_seen: bool = True
     n_negatives: int | None = None
     seed: int = 0
-    showcase: Showcase | None = None
+    example_users: ExampleUsers | None = None
 
     def run(self, estimator: Any) -> Outcome:
         """Fit a clone of `estimator` and measure it. A failure is returned, not raised."""
@@ -100,7 +100,9 @@ class Trial:
             parts, lists = self._measure(model, view, metrics)
             if name == "all":
                 outcome.serve_seconds = perf_counter() - start
-                outcome.sample = self.showcase.sample(lists) if self.showcase and lists else None
+                outcome.sample = (
+                    self.example_users.sample(lists) if self.example_users and lists else None
+                )
             parts += self._measure_custom(fitted, view, outcome.pooled)
             if parts:
                 outcome.tallies[name] = Tally.join(parts)

@@ -11,9 +11,10 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data import Interactions, encode
 from skcross.data.interactions import pair_matrix
 
-_LIKENESS = 0.8  # the least Jaccard index of twins' audiences
+_TWIN_JACCARD = 0.8  # the least Jaccard index of twins' audiences
 _NEAR_MISS = 0.6  # from here up to that, two items merely go together
-_SAMENESS, _MANY_USERS = 0.95, 14  # items of the likeness 0.8 keep 14 users in step by 4% chance
+# Items with a true index of 0.8 reach this by a 4% chance.
+_SURE_JACCARD, _MANY_USERS = 0.95, 14
 _RISK = 0.05
 _N_IDS_TRIED, _SHARE_OF_IDS, _RISK_OF_IDS = 100, 1 / 3, 1e-3
 _ITEMS_PER_BLOCK = 512
@@ -76,10 +77,10 @@ def _with_one_id(left: sparse.csr_array, right: sparse.csr_array, equal: IntArra
     if not len(tried):
         return _NO_PAIRS
     common = (left[first[tried]] @ right.T).tocoo()
-    likeness = common.data / np.sqrt(right_sizes[common.col])
+    similarity = common.data / np.sqrt(right_sizes[common.col])
     is_namesake = common.col == second[tried][common.row]
-    own = np.bincount(common.row, likeness * is_namesake, len(tried))
-    n_as_like = np.bincount(common.row, likeness >= own[common.row], len(tried))
+    own = np.bincount(common.row, similarity * is_namesake, len(tried))
+    n_as_like = np.bincount(common.row, similarity >= own[common.row], len(tried))
     n_best = np.count_nonzero((own > 0) & (n_as_like == 1))
     chance = stats.binom.sf(n_best - 1, len(tried), 1 / np.count_nonzero(right_sizes))
     if n_best < _SHARE_OF_IDS * len(tried) or chance > _RISK_OF_IDS:
@@ -108,13 +109,13 @@ def _with_one_audience(
 def _stand_out(common: IntArray, either: IntArray) -> BoolArray:
     """Tell which pairs of two domains are more alike than items that go together would be.
 
-    Those grow rarer as the likeness rises, so their near misses outnumber their matches. Where the
+    Those grow rarer as the index rises, so their near misses outnumber their matches. Where the
     matches are clearly more, the catalogue has duplicates. Elsewhere a pair must prove itself.
     """
-    is_match = common / either >= _LIKENESS
+    is_match = common / either >= _TWIN_JACCARD
     if stats.binom.sf(is_match.sum() - 1, len(common), 0.5) < _RISK:
         return is_match
-    return (common / either >= _SAMENESS) & (common >= _MANY_USERS)
+    return (common / either >= _SURE_JACCARD) & (common >= _MANY_USERS)
 
 
 def _are_rated_alike(
@@ -126,7 +127,7 @@ def _are_rated_alike(
     by_item = data.to_matrix(pd.factorize(data.rating)[0] + 1).T.tocsr()  # 0 if there is none
     left, right = by_item[first], by_item[second]
     n_unlike = (left - right).multiply(left).multiply(right).astype(bool).sum(axis=1)
-    return (common - n_unlike) / common >= _LIKENESS
+    return (common - n_unlike) / common >= _TWIN_JACCARD
 
 
 def _chance(audiences: sparse.csr_array, items: sparse.csr_array, rows: IntArray) -> FloatArray:
@@ -152,7 +153,7 @@ def _chance(audiences: sparse.csr_array, items: sparse.csr_array, rows: IntArray
 def _alike(left: sparse.csr_array, right: sparse.csr_array, *, is_same: bool) -> IntArray:
     """Return the rows of `left` and of `right` that are alike, and their columns in common."""
     left_sizes, right_sizes = np.diff(left.indptr), np.diff(right.indptr)
-    left_starts, right_starts = _beginnings(left), _beginnings(right).T.tocsr()
+    left_starts, right_starts = _prefixes(left), _prefixes(right).T.tocsr()
     found = []
     for start in range(0, left.shape[0], _ITEMS_PER_BLOCK):
         first, second = (left_starts[start : start + _ITEMS_PER_BLOCK] @ right_starts).nonzero()
@@ -165,7 +166,7 @@ def _alike(left: sparse.csr_array, right: sparse.csr_array, *, is_same: bool) ->
     return np.vstack(found).T
 
 
-def _beginnings(matrix: sparse.csr_array) -> sparse.csr_array:
+def _prefixes(matrix: sparse.csr_array) -> sparse.csr_array:
     """Keep so much of the start of each row that two rows that are alike must meet in it.
 
     With the least active users first, few other rows do. Rows of one entry prove nothing.

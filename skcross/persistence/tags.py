@@ -15,7 +15,7 @@ FAMILIES = [
 TAGS: Tags = {tag: path for family in FAMILIES for tag, path in family.TAGS.items()}
 CONVERSIONS: Conversions = {}
 for _family in FAMILIES:
-    for _version, _by_tag in _family.CONVERSIONS.items():
+    for _version, _by_tag in getattr(_family, "CONVERSIONS", {}).items():
         CONVERSIONS.setdefault(_version, {}).update(_by_tag)
 
 _TAG_AT = {path: tag for tag, path in TAGS.items()}

@@ -15,6 +15,7 @@ import skcross
 from skcross.base import Recommender
 from skcross.datasets import make_cross_domain
 from skcross.model_selection import WarmSplit
+from skcross.nesting import find_parameters, set_everywhere
 from skcross.testing.parameters import quick_parameters
 
 TARGET = "music"
@@ -59,14 +60,11 @@ def make_estimator(estimator: Any, data: Bunch) -> Any:
         usual = {name: v for name, v in (planted | {"max_epochs": 2}).items() if name in accepted}
         estimator = estimator(**usual | quick_parameters(estimator, data))
         planted = {}
-    changes: dict[str, Any] = {}
-    for path, value in estimator.get_params().items():
-        name = path.rpartition("__")[2]
-        if name == "random_state":
-            changes[path] = 0
-        elif name in planted and value is not None:
-            changes[path] = planted[name]
-    return clone(estimator).set_params(**changes)
+    estimator = set_everywhere(clone(estimator), "random_state", 0)
+    for name, value in planted.items():
+        given = find_parameters(estimator, name)
+        estimator.set_params(**{path: value for path in given if given[path] is not None})
+    return estimator
 
 
 @cache

@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 import skcross
 from skcross.metrics import ranking_scorer
 from skcross.model_selection import WarmSplit
+from skcross.nesting import set_everywhere
 from skcross.preprocessing import MinInteractions
 from skcross.testing.case import TARGET, Case, assert_same_lists
 
@@ -35,8 +36,7 @@ def _load_and_list(path: Path, kind: type, users: list[int]) -> pd.DataFrame:
 
 def check_seed_fixes_the_result(case: Case) -> None:
     """One `random_state` gives the same lists in another process and on more threads."""
-    model = case.make()
-    model.set_params(**{name: 2 for name in model.get_params() if name.endswith("n_jobs")})
+    model = set_everywhere(case.make(), "n_jobs", 2)
     lists = _in_another_process(_fit_and_list, model, case.train, case.users)
     assert_same_lists(lists, case.lists())
 

@@ -70,7 +70,7 @@ def test_no_tag_is_ever_dropped_and_conversions_lie_beside_their_tags():
     released = Path(__file__).with_name("samples") / "released-tags.txt"
     assert set(released.read_text().split()) <= tags.TAGS.keys()
     for family in tags.FAMILIES:
-        for version, by_tag in family.CONVERSIONS.items():
+        for version, by_tag in getattr(family, "CONVERSIONS", {}).items():
             assert 2 <= version <= archive.FORMAT_VERSION
             assert by_tag.keys() <= family.TAGS.keys()
 

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
-from skcross import CMF, EMCDR, SSCDR, BiTGCF, Popularity, SingleDomain
+from skcross import CMF, EMCDR, SSCDR, BiTGCF, Popularity, SingleDomain, partial_fit
 from skcross.datasets import make_cross_domain
 from skcross.exceptions import UnknownUserWarning
 from skcross.model_selection import ColdUserSplit
+from skcross.preprocessing import MinRating
 from skcross.transfer.accounts import Accounts
 
 DATA = make_cross_domain(450, 80, domains=("book", "film", "music"), n_topics=4, random_state=1)
@@ -174,3 +176,22 @@ def test_the_triplet_loss_maps_a_user_s_items_nearer_to_them():
 def test_only_bitgcf_needs_torch():
     code = "import sys; from skcross import CMF, EMCDR, SSCDR; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("kind", [CMF, EMCDR])
+def test_an_update_forgets_the_likes_that_dislikes_take_back(kind, interactions):
+    X = interactions.drop(columns="review")
+    user, item = X.groupby("user")["domain"].nunique().idxmax(), X["item"].iloc[0]
+    withdrawn = X[(X["user"] == user) & (X["domain"] == "book") | (X["item"] == item)]
+    dislikes = withdrawn.assign(rating=1, time=X["time"].max() + 1)
+    model = make_pipeline(MinRating(3), kind(8, max_epochs=4, random_state=0))
+    updated = partial_fit(clone(model).fit(X), dislikes)[-1]
+    refitted = clone(model).fit(pd.concat([X, dislikes]))[-1]
+    assert np.isfinite(updated.recommend(domain="music")["score"]).all()
+    reasons = (each.explain(user, 3, "music", k=None) for each in (updated, refitted))
+    names = [
+        set(rows.loc[rows["kind"] == "item", ["name", "domain"]].itertuples(False))
+        for rows in reasons
+    ]
+    assert names[0] == names[1]
+    assert "book" not in {domain for _, domain in names[0]}

@@ -62,17 +62,17 @@ class Retrieval:
             table, candidates, has_more = self._candidates(asked, depth, options)
             chosen, misses = select(candidates, self.policy, self.k, self.n_competing)
             is_short = (chosen < 0).any(axis=1)
-            goes_on = (is_short & (candidates.n_best == depth)) | (misses & has_more)
+            needs_more = (is_short & (candidates.n_best == depth)) | (misses & has_more)
             if self.policy.quotas.can_overlap:
                 has_spares = (chosen >= 0).sum(axis=1) < candidates.n_best
-                for stuck in np.flatnonzero(is_short & ~goes_on & has_spares):
+                for stuck in np.flatnonzero(is_short & ~needs_more & has_spares):
                     rows = np.arange(*candidates.starts[stuck : stuck + 2])
                     lengthen(chosen[stuck], rows, candidates.item, self.policy.quotas)
-            user, rank = np.nonzero((chosen >= 0) & ~goes_on[:, None])
+            user, rank = np.nonzero((chosen >= 0) & ~needs_more[:, None])
             yield block[user], table.take(chosen[user, rank]).assign(rank=rank + 1)
-            if goes_on.any():
+            if needs_more.any():
                 with expecting_unknown_users():  # They have been counted.
-                    deeper = list(self._lists(users, block[goes_on], _GROWTH * depth))
+                    deeper = list(self._lists(users, block[needs_more], _GROWTH * depth))
                 yield from deeper
 
     def _candidates(

@@ -104,7 +104,7 @@ def _select(
         score = scores[starts[user] : starts[user] + n_first]
         relevance = (score - score[-1]) / max(score[0] - score[-1], 1e-300)
         gain = (1 - diversity) * (relevance + boosts[item[:n_first]])
-        likeness, n_compared = np.zeros(n_first), np.zeros(n_first, dtype=np.int64)
+        similarity, n_compared = np.zeros(n_first), np.zeros(n_first, dtype=np.int64)
         is_out = np.zeros(len(item), dtype=np.bool_)
         picks, worths = np.empty(k, dtype=np.int64), np.empty(k)
         n_picks, n_owed = 0, n_required
@@ -125,14 +125,14 @@ def _select(
                     continue
                 own = _LAST_RESORT - place
                 if place < n_first:
-                    # Likeness only grows, so it is brought up to date only where it can matter.
+                    # Similarity only grows, so it is brought up to date only where it can matter.
                     while n_compared[place] < n_picks and (
-                        diversity and gain[place] - diversity * likeness[place] > worth
+                        diversity and gain[place] - diversity * similarity[place] > worth
                     ):
                         cosine = _dot(vectors, item[place], item[picks[n_compared[place]]])
-                        likeness[place] = max(likeness[place], cosine)
+                        similarity[place] = max(similarity[place], cosine)
                         n_compared[place] += 1
-                    own = gain[place] - diversity * likeness[place]
+                    own = gain[place] - diversity * similarity[place]
                 if own > worth:
                     best, worth = place, own
             if best < 0:

@@ -17,10 +17,10 @@ from skcross.data.coding import encode_domains, encode_items
 from skcross.data.events import event_order
 from skcross.data.rows import pair_keys
 from skcross.data.tables import read_times, read_weights
-from skcross.parameters import Seed, check_parameters
+from skcross.parameters import Count, ProperFraction, Seed, check_parameters
 
 
-class Rows:
+class CodedRows:
     """A table with the codes of each row's user and domain."""
 
     def __init__(self, X: Table, target: Hashable | None) -> None:
@@ -33,7 +33,7 @@ class Rows:
             self.in_target = self.domain == names.index(target)
 
     @cached_property
-    def teaches(self) -> BoolArray:
+    def has_weight(self) -> BoolArray:
         """Which rows have a positive weight."""
         return read_weights(self.table) > 0
 
@@ -90,7 +90,7 @@ class Splitter(BaseCrossValidator):
             Ignored.
         """
         check_parameters(self)
-        rows = Rows(X, self.target)
+        rows = CodedRows(X, self.target)
         for held_out in self._hold_out(rows):
             if not held_out.any():
                 raise ValueError(f"{type(self).__name__} leaves no test user. {self._advice}")
@@ -115,10 +115,10 @@ class Splitter(BaseCrossValidator):
         """Name what is held out."""
 
     @abstractmethod
-    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+    def _hold_out(self, rows: CodedRows) -> Iterator[BoolArray]:
         """Yield the held-out rows of each split."""
 
-    def _train_on(self, rows: Rows, held_out: BoolArray) -> BoolArray:
+    def _train_on(self, rows: CodedRows, held_out: BoolArray) -> BoolArray:
         """Return the training rows that go with the held-out ones."""
         return ~held_out
 
@@ -126,8 +126,18 @@ class Splitter(BaseCrossValidator):
 class RandomSplitter(Splitter):
     """A splitter that draws what it holds out."""
 
-    test_size: float
-    random_state: Seed
+    def __init__(
+        self,
+        target: Hashable | None = None,
+        *,
+        n_splits: Count = 5,
+        test_size: ProperFraction = 0.2,
+        random_state: Seed = None,
+    ) -> None:
+        self.target = target
+        self.n_splits = n_splits
+        self.test_size = test_size
+        self.random_state = random_state
 
     def _draw(self, pool: IntArray) -> Iterator[IntArray]:
         """Yield `test_size` of the `pool` for each split, reusing none until all have served."""

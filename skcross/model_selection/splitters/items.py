@@ -1,12 +1,11 @@
 """Hold out whole items."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from skcross._typing import BoolArray
-from skcross.model_selection.splitters.base import RandomSplitter, Rows
-from skcross.parameters import Count, ProperFraction, Seed
+from skcross.model_selection.splitters.base import CodedRows, RandomSplitter
 
 
 class ColdItemSplit(RandomSplitter):
@@ -37,22 +36,9 @@ class ColdItemSplit(RandomSplitter):
 
     _advice = "The target has too few items: change test_size, or bring more data."
 
-    def __init__(
-        self,
-        target: Hashable | None = None,
-        *,
-        n_splits: Count = 5,
-        test_size: ProperFraction = 0.2,
-        random_state: Seed = None,
-    ) -> None:
-        self.target = target
-        self.n_splits = n_splits
-        self.test_size = test_size
-        self.random_state = random_state
-
     def _describe(self) -> str:
         return f"all the rows of a random {self.test_size:.0%} of the items{self._where}"
 
-    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+    def _hold_out(self, rows: CodedRows) -> Iterator[BoolArray]:
         for chosen in self._draw(np.unique(rows.item[rows.in_target])):
             yield np.isin(rows.item, chosen)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from skcross._typing import BoolArray, IntArray
 from skcross.data.tables import read_times
-from skcross.model_selection.splitters.base import Rows, Splitter
+from skcross.model_selection.splitters.base import CodedRows, Splitter
 from skcross.parameters import ProperFraction
 
 
@@ -55,7 +55,7 @@ class TemporalSplit(Splitter):
             return f"the latest {self.test_size:.0%} of each user's rows{self._where}"
         return f"the latest {self.test_size:.0%} of the rows{self._where}, after one moment for all"
 
-    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+    def _hold_out(self, rows: CodedRows) -> Iterator[BoolArray]:
         times = rows.time[rows.in_target]
         if np.isnan(times).all():
             raise ValueError(
@@ -73,7 +73,7 @@ class TemporalSplit(Splitter):
         share_after = 1 - np.cumsum(counts[:-1]) / counts.sum()
         yield rows.in_target & (rows.time > moments[np.abs(share_after - self.test_size).argmin()])
 
-    def _train_on(self, rows: Rows, held_out: BoolArray) -> BoolArray:
+    def _train_on(self, rows: CodedRows, held_out: BoolArray) -> BoolArray:
         if self.per_user:
             return _earlier_rows(rows, held_out)
         return ~(rows.time >= rows.time[held_out].min())
@@ -110,11 +110,11 @@ class LastItemSplit(Splitter):
     def _describe(self) -> str:
         return f"each user's last row{self._where}"
 
-    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+    def _hold_out(self, rows: CodedRows) -> Iterator[BoolArray]:
         is_first = rows.place == _first_places(rows, slice(None))[rows.user]
         yield _latest_of_each_user(rows, share=0, n_kept=0) & ~is_first
 
-    def _train_on(self, rows: Rows, held_out: BoolArray) -> BoolArray:
+    def _train_on(self, rows: CodedRows, held_out: BoolArray) -> BoolArray:
         return _earlier_rows(rows, held_out)
 
 
@@ -123,7 +123,7 @@ def has_times(table: pd.DataFrame) -> bool:
     return "time" in table.columns and pd.Series(read_times(table)).nunique() > 1
 
 
-def _latest_of_each_user(rows: Rows, share: float, n_kept: int) -> BoolArray:
+def _latest_of_each_user(rows: CodedRows, share: float, n_kept: int) -> BoolArray:
     """Choose a `share` of each user's rows in the target: at least one, unless `n_kept` forbids."""
     places, first = np.unique(rows.place[rows.in_target], return_index=True)
     n_rows = np.bincount(rows.user[rows.in_target][first], minlength=len(rows.users))
@@ -132,11 +132,11 @@ def _latest_of_each_user(rows: Rows, share: float, n_kept: int) -> BoolArray:
     return rows.in_target & (rows.place >= first_held[rows.user])
 
 
-def _earlier_rows(rows: Rows, held_out: BoolArray) -> BoolArray:
+def _earlier_rows(rows: CodedRows, held_out: BoolArray) -> BoolArray:
     return rows.place < _first_places(rows, held_out)[rows.user]
 
 
-def _first_places(rows: Rows, among: BoolArray | slice) -> IntArray:
+def _first_places(rows: CodedRows, among: BoolArray | slice) -> IntArray:
     first = np.full(len(rows.users), len(rows.place))
     np.minimum.at(first, rows.user[among], rows.place[among])
     return first

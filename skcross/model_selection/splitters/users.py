@@ -9,20 +9,11 @@ from sklearn.utils import check_random_state
 from skcross._typing import BoolArray, Table
 from skcross.data import as_table
 from skcross.data.tables import read_weights
-from skcross.model_selection.splitters.base import RandomSplitter, Rows, Splitter
+from skcross.model_selection.splitters.base import CodedRows, RandomSplitter, Splitter
 from skcross.parameters import Count, Fraction, ProperFraction, Seed
 
 
-class _UserSplitter(RandomSplitter):
-    def _hold_out_users(self, rows: Rows, eligible: BoolArray, who: str) -> Iterator[BoolArray]:
-        pool = np.flatnonzero(eligible & _users_with(rows, rows.in_target))
-        if not len(pool):
-            raise ValueError(f"{type(self).__name__} finds no test user: it needs {who}")
-        for chosen in self._draw(pool):
-            yield np.isin(np.arange(len(rows.users)), chosen).take(rows.user) & rows.in_target
-
-
-class ColdUserSplit(_UserSplitter):
+class ColdUserSplit(RandomSplitter):
     """Hold out all the target rows of some users who are also active in another domain.
 
     It asks how well a model serves people who are new to the target.
@@ -59,27 +50,24 @@ class ColdUserSplit(_UserSplitter):
         users: Any = None,
         random_state: Seed = None,
     ) -> None:
-        self.target = target
-        self.n_splits = n_splits
-        self.test_size = test_size
+        super().__init__(target, n_splits=n_splits, test_size=test_size, random_state=random_state)
         self.users = users
-        self.random_state = random_state
 
     def _describe(self) -> str:
         who = "the users who are known elsewhere"
         return f"all the rows{self._where} of a random {self.test_size:.0%} of {who}"
 
-    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+    def _hold_out(self, rows: CodedRows) -> Iterator[BoolArray]:
         if self.users is not None:
-            return self._hold_out_users(rows, _users_among(rows, self.users), "users that X has.")
+            return _hold_out_users(self, rows, _users_among(rows, self.users), "users that X has.")
         who = (
             f"users with rows both in target={self.target!r} and in another domain. Name a target "
             "that shares user ids with another domain, or use WarmSplit."
         )
-        return self._hold_out_users(rows, _users_with(rows, ~rows.in_target), who)
+        return _hold_out_users(self, rows, _users_with(rows, ~rows.in_target), who)
 
 
-class BridgeUserSplit(_UserSplitter):
+class BridgeUserSplit(RandomSplitter):
     """Hold out all the rows of some users who have friends.
 
     It asks how well a model serves people who are known only through a social network.
@@ -115,23 +103,20 @@ class BridgeUserSplit(_UserSplitter):
         test_size: ProperFraction = 0.2,
         random_state: Seed = None,
     ) -> None:
+        super().__init__(target, n_splits=n_splits, test_size=test_size, random_state=random_state)
         self.friends = friends
-        self.target = target
-        self.n_splits = n_splits
-        self.test_size = test_size
-        self.random_state = random_state
 
     def _describe(self) -> str:
         return (
             f"all the rows{self._where} of a random {self.test_size:.0%} of the users with friends"
         )
 
-    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+    def _hold_out(self, rows: CodedRows) -> Iterator[BoolArray]:
         friends = as_table(self.friends, ("user", "friend"), name="friends")
         is_loop = friends["user"].to_numpy() == friends["friend"].to_numpy()
         ties = friends[(read_weights(friends, "friends") > 0) & ~is_loop]
         eligible = _users_among(rows, ties["user"]) | _users_among(rows, ties["friend"])
-        return self._hold_out_users(rows, eligible, "users who are both in X and in friends.")
+        return _hold_out_users(self, rows, eligible, "users who are both in X and in friends.")
 
 
 class NewDomainSplit(Splitter):
@@ -180,7 +165,7 @@ class NewDomainSplit(Splitter):
         early = f", apart from those of {100 * self.keep:g}% of its users" if self.keep else ""
         return f"all the rows{self._where}{early}"
 
-    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+    def _hold_out(self, rows: CodedRows) -> Iterator[BoolArray]:
         rng = check_random_state(self.random_state)
         users = np.flatnonzero(_users_with(rows, rows.in_target))
         n_early = max(round(self.keep * len(users)), int(self.keep > 0))
@@ -188,10 +173,20 @@ class NewDomainSplit(Splitter):
             yield rows.in_target & ~np.isin(rows.user, rng.permutation(users)[:n_early])
 
 
-def _users_with(rows: Rows, among: BoolArray) -> BoolArray:
+def _hold_out_users(
+    splitter: RandomSplitter, rows: CodedRows, eligible: BoolArray, who: str
+) -> Iterator[BoolArray]:
+    pool = np.flatnonzero(eligible & _users_with(rows, rows.in_target))
+    if not len(pool):
+        raise ValueError(f"{type(splitter).__name__} finds no test user: it needs {who}")
+    for chosen in splitter._draw(pool):
+        yield np.isin(rows.user, chosen, kind="table") & rows.in_target
+
+
+def _users_with(rows: CodedRows, among: BoolArray) -> BoolArray:
     """Tell which users have a row of positive weight `among` the rows."""
-    return np.bincount(rows.user, among & rows.teaches) > 0
+    return np.bincount(rows.user, among & rows.has_weight) > 0
 
 
-def _users_among(rows: Rows, ids: Any) -> BoolArray:
+def _users_among(rows: CodedRows, ids: Any) -> BoolArray:
     return np.isin(np.arange(len(rows.users)), rows.users.match(rows.users.select(ids)))

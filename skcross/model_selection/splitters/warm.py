@@ -1,13 +1,12 @@
 """Hold out random (user, item) pairs."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from skcross._typing import BoolArray
-from skcross.model_selection.splitters.base import RandomSplitter, Rows
-from skcross.parameters import Count, ProperFraction, Seed
+from skcross.model_selection.splitters.base import CodedRows, RandomSplitter
 
 
 class WarmSplit(RandomSplitter):
@@ -35,36 +34,27 @@ class WarmSplit(RandomSplitter):
     0.2
     """
 
-    def __init__(
-        self,
-        target: Hashable | None = None,
-        *,
-        n_splits: Count = 5,
-        test_size: ProperFraction = 0.2,
-        random_state: Seed = None,
-    ) -> None:
-        self.target = target
-        self.n_splits = n_splits
-        self.test_size = test_size
-        self.random_state = random_state
-
     def _describe(self) -> str:
         return f"a random {self.test_size:.0%} of the user-item pairs{self._where}"
 
-    def _hold_out(self, rows: Rows) -> Iterator[BoolArray]:
+    def _hold_out(self, rows: CodedRows) -> Iterator[BoolArray]:
         pair, row = rows.pairs
-        teaches = np.zeros(len(row), dtype=bool)
-        teaches[pair[rows.teaches]] = True
+        has_weight = np.zeros(len(row), dtype=bool)
+        has_weight[pair[rows.has_weight]] = True
         # A history is one user's pairs in one domain.
         opens = (np.diff(rows.user[row], prepend=-1) | np.diff(rows.domain[row], prepend=-1)) != 0
         history = np.cumsum(opens) - 1
-        luck = check_random_state(self.random_state).permutation(len(row)) + len(row) * teaches
-        luckiest = np.flatnonzero(luck == np.maximum.reduceat(luck, np.flatnonzero(opens))[history])
-        n_teaching = np.bincount(history[teaches], minlength=len(luckiest))
+        priority = (
+            check_random_state(self.random_state).permutation(len(row)) + len(row) * has_weight
+        )
+        keepers = np.flatnonzero(
+            priority == np.maximum.reduceat(priority, np.flatnonzero(opens))[history]
+        )
+        n_weighted = np.bincount(history[has_weight], minlength=len(keepers))
         for chosen in self._draw(np.flatnonzero(rows.in_target[row])):
             held_out = np.zeros(len(row), dtype=bool)
             held_out[chosen] = True
             # Whoever would lose all that there is to learn from keeps a random pair.
-            n_lost = np.bincount(history[held_out & teaches], minlength=len(luckiest))
-            held_out[luckiest[n_lost == n_teaching]] = False
+            n_lost = np.bincount(history[held_out & has_weight], minlength=len(keepers))
+            held_out[keepers[n_lost == n_weighted]] = False
             yield held_out.take(pair)

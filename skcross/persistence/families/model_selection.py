@@ -28,9 +28,9 @@ def _count_every_row(state: State) -> None:
 def _gather_settings(state: State) -> None:
     from skcross.model_selection.results import Settings
 
-    facts = state["table"][["fit_seconds", "serve_seconds", "error"]]
+    runs = state["table"][["fit_seconds", "serve_seconds", "error"]]
     options = state["confidence"], state.pop("_seed"), state.pop("_n_negatives")
-    state.update(_settings=Settings(state["metrics"], facts, *options, pooled=()), notes=[])
+    state.update(_settings=Settings(state["metrics"], runs, *options, pooled=()), notes=[])
     parts = "without_twins", "new_items", "among_new_items", "concentration", "examples"
     state.update(dict.fromkeys(parts))
 

@@ -1,6 +1,6 @@
 """The tags and conversions of the transfer models."""
 
-from skcross.persistence.conversions import Conversions, Tags
+from skcross.persistence.conversions import Tags
 
 TAGS: Tags = {
     "BiTGCF": "skcross.transfer.bitgcf.BiTGCF",
@@ -9,9 +9,4 @@ TAGS: Tags = {
     "SSCDR": "skcross.transfer.sscdr.SSCDR",
     "LeastSquares": "skcross.transfer.least_squares.LeastSquares",
     "Mapping": "skcross.transfer.mapping.Mapping",
-}
-
-
-CONVERSIONS: Conversions = {
-    3: {},
 }

@@ -25,7 +25,7 @@ class ListSample:
 
 
 @dataclass(frozen=True)
-class Showcase:
+class ExampleUsers:
     """The domain of a fold that has the most held-out users, and a few of them, drawn at random.
 
     Attributes
