@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
 
@@ -93,8 +94,13 @@ class ForeignRegressor(BaseEstimator):
         self.data_, ratings = encode(X), read_ratings(X)
         features, self.encoder_ = X.drop(columns=ANSWERS, errors="ignore"), None
         if not isinstance(getattr(self.regressor, "estimator", self.regressor), Pipeline):
-            self.encoder_ = TargetEncoder(target_type="continuous", random_state=0)
-            features = self.encoder_.fit_transform(self._codes(X), ratings)
+            codes, self.encoder_ = self._codes(X), TargetEncoder(target_type="continuous")
+            # A row's features come from other rows, or they would give its rating away.
+            features = np.empty(codes.shape)
+            for others, own in KFold(5, shuffle=True, random_state=0).split(codes):
+                encoder = self.encoder_.fit(codes[others], ratings[others])
+                features[own] = encoder.transform(codes[own])
+            self.encoder_.fit(codes, ratings)
         self.regressor_ = clone(self.regressor).fit(features, ratings)
         return self
 

@@ -66,7 +66,8 @@ def describe_hits(
     elif found["is_repeat"].any():
         yield (
             f"{_count(found, 'is_repeat')} are repeats of a training row. They do not count, as "
-            "lists leave out what a user has already had."
+            "lists leave out what a user has already had. To count them, pass exclude_seen=False "
+            "or --include-seen."
         )
 
 

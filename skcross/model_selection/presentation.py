@@ -20,7 +20,7 @@ def as_text(results: Results, notes: Sequence[str], parts: Mapping[str, Results]
     lines = [*notes, results.describe()]
     sections = ["\n".join(lines), _layout(_overview(results, n_differences=1)), _LEGEND]
     for title, part in parts.items():
-        sections.append(f"{title}\n{_layout(_overview(part, n_differences=1, with_times=False))}")
+        sections.append(f"{title}\n{_layout(_part(part, n_differences=1))}")
     for title, table in _breakdowns(results, with_intervals=False).items():
         sections.append(f"{title}\n{_layout(table)}")
     sections += [f"{name} failed: {error}" for name, error in results.errors.items()]
@@ -43,7 +43,7 @@ def as_html(
     figure = plot_intervals(results.table.drop(index=list(results.errors)), names, detached=True)
     # As an image, the drawing can run no script, whatever the models are called.
     figure.savefig(drawing := io.BytesIO(), format="svg", metadata={"Date": None})
-    tables = {title: _overview(part, len(names), with_times=False) for title, part in parts.items()}
+    tables = {title: _part(part, len(names)) for title, part in parts.items()}
     templates = Environment(loader=PackageLoader(__package__, "templates"), autoescape=True)
     return templates.get_template("report.html").render(
         description=results.describe(),
@@ -71,6 +71,16 @@ def _overview(results: Results, n_differences: int, *, with_times: bool = True) 
     for stage in ("fit", "serve") if with_times else ():
         columns.append(table[f"{stage}_seconds"].map("{:.2f} s".format).rename(stage))
     return pd.concat(columns, axis=1)
+
+
+def _part(results: Results, n_differences: int) -> pd.DataFrame:
+    """Lay out a report on some of the rows, with one line for all the models that score 0."""
+    table = _overview(results, n_differences, with_times=False)
+    scores = results.table.loc[table.index, [metric.name for metric in results.metrics]]
+    zeros = table.index[(scores == 0).all(axis=1)]
+    if not 1 < len(zeros) < len(table):
+        return table
+    return table.drop(index=zeros[1:]).rename(index={zeros[0]: f"the {len(zeros)} others"})
 
 
 def _breakdowns(results: Results, *, with_intervals: bool) -> dict[str, pd.DataFrame]:

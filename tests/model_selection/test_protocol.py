@@ -252,6 +252,16 @@ def test_new_items_are_reported_apart_from_old_ones():
     assert table.loc["tfidfcosine", "ndcg@10"] == ndcg(TfidfCosine(TOPICS), train, new)
 
 
+def test_the_models_that_offer_no_new_item_share_a_line():
+    cv = NewDomainSplit("music", keep=0.03, random_state=0)
+    text = str(compare([TfidfCosine(TOPICS), EASE()], PLAIN, cv=cv))
+    section = next(part for part in text.split("\n\n") if part.startswith("New items"))
+    assert [line.split("  ")[0] for line in section.splitlines()[3:]] == [
+        "tfidfcosine",
+        "the 2 others",
+    ]
+
+
 def test_in_a_domain_without_rows_only_models_with_features_can_answer():
     report = compare([EASE()], PLAIN, cv=NewDomainSplit("music"), item_features=TOPICS)
     assert report.best() == ["tfidf"]
