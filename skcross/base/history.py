@@ -102,7 +102,7 @@ def _split(history: Any) -> tuple[IdLists | pd.DataFrame, pd.DataFrame | None]:
                 f"history must be a table or a list of items, not {type(history).__name__}."
             )
         return IdLists(item=history.tolist() if hasattr(history, "tolist") else list(history)), None
-    names = list(column_names(history))
+    names = column_names(history)
     # With any other column, a misnamed user column would merge all users into one.
     if "user" not in names and (unknown := [n for n in names if n not in _SESSION_COLUMNS]):
         raise ValueError(
@@ -116,12 +116,13 @@ def _split(history: Any) -> tuple[IdLists | pd.DataFrame, pd.DataFrame | None]:
     return ids, None if ID_COLUMNS.issuperset(names) else history
 
 
-def _as_lists(table: Any, names: list[Any]) -> IdLists | None:
+def _as_lists(table: Any, names: Sequence[Any]) -> IdLists | None:
     """Return the ids of a short table in which `as_table` would find nothing to refuse."""
     is_short = isinstance(table, pd.DataFrame) and len(table) <= _FEW_ROWS
     if not is_short or "item" not in names or len(set(names)) < len(names):
         return None
-    ids = IdLists({name: table[name].tolist() for name in ID_COLUMNS.intersection(names)})
+    columns = zip(names, table.to_numpy(object).T.tolist(), strict=True)
+    ids = IdLists({name: column for name, column in columns if name in ID_COLUMNS})
     return ids if {type(one) for column in ids.values() for one in column} <= {int, str} else None
 
 

@@ -208,6 +208,8 @@ def as_filter_table(table: Any, name: str) -> pd.DataFrame:
 
 def column_names(table: Any) -> Sequence[Hashable]:
     """Return the columns of a table; those of an array start with user and item."""
+    if isinstance(table, pd.DataFrame):
+        return table.columns.tolist()
     if hasattr(type(table), "collect_schema"):  # A lazy Polars frame warns if asked for `columns`.
         return table.collect_schema().names()
     if isinstance(table, pa.Table | pa.RecordBatch | pa.RecordBatchReader):

@@ -4,14 +4,14 @@ For one user this is most of a request's time, so it keeps clear of pandas' infe
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skcross._typing import IntArray
-from skcross.data import Interactions
+from skcross.data import Ids, Interactions
 from skcross.data.ids import as_index
 from skcross.ranking import Lists
 
@@ -19,6 +19,8 @@ try:
     from pandas.api.internals import create_dataframe_from_blocks
 except ImportError:  # before pandas 3
     create_dataframe_from_blocks = None
+
+_FEW_ROWS = 100
 
 
 def to_table(
@@ -44,11 +46,20 @@ def to_columns(
     owner, codes, scores, rank = columns
     if len(domains) > 1:
         entries = _take(as_index(catalogue.decode(codes)["item"]), np.arange(len(codes)))
-        domain = catalogue.item_domain[codes]
+        domain = _take(catalogue.domains.values, catalogue.item_domain[codes])
     else:
         ids = data.users if listed == "user" else catalogue.items[domains[0]]
-        entries, domain = _take(ids.values, codes), np.full(len(codes), domains[0])
-    return [_take(owners, owner), entries, _take(catalogue.domains.values, domain), scores, rank]
+        entries = _take(ids.values, codes)
+        same = catalogue.domains, domains[0], len(codes)
+        domain = _repeat(*same) if len(codes) > _FEW_ROWS else _remembered_repeat(*same).copy()
+    return [_take(owners, owner), entries, domain, scores, rank]
+
+
+def _repeat(ids: Ids, code: int, length: int) -> Any:
+    return _take(ids.values, np.full(length, code))
+
+
+_remembered_repeat = lru_cache(maxsize=256)(_repeat)
 
 
 def _take(ids: pd.Index, codes: IntArray) -> Any:

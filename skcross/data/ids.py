@@ -58,13 +58,15 @@ class Ids(CachesProperties):
             if all(type(one) in (int, str) for one in few):
                 return np.array([self._find_one(one) for one in few], dtype=np.intp)
         asked = as_index(asked)
-        if len(asked) > 1 and not pd.api.types.is_numeric_dtype(asked):
+        if len(asked) > 16 * _FEW and not pd.api.types.is_numeric_dtype(asked):
             # Text is slow to look up, and a column repeats it.
             positions, distinct = _factorize(asked)
             return self._plain.get_indexer(_plain(distinct))[positions]
         return self._plain.get_indexer(_plain(asked))
 
     def _find_one(self, one: int | str) -> int:
+        if type(one) is str and self._plain.dtype.kind == "i":  # pandas is slow to say so
+            return -1
         try:
             return self._plain.get_loc(one)
         except (KeyError, OverflowError):

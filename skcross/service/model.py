@@ -108,9 +108,10 @@ class ServedModel:
     def _lists(self, request: Request) -> Iterable[Rows]:
         users, lists = best_items(self.model, request)
         columns = to_columns(self.model.data_, users, lists, request.domains)
+        cells = (np.asarray(column, dtype=object).tolist() for column in columns)
         rows = (
             {"user": user, "item": item, "domain": domain, "score": score, "rank": rank}
-            for user, item, domain, score, rank in zip(*(c.tolist() for c in columns), strict=True)
+            for user, item, domain, score, rank in zip(*cells, strict=True)
         )
         return [list(islice(rows, length)) for length in (lists.items >= 0).sum(axis=1).tolist()]
 
