@@ -28,7 +28,7 @@ from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.metrics import ranking_scorer
 from skcross.parameters import Count, check_parameters, check_value
-from skcross.ranking import Scorer
+from skcross.ranking import Scorer, start_numba
 
 
 class Recommender(Hooks, BaseEstimator):
@@ -460,3 +460,4 @@ class Recommender(Hooks, BaseEstimator):
         super().__setstate__(state)
         if self.__sklearn_is_fitted__():
             self._cache_ = {}
+            start_numba()

@@ -250,19 +250,22 @@ class Interactions(CachesProperties):
     def reaches(self, domain: int) -> BoolArray:
         """Tell which users have a row in `domain`, or in one that shared users link to it."""
         group = self.training._domain_groups
-        user = self.user[(group == group[domain])[self.domain]] if group.any() else self.user
-        reaches = np.zeros(self.n_users, dtype=bool)
-        reaches[user] = True
-        return reaches
+        if not group.any():
+            return self.matrix.indptr[1:] > self.matrix.indptr[:-1]
+        is_linked = (group == group[domain])[self.domain]
+        return np.bincount(self.user[is_linked], minlength=self.n_users) > 0
 
     @cached_property
     def _domain_groups(self) -> IntArray:
         """Label the sets of domains that users link, by where a user's rows change domain."""
-        domain = self.catalogue.item_domain.take(self.item)
-        steps = np.flatnonzero(domain[1:] != domain[:-1])
-        steps = steps[self.user[steps] == self.user[steps + 1]]
-        links = pair_matrix(domain[steps], domain[steps + 1], (self.n_domains,) * 2)
-        return connected_components(links, directed=False)[1]
+        for rows in slice(2**16), slice(None):  # Mostly the first users link them all.
+            user, domain = self.user[rows], self.catalogue.item_domain[self.item[rows]]
+            steps = np.flatnonzero((domain[1:] != domain[:-1]) & (user[1:] == user[:-1]))
+            links = pair_matrix(domain[steps], domain[steps + 1], (self.n_domains,) * 2)
+            n_groups, groups = connected_components(links, directed=False)
+            if n_groups == 1:
+                break
+        return groups
 
     def find_pairs(self, user: IntArray, item: IntArray) -> IntArray:
         """Return the row of each pair of codes, or -1."""

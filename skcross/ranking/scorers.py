@@ -3,6 +3,7 @@
 The kernels are imported where they are used: numba is slow to load, and a fit may not need it.
 """
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
@@ -171,6 +172,14 @@ class BlockScorer(Scorer):
         scores = self._score_pairs(users.repeat(len(items)), np.tile(items, len(users)))
         block[:, items] = finite(scores).reshape(len(users), len(items))
         return block
+
+
+def start_numba() -> None:
+    """If numba is imported, let it set itself up now and not in a request: it takes 0.2 s."""
+    if "numba" in sys.modules:
+        from skcross.ranking.kernels import relative_rounding
+
+        relative_rounding(1)
 
 
 def finite(values: FloatArray) -> FloatArray:
