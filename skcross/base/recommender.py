@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
@@ -254,6 +253,8 @@ class Recommender(Hooks, BaseEstimator):
         if sample_weight is not None:
             weight = read_weights(table.assign(weight=np.asarray(sample_weight)), "sample_weight")
         if is_regressor(self):
+            from sklearn.metrics import r2_score  # slow to load
+
             table = with_ratings(table, y)
             ratings = read_ratings(table)
             rated = np.isfinite(ratings)

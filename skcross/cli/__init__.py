@@ -1,7 +1,5 @@
 """The ``skcross`` command. Each command is a module, which is imported when it has work to do."""
 
-import atexit
-import gc
 import os
 import re
 import sys
@@ -11,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from skcross.cli.arguments import make_parser
+from skcross.cli.startup import import_libraries
 
 # The shell's codes for a program ended by Ctrl-C and by a closed pipe.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -40,8 +39,8 @@ def _run(argv: Sequence[str] | None) -> int:
         sys.stdout.flush()
         return int(done.code or 0)
     try:
-        if argv is None:
-            _import_libraries()
+        if argv is None:  # The process is the command's own.
+            import_libraries()
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             import_module(f"skcross.cli.{options.command}").run(options)
@@ -52,16 +51,6 @@ def _run(argv: Sequence[str] | None) -> int:
         print(f"skcross: error: {_describe(error)}", file=sys.stderr)
         return 1
     return 0
-
-
-def _import_libraries() -> None:
-    """Keep the collector from walking, over and over, what lives as long as the process."""
-    gc.disable()
-    import_module("skcross.base")
-    import_module("numba")
-    gc.freeze()
-    gc.enable()
-    atexit.register(gc.freeze)
 
 
 def _describe(error: Exception) -> str:

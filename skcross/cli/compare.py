@@ -11,7 +11,6 @@ from skcross.cli.demo import DEMO_MODELS, demo_data, explain_demo
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.messages import introduce, say, working
 from skcross.cli.models import build_models, check_target, check_used
-from skcross.data.files.header import show
 from skcross.model_selection.splitters import has_times
 from skcross.preprocessing import MinRating
 
@@ -30,8 +29,9 @@ def run(options: Namespace) -> None:
     else:
         table, side, note = demo_data(options)
         reader.notes.append(note)
-    n_shared, unused = introduce(table, options), list(reader.unused)
-    side |= (given := reader.side_data())
+    n_shared = introduce(table, options)
+    given = reader.side_data()
+    side |= given
     check_target(options.target, table, {})
     if isinstance(options.min_rating, float):
         # Marked in the table, dislikes teach no model, the report's own baselines included.
@@ -40,13 +40,14 @@ def run(options: Namespace) -> None:
         weights = ", ".join(f"{kind} {x:g}" for kind, x in options.event_weights.items())
         reader.notes.append(f"The chosen models weigh events by their kind: {weights}.")
 
-    split = _choose_split(table, n_shared, unused, options)
+    split = _choose_split(table, n_shared, reader.advice_on_times(), options)
     cv = _make_splitter(split, side, options)
     names = options.models or _default_models(table, side, split, n_shared)
     if not (options.files or options.models or options.split):
         names = DEMO_MODELS
     # The report itself uses the catalogue, and the splitter the friends.
-    check_used(names, side, given.keys() - {"item_features", "friends" * (split == "bridge")})
+    used_anyway = {"item_features", "friends"} if split == "bridge" else {"item_features"}
+    check_used(names, side, given.keys() - used_anyway)
     models = build_models(names, side, options)
     say(options, f"Comparing {', '.join(models)} with --split {split}.")
     with working(options):
@@ -71,11 +72,10 @@ def run(options: Namespace) -> None:
         print(explain_demo(report))
 
 
-def _choose_split(table: pd.DataFrame, n_shared: int, unused: list[str], options: Namespace) -> str:
+def _choose_split(table: pd.DataFrame, n_shared: int, advice: str, options: Namespace) -> str:
     """Test on the future if there are times, or else ask the cross-domain question if we can."""
     if has_times(table if options.target is None else table[table["domain"] == options.target]):
         return options.split or "temporal"
-    advice = f" If one of {show(unused)} holds them, add --columns time=NAME." * bool(unused)
     if options.split == "temporal":
         raise ValueError(
             f"--split temporal needs times, and none were read.{advice} --split last-item goes by "

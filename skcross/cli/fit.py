@@ -20,6 +20,8 @@ def run(options: Namespace) -> None:
         table, digests = reader.join(files), [file.digest() for file in files]
         del files
         introduce(table, options)
+        if "time" not in table.columns and (advice := reader.advice_on_times()):
+            say(options, f"No times were read.{advice}")
     side = reader.side_data()
     check_used([options.model], side, side)
     [model] = build_models([options.model], side, options).values()

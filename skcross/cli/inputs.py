@@ -10,7 +10,7 @@ import pandas as pd
 
 import skcross
 from skcross.cli.known_ids import missing_ids, with_known_ids
-from skcross.cli.messages import say
+from skcross.cli.messages import counted, say
 from skcross.data import Interactions
 from skcross.data.files import reading
 from skcross.data.files.atomic import check_destination
@@ -68,7 +68,7 @@ class Reader:
         earlier: Mapping[str, Any] | None = None,
     ) -> None:
         self.options, self.data, self.notes = options, data, list[str]()
-        self.unused: list[str] = []
+        self._unused: dict[str, None] = {}
         self._earlier = dict(earlier or {})
         given = {name: getattr(options, name) for name in _READING_OPTIONS}
         self.settings = {name: value for name, value in given.items() if value is not None}
@@ -82,7 +82,9 @@ class Reader:
         paths = list(map(_split_domain, arguments))
         hints = _named(self._earlier.get("columns"))
         options = self._options(self.settings.get("columns"), hints)
-        return reading.read_interaction_files(paths, domains, **options)
+        files = reading.read_interaction_files(paths, domains, **options)
+        self._unused = dict.fromkeys(heading for file in files for heading in file.header.unused)
+        return files
 
     def join(self, files: Sequence[reading.File]) -> pd.DataFrame:
         """Return the rows of `files` as one table, and say how they were read."""
@@ -90,6 +92,12 @@ class Reader:
             self._note(list(group))
         table = reading.join(files)
         return table if self.data is None else with_known_ids(table, self.data)
+
+    def advice_on_times(self) -> str:
+        """Return a sentence, with a space before it, if a column of the interactions was unused."""
+        if not self._unused:
+            return ""
+        return f" If one of {show(list(self._unused))} holds them, add --columns time=NAME."
 
     def table(self, path: str, kind: str) -> pd.DataFrame:
         """Read a table other than the interactions."""
@@ -144,12 +152,11 @@ class Reader:
             role if heading.strip() == role else f"{role} from {heading!r}"
             for role, heading in header.taken.items()
         ]
-        note = f"Read {sum(map(len, files)):,} rows of {names}: {', '.join(columns)}."
+        note = f"Read {counted(sum(map(len, files)), 'row')} of {names}: {', '.join(columns)}."
         self.notes.append(note)
-        self.unused += [heading for heading in header.unused if heading not in self.unused]
         # Lists are often piped onwards, so a file whose headings need no explaining gets none.
         if self.options.command != "recommend" or columns != list(header.taken):
-            say(self.options, note + f" Not used: {show(header.unused)}." * bool(header.unused))
+            say(self.options, f"{note} Not used: {show(header.unused)}." if header.unused else note)
         if skipped := reading.describe_skipped(files):
             self.notes.append(f"Skipped rows of {names}: {skipped}.")
             warn(self.notes[-1])

@@ -17,6 +17,11 @@ def say(options: Namespace, message: str) -> None:
         print(message, file=sys.stderr)
 
 
+def counted(number: int, noun: str) -> str:
+    """Write "1 row" or "1,200 rows"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def introduce(table: pd.DataFrame, options: Namespace) -> int:
     """Give each domain's size, and return how many users the target shares with other domains."""
     # Arrow counts distinct pairs without a copy of the rows.
@@ -28,32 +33,36 @@ def introduce(table: pd.DataFrame, options: Namespace) -> int:
     n_items = items["domain"].value_counts()
     sizes = users.groupby("domain")["count_all"].agg(["sum", "size"])
     for name, n_rows, n_users in sizes.itertuples():
-        say(options, f"  {name}: {n_rows:,} rows, {n_users:,} users, {n_items[name]:,} items")
+        counts = counted(n_rows, "row"), counted(n_users, "user"), counted(n_items[name], "item")
+        say(options, f"  {name}: {', '.join(counts)}")
     if "time" in table.columns and table["time"].notna().any():
         say(options, f"  The times run from {table['time'].min()} to {table['time'].max()}.")
     if len(sizes) == 1:
         return 0
     shared = users[users["user"].duplicated(keep=False)]
-    say(options, f"  {shared['user'].nunique():,} users are in more than one domain.")
+    n_shared = shared["user"].nunique()
+    verb = "is" if n_shared == 1 else "are"
+    say(options, f"  {counted(n_shared, 'user')} {verb} in more than one domain.")
     return int((shared["domain"] == getattr(options, "target", None)).sum())
 
 
-class _CompilingNotice(event.Listener):
+class _CompilingNotice(event.TimingListener):
     def __init__(self, options: Namespace) -> None:
+        super().__init__()
         self.options, self.is_said = options, False
 
     def on_start(self, compiling: Any) -> None:
+        super().on_start(compiling)
         if not self.is_said:
             self.is_said = True
             say(self.options, "Compiling, which may take a minute. Later runs reuse the result.")
-
-    def on_end(self, compiling: Any) -> None:
-        pass
 
 
 @contextmanager
 def working(options: Namespace) -> Iterator[None]:
     """Keep a model's own output off stdout, and explain the wait if it has to compile."""
-    notice = event.install_listener("numba:compile", _CompilingNotice(options))
-    with redirect_stdout(sys.stderr), notice:
+    notice = _CompilingNotice(options)
+    with redirect_stdout(sys.stderr), event.install_listener("numba:compile", notice):
         yield
+    if notice.done:
+        say(options, f"The times of this run include {notice.duration:.1f} s of compilation.")

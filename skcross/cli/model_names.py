@@ -23,9 +23,8 @@ def model_name(text: str) -> str:
     parts = [_SHORT.get(part, part) for part in parts]
     for part in parts:
         if part not in _CLASSES:
-            guess = "".join(
-                f"Did you mean {name}? " for name in get_close_matches(part, _CLASSES, 1)
-            )
+            close = get_close_matches(part, _CLASSES, 1)
+            guess = f"Did you mean {close[0]}? " if close else ""
             raise ArgumentTypeError(
                 f"there is no model {text!r}. {guess}The models are: {', '.join(MODEL_NAMES)}."
             )

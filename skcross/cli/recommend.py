@@ -6,7 +6,7 @@ from argparse import Namespace
 import skcross
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.known_ids import as_known
-from skcross.cli.messages import say, working
+from skcross.cli.messages import counted, say, working
 from skcross.data.files import writing
 from skcross.data.files.atomic import replacing
 from skcross.nesting import innermost, unwrap
@@ -51,12 +51,11 @@ def run(options: Namespace) -> None:
         lists, n_guarded = writing.guard_formulas(lists)
         if n_guarded:
             note = "so that a spreadsheet keeps them as text. --raw-ids leaves them as they are."
-            say(options, f"Put an apostrophe before {n_guarded:,} ids, {note}")
+            say(options, f"Put an apostrophe before {counted(n_guarded, 'id')}, {note}")
     if output:
         with replacing(output) as stream:
             writing.write_table(lists, stream, form)
-        say(
-            options, f"Wrote {len(lists):,} rows for {lists['user'].nunique():,} users to {output}."
-        )
+        n_users = counted(lists["user"].nunique(), "user")
+        say(options, f"Wrote {counted(len(lists), 'row')} for {n_users} to {output}.")
     else:
         writing.write_table(lists, sys.stdout.buffer, form)

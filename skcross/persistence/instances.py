@@ -7,7 +7,6 @@ from typing import Any
 import sklearn
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 
 
@@ -60,6 +59,8 @@ def restore(instance: Any, state: dict[str, Any]) -> None:
         for name, value in state.items():
             object.__setattr__(instance, name, value)  # past a frozen dataclass's guard
     if _is_search(instance) and "cv_results_" in state and "scorer_" not in state:
+        from sklearn.metrics import check_scoring  # slow to load
+
         instance.scorer_ = check_scoring(instance.estimator, instance.scoring)
 
 

@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import pandas as pd
@@ -208,7 +209,15 @@ def test_a_run_that_compiles_says_so_once(run, monkeypatch):
     run("fit book.csv --model popularity -o m")
     assert "Compiling" not in run("fit book.csv --model popularity -o m").err
     monkeypatch.setattr(skcross.Popularity, "_fit", compile_and_fit)
-    assert run("fit book.csv --model popularity -o m").err.count("Compiling") == 1
+    said = run("fit book.csv --model popularity -o m").err
+    assert said.count("Compiling") == said.count("s of compilation") == 1
+
+
+def test_fit_says_how_to_name_a_column_of_times(run):
+    Path("shop.csv").write_text("user,item,Wann\n1,2,2024-01-05\n")
+    said = run("fit shop.csv --model popularity -o m").err
+    assert "1 row, 1 user, 1 item" in said
+    assert "If one of 'Wann' holds them, add --columns time=NAME" in said
 
 
 def test_ctrl_c(run, monkeypatch):
@@ -233,3 +242,18 @@ def test_help_imports_no_heavy_library():
     words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "--friends" in words
     assert not {"numpy", "pandas", "sklearn", "torch"} & set(words)
+
+
+def test_serving_loads_no_statistics_until_they_are_used():
+    script = """
+import sys, skcross.cli.startup
+skcross.cli.startup.import_libraries()
+import skcross.cli.recommend, skcross.persistence
+from skcross import ALS, AutoCross
+from scipy import stats
+print("scipy.stats.distributions" in sys.modules, stats.norm.cdf(0))
+from scipy.stats import rankdata
+print(*rankdata([5, 3]))
+"""
+    words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert words == ["False", "0.5", "2.0", "1.0"]

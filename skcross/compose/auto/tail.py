@@ -4,7 +4,6 @@ Far down a list most retrievers score 0, so the blend that picks the top orders 
 """
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.candidates import Retrieval
@@ -52,6 +51,8 @@ def tail_examples(
 
 def fit_tail(differences: FloatArray, plan: Plan) -> dict[str, float] | None:
     """Return the coefficients of a pairwise logistic regression, or None on too few pairs."""
+    from sklearn.linear_model import LogisticRegression  # slow to load, and serving needs none
+
     if len(differences) < _LEAST_PAIRS:
         return None
     signs = np.resize([1, -1], len(differences))
