@@ -26,7 +26,7 @@ _LEAST_SHARED_BYTES = 2**16
 def on_cluster(client: Client | None = None) -> Iterator[None]:
     """Run the parallel work of a block on a Dask cluster.
 
-    That is every scikit-learn search, ``cross_validate``, ``compare`` and
+    That is every scikit-learn search, ``cross_validate``, ``compare``, ``AutoCross.fit`` and
     ``Encyclopedia.from_dump``, unless it has ``n_jobs=1``. Each table and large array is sent once,
     however many fits use it. The tasks of a worker that dies are run again elsewhere.
 

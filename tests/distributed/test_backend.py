@@ -1,17 +1,22 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import KilledWorker
+from distributed import KilledWorker, WorkerPlugin
 from joblib import Parallel, delayed, parallel_config
 from numpy.testing import assert_array_equal
+from pandas.testing import assert_frame_equal
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 
-from skcross import ALS, Encyclopedia
-from skcross.distributed import backend, on_cluster
+from skcross import ALS, AutoCross, Encyclopedia
+from skcross.compose.auto.stage import Stage
+from skcross.datasets import make_shop
+from skcross.distributed import backend, on_cluster, recommend_to_parquet
 from skcross.metrics import ranking_scorer
 from skcross.model_selection import ColdUserSplit, compare
 from skcross.parallel import thread_count
@@ -32,6 +37,34 @@ def test_a_search_gives_the_local_result_though_a_worker_dies(client, interactio
     with on_cluster():
         assert_array_equal(scores(model, interactions), expected)
     assert not watched.fuse.exists()
+
+
+@pytest.mark.filterwarnings("ignore::skcross.exceptions.UnknownUserWarning")
+def test_auto_cross_fits_on_the_workers_though_one_dies(client, tmp_path, monkeypatch):
+    shop, fuse = make_shop(200, random_state=0), tmp_path / "fuse"
+    model = AutoCross(item_features=shop.item_features, n_rounds=2)
+    expected = model.fit(shop.interactions).recommend(domain="music")
+
+    class DieAfterATask(WorkerPlugin):
+        """Lose the task's result, and all the data that the worker holds."""
+
+        def transition(self, key, start, finish, **details):
+            if key.startswith("_run") and finish == "memory":
+                with suppress(FileNotFoundError):
+                    fuse.unlink()
+                    os._exit(1)
+
+    client.register_plugin(DieAfterATask(), "die")
+    try:
+        monkeypatch.delattr(Stage, "fit")  # so that only a worker can fit anything
+        fuse.touch()
+        with on_cluster(), threadpool_limits(1):
+            model.fit(shop.interactions)
+    finally:
+        client.unregister_worker_plugin("die")
+    assert not fuse.exists()
+    recommend_to_parquet(model, tmp_path / "lists", domain="music")
+    assert_frame_equal(pd.read_parquet(tmp_path / "lists"), expected, check_exact=True)
 
 
 def test_joblibs_own_dask_backend_gives_the_local_result(client, interactions):

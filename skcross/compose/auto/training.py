@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray, IntArray
@@ -129,8 +129,10 @@ class Training:
         return {name for name, component in self.components.items() if component.side in sides}
 
     def _in_parallel(self, tasks: Iterable[Callable[[], Any]]) -> list[Any]:
+        # A cluster's workers count, however few cores this machine has.
+        n_jobs = max(thread_count(self.n_jobs), 1 if self.n_jobs else effective_n_jobs(None))
         # With a deadline to watch, folds run one after another.
-        n_at_once = min(thread_count(self.n_jobs), _TASKS_AT_ONCE) if self.deadline == np.inf else 1
+        n_at_once = min(n_jobs, _TASKS_AT_ONCE) if self.deadline == np.inf else 1
         return Parallel(n_at_once, prefer="threads")(delayed(task)() for task in tasks)
 
     def _fit_final(self, plans: list[Plan]) -> dict[int, Stage]:
