@@ -7,6 +7,8 @@ Douban's tags are dealt at random to two sides. Each reader is known by one book
 first side, and should be offered that book, which the catalogue knows by tags of the second only.
 """
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
@@ -33,6 +35,7 @@ user_tags = book_tags[for_readers].rename(columns={"item": "user"})
 item_tags = book_tags[~for_readers]
 books = np.intersect1d(user_tags["user"], item_tags["item"])
 
+warnings.filterwarnings("ignore", "No tag of a user")  # the lexical baseline finds no match
 matcher = ESAMatcher(user_tags, item_tags, wiki)
 models = {
     "literal lexical": LexicalMatcher(user_tags, item_tags, **LexicalMatcher.PAPER).fit(),

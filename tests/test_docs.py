@@ -1,6 +1,7 @@
 """The code in the manual runs as it stands, and the manual covers the package."""
 
 import re
+import runpy
 import shlex
 import sys
 from importlib import import_module
@@ -67,6 +68,16 @@ def test_snippets_run(page, monkeypatch):
         elif not snippet["excuse"]:
             for command in re.findall(r"^skcross (.*)", snippet["code"], re.MULTILINE):
                 assert main(shlex.split(command, comments=True)) == 0, command
+
+
+def test_the_dropped_in_baseline_learns(tmp_path, monkeypatch):
+    """``compare`` only lists a model that fails, so the gallery would not notice."""
+    monkeypatch.chdir(tmp_path)
+    for name in "SKCROSS_DATA", "SKCROSS_CACHE":
+        monkeypatch.setenv(name, str(tmp_path))
+    report = runpy.run_path(str(ROOT / "examples/drop_in_baseline.py"))["report"]
+    ndcg = report.table["ndcg@10"]
+    assert ndcg["neighbours"] > 2 * ndcg["popularity"]
 
 
 @each(PAGES)
