@@ -69,7 +69,7 @@ class FactorRecommender(Recommender):
                 f"The user {audience.ids[routes.unknown].tolist()[0]!r} has no vector: nothing "
                 "that the model knows links them to this domain. Give their rows as history=."
             )
-        vectors = np.empty((len(audience), self.item_factors_.shape[1]), dtype=np.float32)
+        vectors = np.empty((audience.size, self.item_factors_.shape[1]), dtype=np.float32)
         for served, scorer, codes in routes:
             if not routes.unknown[served[0]]:
                 vectors[served] = self._dot_product(scorer).user_factors[codes]

@@ -19,8 +19,7 @@ ID_COLUMNS = frozenset({"user", "item", "domain"})
 _SESSION_COLUMNS = {"item", "domain", "weight", "rating", "time", "review", "event"}
 _SESSION_COLUMNS |= {"unfiltered_weight", DISLIKED}  # from the filters of a pipeline
 _FEW_ROWS = 64
-
-NOBODY = Audience(pd.Index([None], dtype=object), np.array([-1]), np.array([-1]))
+_NOBODY = np.array([-1]), np.array([-1]), pd.Index([None], dtype=object)
 
 
 class IdLists(dict[str, list[Any]]):
@@ -61,11 +60,11 @@ def read_history(
         audience = Audience.of(users, data, ids)
         place = audience.find(ids["user"], "history", data)
     else:
-        audience = NOBODY if users is None else Audience.of(users, data)
+        audience = Audience(data.everyone, *_NOBODY) if users is None else Audience.of(users, data)
         place = np.zeros(len(ids["item"]), dtype=np.int32)
-        if len(audience) != 1:
+        if audience.size != 1:
             raise ValueError(
-                f"This history names no user, so it is one session, but {len(audience):,} users "
+                f"This history names no user, so it is one session, but {audience.size:,} users "
                 "were asked for. Ask for one or none, or give a table with a 'user' column."
             )
     item = _find_items(ids, data.catalogue, domains)

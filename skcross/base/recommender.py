@@ -200,7 +200,8 @@ class Recommender(Hooks, BaseEstimator):
         """
         data = self._fitted_data()
         request = Request.read(self, users, k, domain, exclude_seen, candidates, exclude, history)
-        return to_table(data, *serving.best_items(self, request), request.domains, ("user", "item"))
+        audience, lists = serving.best_items(self, request)
+        return to_table(data, audience.ids, lists, request.domains, ("user", "item"))
 
     @on_snapshot
     def recommend_users(

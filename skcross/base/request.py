@@ -1,7 +1,6 @@
 """Read the arguments of ``recommend``: who is asking, and which items each may get."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,62 +17,89 @@ from skcross.linalg.rows import sorted_rows
 from skcross.ranking import Eligible
 
 
-@dataclass(frozen=True)
-class Audience:
+class Audience(NamedTuple):
     """The users of one call, in the order asked.
 
     Attributes
     ----------
-    ids : pandas.Index
-        Their ids, in the fitted dtype.
-    codes : ndarray
-        Their codes among the model's users, or -1.
+    everyone : Ids
+        All the users whom the model knows.
     seen_rows : ndarray
-        Their rows in ``Interactions.seen``, or -1.
+        The codes in `everyone`, and so the rows in ``Interactions.seen``, or -1.
+    codes : ndarray
+        The codes among the users from whom the model has learned, or -1.
+    asked : pandas.Index or None
+        The ids, unless `seen_rows` tell them all. That of an anonymous session is None.
     """
 
-    ids: pd.Index
-    codes: IntArray
+    everyone: Ids
     seen_rows: IntArray
+    codes: IntArray
+    asked: pd.Index | None = None
 
     @classmethod
     def of(cls, users: Any, data: Interactions, history: Any = None) -> Self:
         """Read `users`: one id, several, or ``None`` for all of `data` and `history`."""
         everyone = data.everyone
-        rows: IntArray
         if users is None and history is not None:
             users = everyone.extended(history["user"])
+        rows: IntArray
         if users is None:
-            ids, rows = everyone.values, np.arange(len(everyone))
+            rows, asked = np.arange(len(everyone)), everyone.values
         else:
-            ids, rows = read_ids(users, everyone)
-        return cls(ids, rows if data.muted is None else data.users.find(ids), rows)
+            rows, asked = _read_ids(users, everyone)
+        audience = cls(everyone, rows, rows, asked)
+        if data.muted is None:
+            return audience
+        return audience._replace(codes=data.users.find(audience.ids))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Put audiences one after another. A user may then come more than once."""
+        asked = None
+        if any(part.asked is not None for part in parts):
+            ids = [one for part in parts for one in part.to_list()]
+            asked = pd.Index(ids, dtype=object, tupleize_cols=False)
+        rows = np.concatenate([part.seen_rows for part in parts])
+        return cls(parts[0].everyone, rows, np.concatenate([part.codes for part in parts]), asked)
+
+    @property
+    def size(self) -> int:
+        """The number of users."""
+        return len(self.codes)
+
+    @property
+    def ids(self) -> pd.Index:
+        """The ids, in the fitted dtype."""
+        return self.everyone.decode(self.seen_rows) if self.asked is None else self.asked
 
     @property
     def is_anonymous(self) -> bool:
         """Whether these are the visitors of sessions that name no user."""
-        return self.ids.dtype == object and len(self) > 0 and self.ids[0] is None
+        return self.asked is not None and self.size > 0 and self.asked[0] is None
+
+    def to_list(self) -> list[Any]:
+        """Return the ids as Python's own values."""
+        return self.everyone.to_list(self.seen_rows) if self.asked is None else self.asked.tolist()
 
     def take(self, rows: IntArray) -> Self:
         """Return some of the users."""
-        return type(self)(self.ids.take(rows), self.codes[rows], self.seen_rows[rows])
+        asked = None if self.asked is None else self.asked.take(rows)
+        return type(self)(self.everyone, self.seen_rows[rows], self.codes[rows], asked)
 
     def find(self, ids: Any, name: str, data: Interactions) -> IntArray:
         """Return the place in the audience of each of `ids`, or -1."""
         known = data.everyone.encode(ids)  # raises for ids of the wrong type
-        if len(self) == 1 and self.seen_rows[0] >= 0:  # spares a request a table of its ids
+        if self.size == 1 and self.seen_rows[0] >= 0:  # spares a request a table of its ids
             places = np.where(known == self.seen_rows[0], 0, -1)
         else:
             places = Ids("user", self.ids).find(ids)
-        if len(ids) and len(self) and max(known.max(), places.max()) < 0:
+        if len(ids) and self.size and max(known.max(), places.max()) < 0:
             warn(
                 f"{name} has no effect: none of its users, such as {next(iter(ids))!r}, "
                 "is known to the model or among those asked for. Check their ids."
             )
         return places
-
-    def __len__(self) -> int:
-        return len(self.ids)
 
 
 class Pairs(NamedTuple):
@@ -83,21 +109,21 @@ class Pairs(NamedTuple):
     items: IntArray
 
 
-def read_ids(given: Any, known: Ids) -> tuple[pd.Index, IntArray]:
-    """Return one id or several as distinct ids in the dtype of `known`, and their codes or -1."""
+def _read_ids(given: Any, known: Ids) -> tuple[IntArray, pd.Index | None]:
+    """Return the codes of one id or several, each once, and the ids too if some are unknown."""
     one = given[0] if isinstance(given, list) and len(given) == 1 else given
     one = int(one) if isinstance(one, np.integer) else one
     # One known id is the usual request, and needs none of pandas' conversions.
     if type(one) in (int, str) and (codes := known.find([one]))[0] >= 0:
-        return known.values[codes[0] : codes[0] + 1], codes
+        return codes, None
     codes = known.encode(ids := known.select(given))
-    return known.decode(codes) if (codes >= 0).all() else known.conform(ids), codes
+    return codes, None if (codes >= 0).all() else known.conform(ids)
 
 
 def read_items(given: Any, domain: int, catalogue: Catalogue) -> tuple[pd.Index, IntArray]:
-    """Do as `read_ids` for items of one domain, which must all be known."""
-    ids, codes = read_ids(given, catalogue.items[domain])
-    if codes.min(initial=0) < 0:
+    """Return one known item of `domain` or several, each once, and their catalogue codes."""
+    codes, ids = _read_ids(given, catalogue.items[domain])
+    if ids is not None:
         unknown, names = ids[codes < 0].tolist()[0], catalogue.domains.values.tolist()
         found = find_items([unknown], catalogue, range(len(names)))[:, 0]
         holders = [name for name, code in zip(names, found, strict=True) if code >= 0]
@@ -105,7 +131,7 @@ def read_items(given: Any, domain: int, catalogue: Catalogue) -> tuple[pd.Index,
         raise ValueError(
             f"The model knows no item {unknown!r} in the domain {names[domain]!r}.{hint}"
         )
-    return ids, codes + catalogue.offsets[domain]
+    return catalogue.items[domain].decode(codes), codes + catalogue.offsets[domain]
 
 
 def read_domains(names: Any, default: Hashable | None, catalogue: Catalogue) -> list[int]:

@@ -31,13 +31,6 @@ def to_table(
     names: tuple[str, str],
 ) -> pd.DataFrame:
     """Return ``*names, domain, score, rank``. Over several domains, items are catalogue codes."""
-    return _frame(to_columns(data, owners, lists, domains, names[1]), _headings(names))
-
-
-def to_columns(
-    data: Interactions, owners: pd.Index, lists: Lists, domains: Sequence[int], listed: str = "item"
-) -> list[Any]:
-    """Return the columns of `to_table` as arrays, for lists of items or of users."""
     catalogue, (n_lists, k) = data.catalogue, lists.items.shape
     owner, rank = np.arange(n_lists).repeat(k), np.arange(1, k + 1)[None].repeat(n_lists, 0).ravel()
     columns: list[Any] = [owner, lists.items.ravel(), lists.scores.ravel(), rank]
@@ -48,11 +41,11 @@ def to_columns(
         entries = _take(as_index(catalogue.decode(codes)["item"]), np.arange(len(codes)))
         domain = _take(catalogue.domains.values, catalogue.item_domain[codes])
     else:
-        ids = data.users if listed == "user" else catalogue.items[domains[0]]
+        ids = data.users if names[1] == "user" else catalogue.items[domains[0]]
         entries = _take(ids.values, codes)
         same = catalogue.domains, domains[0], len(codes)
         domain = _repeat(*same) if len(codes) > _FEW_ROWS else _remembered_repeat(*same).copy()
-    return [_take(owners, owner), entries, domain, scores, rank]
+    return _frame([_take(owners, owner), entries, domain, scores, rank], _headings(names))
 
 
 def _repeat(ids: Ids, code: int, length: int) -> Any:

@@ -46,7 +46,7 @@ class History(NamedTuple):
         """Join the result of `read_history` to the training rows, unless it changes nothing."""
         if fresh is None:
             return None
-        fresh, is_outdated = dict(fresh), np.zeros(len(audience), dtype=bool)
+        fresh, is_outdated = dict(fresh), np.zeros(audience.size, dtype=bool)
         cancelled = select(fresh, fresh.pop("cancels")) if "cancels" in fresh else None
         if cancelled is not None:
             is_outdated[cancelled["user"]] = True
@@ -150,7 +150,7 @@ class Routes:
             if self._route(Users(model, domain, history.rows), history.codes):
                 return
             users = np.where(history.is_outdated, -1, users)
-        if users.max(initial=-1) >= 0 and self._route(Users(model, domain), users):
+        if np.count_nonzero(users >= 0) and self._route(Users(model, domain), users):
             return
         if len(rest := self.unknown.nonzero()[0]):
             self._groups.append((rest, model._fallback_scorer(domain), users[rest]))

@@ -5,7 +5,6 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from skcross._typing import IntArray
@@ -51,7 +50,8 @@ class Request(NamedTuple):
     ) -> Self:
         """Read the arguments as the caller gave them."""
         data = model.data_
-        check_value("k", k, Count)
+        if type(k) is not int or k < 1:
+            check_value("k", k, Count)
         domains = read_domains(domain, model._target(), data.catalogue)
         audience, history = read_history(model, history, users, domains)
         candidates = read_filter(candidates, "candidates", audience, data, domains)
@@ -66,19 +66,14 @@ class Request(NamedTuple):
 
     @classmethod
     def join(cls, requests: Sequence[Self]) -> Self:
-        """Make one request of several of one `kind`. A user may then come more than once."""
-        first, audiences = requests[0], [each.audience for each in requests]
+        """Make one request of several of one `kind`."""
+        first = requests[0]
         if len(requests) == 1:
             return first
-        ids = [one for each in audiences for one in each.ids.tolist()]
-        audience = Audience(
-            pd.Index(ids, dtype=object, tupleize_cols=False),
-            np.concatenate([each.codes for each in audiences]),
-            np.concatenate([each.seen_rows for each in audiences]),
-        )
+        audience = Audience.join([each.audience for each in requests])
         if first.history is None:
             return first._replace(audience=audience)
-        starts = accumulate(map(len, audiences), initial=0)
+        starts = accumulate((each.audience.size for each in requests), initial=0)
         parts = [
             each.history | {"user": each.history["user"] + start}
             for each, start in zip(requests, starts, strict=False)
@@ -88,14 +83,14 @@ class Request(NamedTuple):
         return first._replace(audience=audience, history=history)
 
 
-def best_items(model: "Recommender", request: Request) -> tuple[pd.Index, Lists]:
-    """Return the ids of users and their lists, and warn of those who got the fallback.
+def best_items(model: "Recommender", request: Request) -> tuple[Audience, Lists]:
+    """Return the users and their lists, and warn of those who got the fallback.
 
     Over several domains, the items are catalogue codes.
     """
     audience, k, domains, exclude_seen, candidates, exclude, fresh = request
     data, history = model.data_, History.of(model, audience, fresh)
-    seen_rows = audience.seen_rows if exclude_seen else np.full(len(audience), -1)
+    seen_rows = audience.seen_rows if exclude_seen else np.full(audience.size, -1)
     excluded = [] if exclude is None else [exclude]
     if exclude_seen and fresh is not None:
         excluded.append(Pairs(fresh["user"], fresh["item"]))
@@ -105,19 +100,19 @@ def best_items(model: "Recommender", request: Request) -> tuple[pd.Index, Lists]
         audience = audience.take(offered := np.unique(candidates.users))
         history = history and history.take(offered)
 
-    parts, unknown = [], np.zeros(len(audience), dtype=bool)
+    parts, unknown = [], np.zeros(audience.size, dtype=bool)
     for domain in domains:
         ties = tie_rank(model, domain)
         eligible = find_eligible(data, domain, ties, seen_rows, candidates, excluded)
         eligible = eligible if offered is None else eligible.take(offered)
         routes = Routes(model, domain, audience.codes, history)
-        items, scores = routes.top_k(eligible, _list_length(len(audience), eligible, k))
+        items, scores = routes.top_k(eligible, _list_length(audience.size, eligible, k))
         parts.append(Lists(items, model._to_scale(scores, domain)))
         unknown |= routes.unknown
     warn_of_unknown_users(int(np.count_nonzero(unknown)), model._fallback_answer)
     if len(parts) == 1:
-        return audience.ids, parts[0]
-    return audience.ids, Lists.merge(parts, data.catalogue.offsets[domains].tolist(), k)
+        return audience, parts[0]
+    return audience, Lists.merge(parts, data.catalogue.offsets[domains].tolist(), k)
 
 
 def best_users(

@@ -99,7 +99,14 @@ class Ids(CachesProperties):
 
     def decode(self, codes: IntArray) -> pd.Index:
         """Return the id of each code."""
+        if len(codes) == 1 and codes[0] >= 0:  # A slice costs a tenth as much.
+            return self.values[codes[0] : codes[0] + 1]
         return self.values.take(codes)
+
+    def to_list(self, codes: IntArray | list[int]) -> list[Any]:
+        """Return the id of each code as one of Python's own values."""
+        is_time = self._plain.dtype.kind in "mM"  # NumPy would give their nanoseconds.
+        return (self._plain if is_time else self._plain.values)[codes].tolist()
 
     def extended(self, ids: Any) -> pd.Index:
         """Return these ids followed by the new ones among `ids`."""

@@ -76,12 +76,12 @@ class Eligible:
 
     def for_kernel(self, users: slice) -> Filter:
         """Return the rules of a block of the users, as plain arrays."""
-        rows, starts = self.rows[users], self.blocked.indptr
+        rows, starts, blocked = self.rows[users], self.blocked.indptr, self.blocked.indices
         return Filter(
             self.allowed,
             self.tie_rank,
             starts[:-1][rows].astype(np.int64),
             starts[1:][rows].astype(np.int64),
-            np.require(self.blocked.indices, np.int32, ["C", "W"]),
+            blocked.astype(np.int32, "C", copy=not blocked.flags.writeable),
             self.offset,
         )

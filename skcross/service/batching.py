@@ -5,14 +5,20 @@ is what the event loop had read by the time that it came to the first.
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from skcross.base.serving import Request
 from skcross.service.model import Rows, ServedModel
 
 _MOST_REQUESTS = 64
 
-Batch = list[tuple[Request, "asyncio.Future[Rows | None]"]]
+
+@dataclass
+class _Batch:
+    requests: list[Request] = field(default_factory=list)
+    answers: list[Rows] | None = None
 
 
 class Batcher:
@@ -20,25 +26,22 @@ class Batcher:
 
     def __init__(self, answer: Callable[[ServedModel, list[Request]], list[Rows]]) -> None:
         self._answer = answer
-        self._open: dict[Hashable, Batch] = {}
+        self._open: dict[Hashable, _Batch] = {}
 
-    def submit(self, model: ServedModel, request: Request) -> "asyncio.Future[Rows | None]":
-        """Promise the request's rows, or None if it must be answered alone."""
-        loop, key = asyncio.get_running_loop(), (model, request.kind)
+    async def submit(self, model: ServedModel, request: Request) -> Rows | None:
+        """Return the request's rows, or None if it must be answered alone."""
+        key = model, request.kind
         batch = self._open.get(key)
-        if batch is None or len(batch) == _MOST_REQUESTS:
-            batch = self._open[key] = []
-            loop.call_soon(self._run, model, key, batch)
-        batch.append((request, future := loop.create_future()))
-        return future
-
-    def _run(self, model: ServedModel, key: Hashable, batch: Batch) -> None:
-        self._open.pop(key, None)
-        answers: Sequence[Rows | None]
+        if batch is None or len(batch.requests) == _MOST_REQUESTS:
+            batch = self._open[key] = _Batch()
+        place = len(batch.requests)
+        batch.requests.append(request)
         try:
-            answers = self._answer(model, [request for request, _ in batch])
-        except Exception:  # Alone, only the requests that caused it will fail.
-            answers = [None] * len(batch)
-        for (_, future), rows in zip(batch, answers, strict=True):
-            if not future.cancelled():
-                future.set_result(rows)
+            await asyncio.sleep(0)  # Tasks resume in order, so the first answers for them all.
+        finally:
+            if self._open.get(key) is batch:
+                del self._open[key]
+        if place == 0:
+            with suppress(Exception):  # Alone, only the requests that caused it will fail.
+                batch.answers = self._answer(model, batch.requests)
+        return None if batch.answers is None else batch.answers[place]

@@ -1,8 +1,8 @@
 """A loaded model that takes requests, and gives rows for JSON."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import groupby, islice, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcross.base import Recommender
 from skcross.base.history import ID_COLUMNS, IdLists
-from skcross.base.results import to_columns
 from skcross.base.serving import Request, best_items
 from skcross.exceptions import expecting_unknown_users
 from skcross.nesting import recommend, unwrap
@@ -75,8 +74,8 @@ class ServedModel:
     def answer(self, requests: Sequence[Request]) -> list[Rows]:
         """Return the rows of each of some coded requests of one kind, by one call of the model."""
         joined = Request.join(requests)
-        lists = iter(self._wrapper_lists(joined) if self._is_wrapper else self._lists(joined))
-        return [[row for own in islice(lists, len(r.audience)) for row in own] for r in requests]
+        lists = self._wrapper_lists(joined) if self._is_wrapper else self._lists(joined)
+        return [[row for own in islice(lists, r.audience.size) for row in own] for r in requests]
 
     def recommend(self, request: RecommendRequest) -> Rows:
         """Return the rows of `skcross.recommend`."""
@@ -105,23 +104,31 @@ class ServedModel:
         )
         return _rows(lists)
 
-    def _lists(self, request: Request) -> Iterable[Rows]:
-        users, lists = best_items(self.model, request)
-        columns = to_columns(self.model.data_, users, lists, request.domains)
-        cells = (np.asarray(column, dtype=object).tolist() for column in columns)
-        rows = (
-            {"user": user, "item": item, "domain": domain, "score": score, "rank": rank}
-            for user, item, domain, score, rank in zip(*cells, strict=True)
-        )
-        return [list(islice(rows, length)) for length in (lists.items >= 0).sum(axis=1).tolist()]
+    def _lists(self, request: Request) -> Iterator[Rows]:
+        audience, lists = best_items(self.model, request)
+        catalogue, codes = self.model.data_.catalogue, lists.items.ravel()
+        ids: Iterable[Any]
+        if len(request.domains) > 1:
+            ids = catalogue.decode(codes).to_numpy(object).tolist()
+        else:
+            name = catalogue.domains.to_list(request.domains)[0]
+            ids = zip(catalogue.items[request.domains[0]].to_list(codes), repeat(name))
+        entries = zip(ids, codes.tolist(), lists.scores.ravel().tolist(), strict=True)
+        for user in audience.to_list():
+            own = enumerate(islice(entries, lists.items.shape[1]), 1)
+            yield [
+                {"user": user, "item": item, "domain": domain, "score": score, "rank": rank}
+                for rank, ((item, domain), code, score) in own
+                if code >= 0
+            ]
 
-    def _wrapper_lists(self, request: Request) -> Iterable[Rows]:
-        users = request.audience.ids.tolist()
-        names = self.model.data_.catalogue.domains.decode(request.domains).tolist()
+    def _wrapper_lists(self, request: Request) -> Iterator[Rows]:
+        users = request.audience.to_list()
+        names = self.model.data_.catalogue.domains.to_list(request.domains)
         options = {"domain": names if names[1:] else names[0], "exclude_seen": request.exclude_seen}
         rows = _rows(self.model.recommend(users, request.k, **options))
         by_user = {user: list(own) for user, own in groupby(rows, itemgetter("user"))}
-        return [by_user.get(user, []) for user in users]
+        return (by_user.get(user, []) for user in users)
 
     def _history(self, request: RecommendRequest) -> Any:
         if request.users is not None and not request.history:

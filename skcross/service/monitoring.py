@@ -1,14 +1,11 @@
 """Prometheus metrics. Each worker writes its own to the shared folder, and a scrape adds them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
-
-from skcross.exceptions import expecting_unknown_users
 
 REQUESTS = Counter("skcross_requests", "Requests answered.", ["path", "status"])
 SECONDS = Histogram(
@@ -18,15 +15,6 @@ SECONDS = Histogram(
     buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5),
 )
 UNKNOWN_USERS = Counter("skcross_unknown_users", "Users who got an impersonal list.")
-
-
-@contextmanager
-def counting_unknown_users() -> Iterator[None]:
-    """Count the users who get the fallback, in place of warning of them."""
-    with expecting_unknown_users() as held:
-        yield
-    if held:
-        UNKNOWN_USERS.inc(sum(n_users for n_users, _ in held))
 
 
 class _ModelState(Collector):

@@ -13,9 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from skcross.exceptions import expecting_unknown_users
 from skcross.service.batching import Batcher
 from skcross.service.model import Rows
-from skcross.service.monitoring import counting_unknown_users
+from skcross.service.monitoring import UNKNOWN_USERS
 from skcross.service.publishing import POLL_SECONDS, Publication, logger, version_of
 from skcross.service.schemas import RecommendRequest, SimilarRequest
 
@@ -89,8 +90,11 @@ def _call(method: Callable[[Any], T], request: Any) -> tuple[T, list[str]]:
     held: list[str] = []
     token = _warnings.set(held)
     try:
-        with counting_unknown_users():
-            return method(request), held
+        with expecting_unknown_users() as unknown:
+            answer = method(request)
+        if unknown:
+            UNKNOWN_USERS.inc(sum(n_users for n_users, _ in unknown))
+        return answer, held
     finally:
         _warnings.reset(token)
 
