@@ -13,10 +13,8 @@ The last term leads for a user who has few items, ``n_u``, in the domain. ``shar
 of the domain's users who have the item, which a third regression predicts for an item with no rows.
 """
 
-import copy
-from functools import partial
 from itertools import islice
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,7 +24,6 @@ from sklearn.utils.extmath import row_norms
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.content.matching import FeatureIndex, Queries
-from skcross.content.prior import USUAL_PRIOR, best_prior, hide_domains
 from skcross.content.weighting import Weighting, median_length, side_by_side
 from skcross.data import Growth, Interactions
 from skcross.data.features import take_rows
@@ -79,9 +76,9 @@ class ContentFilter(Recommender):
         What a user's item counts if it lies outside the domain of the list.
     popularity_weight : float, default=0.3
         The power of an item's popularity in its score.
-    popularity_prior : float or "auto", default="auto"
-        How much popularity counts for a user who is new to a domain. ``"auto"`` hides a domain from
-        some users and tries values on them, which doubles the time of a fit.
+    popularity_prior : float, default=10
+        How much popularity counts for a user who is new to a domain. Raise it where everyone takes
+        the same few items, as with groceries.
     regularization : float, default=1.0
         The penalty of the regressions.
     n_jobs : int, optional
@@ -101,8 +98,6 @@ class ContentFilter(Recommender):
         Each item's number of users, or the number expected of a new one.
     hubness_ : ndarray of shape (n_items,)
         How much each item resembles the others of its domain; 1 is usual.
-    popularity_prior_ : float
-        The value in use.
 
     Examples
     --------
@@ -128,7 +123,7 @@ class ContentFilter(Recommender):
         association_weight: NonNegative = 0.05,
         source_weight: Positive = 0.5,
         popularity_weight: NonNegative = 0.3,
-        popularity_prior: NonNegative | Literal["auto"] = "auto",
+        popularity_prior: NonNegative = 10.0,
         regularization: Positive = 1.0,
         n_jobs: Jobs = None,
     ) -> None:
@@ -159,22 +154,6 @@ class ContentFilter(Recommender):
                 "ContentFilter needs item_features, user_features or tags, with a column in which "
                 "some rows share a value."
             )
-        is_auto = self.popularity_prior == "auto"
-        self.popularity_prior_ = self._find_prior(data) if is_auto else float(self.popularity_prior)
-        self._learn(data)
-
-    def _find_prior(self, data: Interactions) -> float:
-        """Hide one domain from some users, and return the prior that best finds their items."""
-        is_hidden = hide_domains(data)
-        if not is_hidden.any():
-            return USUAL_PRIOR
-        trial, rows = copy.copy(self), data.take(~is_hidden)
-        trial.data_, trial._cache_, trial.popularity_prior_ = rows, {}, 0.0
-        trial._learn(rows)
-        state = trial._user_state(rows, 0)
-        return best_prior(data.take(is_hidden), partial(trial._user_scorer, state), trial.share_)
-
-    def _learn(self, data: Interactions) -> None:
         self.weighting_ = Weighting.of(data)
         self.features_ = self.weighting_.features(data)
         vectors = self.weighting_.vectors(data)
@@ -247,15 +226,16 @@ class ContentFilter(Recommender):
         examples = np.flatnonzero(np.diff(inputs.indptr) * np.diff(data.matrix.indptr))
         if len(examples := examples[:: 1 + len(examples) // _MAX_EXAMPLES]):
             targets = unit_rows(times(_item_weights(data)[examples], self.item_factors_))
+            targets -= targets.mean(axis=0)  # what all users share is popularity
             self.user_coefficients_ = _ridge(inputs, examples, targets, _USER_PENALTY)
 
     def _user_state(self, rows: Interactions, domain: int) -> _Users:
         own = None
         if self.user_coefficients_ is not None:
             own = times(side_by_side(rows.user_features, rows.n_users), self.user_coefficients_)
-            own /= (1 + np.diff(rows.matrix.indptr))[:, None]
+            own /= (0.1 + np.diff(rows.matrix.indptr))[:, None]  # rows soon say more
         n_items = np.bincount(rows.user, rows.domain == domain, rows.n_users)
-        prior = (self.popularity_prior_ / (1 + n_items) ** 3).astype(np.float32)
+        prior = (self.popularity_prior / (1 + n_items) ** 3).astype(np.float32)
         items = _item_weights(rows, np.where(rows.domain == domain, 1, self.source_weight))
         return _Users(items, prior, own)
 
@@ -327,10 +307,10 @@ def _item_weights(rows: Interactions, factors: FloatArray | float = 1.0) -> spar
 
 
 def _hubness(features: sparse.csr_array, data: Interactions) -> FloatArray:
-    """Return how much each item resembles its domain's items with rows, over the mean of that."""
+    """Return how much each item resembles all those of its domain, over the mean of that."""
     hubness = np.ones(data.n_items, np.float32)
     for span in map(data.span, range(data.n_domains)):
-        totals = features[span] @ (np.sign(data.item_degree[span]) @ features[span])
+        totals = features[span] @ features[span].sum(axis=0)
         if totals.any():
             hubness[span] = _HUB_PRIOR + (1 - _HUB_PRIOR) * totals / totals.mean()
     return hubness

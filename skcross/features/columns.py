@@ -134,7 +134,7 @@ class Numbers:
     @classmethod
     def of(cls, cells: pd.Series) -> tuple[Self, sparse.csr_array]:
         """Learn the quantiles of `cells`."""
-        values = cls._read(cells)
+        values = cls.read(cells)
         levels = np.linspace(0.02, 0.98, _N_KNOTS)
         knots = np.unique(np.quantile(values[~np.isnan(values)], levels, method="nearest"))
         reader = cls(knots if len(knots) > 1 else np.r_[np.nanmin(values), np.nanmax(values)])
@@ -147,7 +147,7 @@ class Numbers:
 
     def transform(self, cells: pd.Series) -> sparse.csr_array:
         """Return the block of `cells`."""
-        values = self._read(cells)
+        values = self.read(cells)
         rows = np.flatnonzero(~np.isnan(values))
         place = np.interp(values[rows], self.knots, np.arange(len(self.knots)))
         left = np.minimum(place.astype(int), len(self.knots) - 2)
@@ -155,8 +155,9 @@ class Numbers:
         return _matrix(shares, np.r_[rows, rows], np.r_[left, left + 1], shape, True)
 
     @staticmethod
-    def _read(cells: pd.Series) -> FloatArray:
-        values = pd.to_numeric(cells).to_numpy(dtype=np.float64, na_value=np.nan)
+    def read(cells: pd.Series) -> FloatArray:
+        """Return the numbers, with NaN for a cell that holds none."""
+        values = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -171,9 +172,11 @@ class Dates(Numbers):
         return pd.Index([f"about {np.datetime64(round(knot * 86400), 's')}" for knot in self.knots])
 
     @staticmethod
-    def _read(cells: pd.Series) -> FloatArray:
-        dates = pd.to_datetime(cells, utc=True, format="ISO8601").dt.tz_localize(None).to_numpy()
-        return (dates.astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    def read(cells: pd.Series) -> FloatArray:
+        """Return the days since 1970, with NaN for a cell that holds no date."""
+        dates = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
+        seconds = dates.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
+        return (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,7 @@ from skcross.features.columns import (
 
 _MIN_VECTOR_COLUMNS = 16
 _SAMPLE = 1000
+_LEAST_READABLE = 0.9
 _SEVERAL_WORDS = "\\S[\\s|,;>/]+\\S|[\u3400-\u9fff]{4}"
 _VECTOR = r"\[[-+\d.eE]+(,\s*[-+\d.eE]+)*\]"  # as a text file holds one
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
@@ -90,6 +91,7 @@ class FeatureEncoder:
                 # The block "tags" is that of the parameters user_tags and item_tags.
                 key = f"{label} ({reader.read_as})" if place or label == "tags" else label
                 readers[key], blocks[key] = (columns, reader), Block(matrix, reader.names)
+                _warn_of_unread(reader, cells, name)
         return cls(readers, unused), blocks
 
     @property
@@ -105,7 +107,9 @@ class FeatureEncoder:
         for key, (columns, reader) in self.readers.items():
             if set(columns) <= set(table.columns):
                 with _naming(key, name):
-                    blocks[key] = Block(reader.transform(_cells(table, columns)), reader.names)
+                    cells = _cells(table, columns)
+                    blocks[key] = Block(reader.transform(cells), reader.names)
+                _warn_of_unread(reader, cells, name)
         return blocks
 
     def summary(self) -> pd.DataFrame:
@@ -175,8 +179,8 @@ def _fit_readers(cells: Any, text_encoder: Any) -> Iterator[tuple[Any, Any]]:
         is_vector = infer_dtype(sample.explode().dropna()) in ("floating", "mixed-integer-float")
         yield (Vectors if is_vector else Categories).of(cells)
         return
-    if kind == "string":
-        kind = _kind_of_text(given, sample)
+    if kind in ("string", "mixed", "mixed-integer"):
+        kind = _kind_of_text(sample.astype("string"))
     if (n_values := given.nunique()) == 1:
         kind = "categorical"
     if kind in _DATES:
@@ -197,18 +201,27 @@ def _fit_readers(cells: Any, text_encoder: Any) -> Iterator[tuple[Any, Any]]:
         yield Categories.of(cells)
         return
     # Text that repeats may be a brand, and so may a whole number.
-    if is_repeated and n_values > 2 and (kind == "text" or (pd.to_numeric(given) % 1 == 0).all()):
+    if is_repeated and n_values > 2 and (kind == "text" or not np.nansum(Numbers.read(given) % 1)):
         yield Categories.of(cells)
 
 
-def _kind_of_text(given: pd.Series, sample: pd.Series) -> str:
+def _kind_of_text(sample: pd.Series) -> str:
     """Tell numbers and dates that a file gave as text, and text of several words, from labels."""
     for kind, reader, pattern in ("floating", Numbers, r"[-+.\d]"), ("date", Dates, r"\d{4}-\d\d-"):
-        if sample.str.match(pattern).all():
-            with suppress(ValueError):
-                reader.of(given)
-                return kind
+        is_readable = np.isfinite(reader.read(sample[sample.str.match(pattern)]))
+        if is_readable.sum() >= _LEAST_READABLE * len(sample):
+            return kind
     return "text" if sample.str.contains(_SEVERAL_WORDS).mean() > 0.25 else "categorical"
+
+
+def _warn_of_unread(reader: Any, cells: Any, table: str) -> None:
+    if isinstance(reader, Numbers) and cells.dtype.kind == "O":
+        unread = cells[cells.notna() & np.isnan(reader.read(cells))]
+        if len(unread):
+            warn(
+                f"The column {cells.name!r} of {table} is read as {reader.read_as}, so "
+                f"{len(unread):,} of its cells, such as {unread.iloc[0]!r}, count as missing."
+            )
 
 
 @contextmanager

@@ -65,12 +65,12 @@ def test_an_item_with_few_learned_features_has_short_factors(shop):
     assert 0 < lengths[239] < 0.7 * lengths[200:238].min()
 
 
-def test_hubness_is_the_similarity_to_all_items_with_rows():
+def test_hubness_is_the_similarity_to_all_items():
     titles = ["red tea", "tea pot", "red cup", "red tea pot cup pan lid", "pot lid", "cup pan"]
     products = pd.DataFrame({"item": range(6), "title": titles})
     X = pd.DataFrame({"user": range(5), "item": [0, 1, 2, 4, 5]})
     model = ContentFilter(products).fit(X)
-    similarity = (model.features_ @ model.features_[X["item"]].T).sum(axis=1)
+    similarity = (model.features_ @ model.features_.T).sum(axis=1)
     np.testing.assert_allclose(model.hubness_, 0.25 + 0.75 * similarity / similarity.mean(), 1e-5)
 
 

@@ -93,6 +93,21 @@ def test_codes_and_numbered_columns():
     assert read_as(pd.DataFrame({"sale": [1.0, None, 1.0]})) == ["categories"]
 
 
+@pytest.mark.parametrize("dtype", [object, "string"])
+@pytest.mark.parametrize(
+    "values", [np.arange(40) / 8, pd.date_range("2024", periods=40).astype(str)]
+)
+def test_a_stray_word_among_numbers_or_dates_is_a_missing_cell(values, dtype):
+    clean, dirty = (pd.DataFrame({"a": [*values, x]}, dtype=dtype) for x in (None, "on request"))
+    with pytest.warns(UserWarning, match="'a' .* 1 of its cells, such as 'on request'"):
+        encoder, fitted = FeatureEncoder.of(dirty)
+    with pytest.warns(UserWarning, match="on request"):
+        later = encoder.transform(dirty)
+    expected = FeatureEncoder.of(clean)[1]["a"].matrix.toarray()
+    for blocks in fitted, later:
+        np.testing.assert_array_equal(blocks["a"].matrix.toarray(), expected)
+
+
 def test_a_column_that_cannot_be_used_is_named():
     with pytest.warns(UserWarning, match="'email' .* no two rows share"):
         encoder = FeatureEncoder.of(pd.DataFrame({"email": ["a@x.org", "b@x.org"], "n": None}))[0]
