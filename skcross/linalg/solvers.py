@@ -1,7 +1,7 @@
 """Conjugate gradients: one system with many right-hand sides, or a small system for each row.
 
-`conjugate_gradients` takes any product as a Python function. The rows' systems have a compiled loop
-of their own, because one request solves a single row, which takes 16 times as long through Python.
+Both take the same `_step`. `conjugate_gradients` gets its product from any Python function. The
+rows' loop is compiled whole, since a request solves one row and calls from Python would dominate.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ from skcross._typing import FloatArray
 from skcross.parallel import for_each_block, kernel, single_blas_thread
 
 _ROWS_PER_BLOCK = 512
+_TINY = np.float32(1e-30)  # in a divisor, so that a system that is solved, or empty, stays as it is
 
 
 def conjugate_gradients(
@@ -23,50 +24,60 @@ def conjugate_gradients(
     """Solve ``product(x) + shift * x = block``, where `shift` has a value for each row.
 
     Yields the solution and each column's squared residual after every step, for ever. Later steps
-    change both in place.
+    change the solution in place.
     """
     solution, residual, direction = np.zeros_like(block), block.copy(), block.copy()
     shifts = np.full(len(block), shift, dtype=np.float32)
     errors = _column_dots(block, block)
     while True:
-        _step(product(direction), shifts, solution, residual, direction, errors)
+        errors = _step_columns(product(direction), shifts, solution, residual, direction, errors)
         yield solution, errors
+
+
+@numba.njit(inline="always")
+def _step(image, solution, residual, direction, error, dot, add, turn):  # type: ignore[no-untyped-def]
+    """Step along `direction`, whose product is `image`, and return the squared residual.
+
+    The last three arguments are the operations on one vector, or on all the columns of a block.
+    """
+    length = error / (dot(direction, image) + _TINY)
+    add(solution, length, direction)
+    add(residual, -length, image)
+    remaining = dot(residual, residual)
+    turn(direction, remaining / (error + _TINY), residual)
+    return remaining
+
+
+@kernel()
+def _step_columns(image, shifts, solution, residual, direction, errors):  # type: ignore[no-untyped-def]
+    for row, shift in enumerate(shifts):
+        _add(image[row], shift, direction[row])
+    return _step(
+        image, solution, residual, direction, errors, _column_dots, _add_columns, _turn_columns
+    )
 
 
 @kernel()
 def _column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     dots = np.zeros(left.shape[1], dtype=np.float32)
     for row in range(len(left)):
-        for user in range(len(dots)):
-            dots[user] += left[row, user] * right[row, user]
+        for column in range(len(dots)):
+            dots[column] += left[row, column] * right[row, column]
     return dots
 
 
-@kernel()
-def _step(
-    image: np.ndarray,
-    shifts: np.ndarray,
-    solution: np.ndarray,
-    residual: np.ndarray,
-    direction: np.ndarray,
-    errors: np.ndarray,
-) -> None:
-    n_rows, n_users = image.shape
-    tiny = np.float32(1e-30)  # a column that is solved, or empty, stays as it is
-    for row in range(n_rows):
-        for user in range(n_users):
-            image[row, user] += shifts[row] * direction[row, user]
-    length = errors / (_column_dots(direction, image) + tiny)
-    for row in range(n_rows):
-        for user in range(n_users):
-            solution[row, user] += length[user] * direction[row, user]
-            residual[row, user] -= length[user] * image[row, user]
-    remaining = _column_dots(residual, residual)
-    carry = remaining / (errors + tiny)
-    for row in range(n_rows):
-        for user in range(n_users):
-            direction[row, user] = residual[row, user] + carry[user] * direction[row, user]
-    errors[:] = remaining
+@numba.njit(inline="always")
+def _add_columns(block, scales, other):  # type: ignore[no-untyped-def]
+    for row in range(len(block)):
+        for column in range(len(scales)):
+            block[row, column] += scales[column] * other[row, column]
+
+
+@numba.njit(inline="always")
+def _turn_columns(block, scales, other):  # type: ignore[no-untyped-def]
+    for row in range(len(block)):
+        for column in range(len(scales)):
+            block[row, column] = other[row, column] + scales[column] * block[row, column]
 
 
 @dataclass(frozen=True)
@@ -198,12 +209,7 @@ def _improve(vector, gram, ridge, fixed, own, pull, surplus, n_steps, room):  # 
         if error <= enough:
             break
         _multiply(image, direction, gram, ridge, fixed, own, surplus)
-        step = error / _dot(direction, image)
-        _add(vector, step, direction)
-        _add(residual, -step, image)
-        previous, error = error, _dot(residual, residual)
-        for k in range(len(vector)):
-            direction[k] = residual[k] + error / previous * direction[k]
+        error = _step(image, vector, residual, direction, error, _dot, _add, _turn)
 
 
 @numba.njit(inline="always")
@@ -226,3 +232,9 @@ def _dot(left, right):  # type: ignore[no-untyped-def]
 def _add(vector, scale, other):  # type: ignore[no-untyped-def]
     for k in range(len(vector)):
         vector[k] += scale * other[k]
+
+
+@numba.njit(inline="always")
+def _turn(vector, scale, other):  # type: ignore[no-untyped-def]
+    for k in range(len(vector)):
+        vector[k] = other[k] + scale * vector[k]
