@@ -87,8 +87,8 @@ def read_history(
             rows |= read_details(table, [*model._details, "time"], kinds, "history")
         if (cancels := _find_cancelled(table, rows, audience.codes, data)) is not None:
             rows["cancels"] = cancels
-    is_known = (place >= 0) & (item >= 0)
-    return audience, rows if is_known.all() else select(rows, is_known)
+    is_unknown = np.minimum(place, item) < 0
+    return audience, select(rows, ~is_unknown) if np.count_nonzero(is_unknown) else rows
 
 
 def _split(history: Any) -> tuple[IdLists | pd.DataFrame, pd.DataFrame | None]:
@@ -150,7 +150,8 @@ def _find_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntAr
 
 def _place_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntArray:
     """Find items that name no domain in the domains asked for, and else in the only other one."""
-    if len(domains) == 1 and (found := catalogue.items[domains[0]].find(ids)).min(initial=0) >= 0:
+    found = catalogue.items[domains[0]].find(ids)
+    if len(domains) == 1 and not np.count_nonzero(found < 0):
         return found + catalogue.offsets[domains[0]]
     others = [domain for domain in range(len(catalogue.domains)) if domain not in domains]
     found = find_items(ids, catalogue, [*domains, *others])

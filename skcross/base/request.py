@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from skcross._typing import BoolArray, IntArray
+from skcross._typing import IntArray
 from skcross.data import Catalogue, Ids, Interactions, as_table
 from skcross.data.interactions import pair_matrix
 from skcross.data.rows import pair_keys, ranges
@@ -76,7 +76,7 @@ class Audience(NamedTuple):
     @property
     def is_anonymous(self) -> bool:
         """Whether these are the visitors of sessions that name no user."""
-        return self.asked is not None and self.size > 0 and self.asked[0] is None
+        return self.asked is not None and self.size > 0 and self.asked.values[0] is None
 
     def to_list(self) -> list[Any]:
         """Return the ids as Python's own values."""
@@ -94,7 +94,7 @@ class Audience(NamedTuple):
             places = np.where(known == self.seen_rows[0], 0, -1)
         else:
             places = Ids("user", self.ids).find(ids)
-        if len(ids) and self.size and max(known.max(), places.max()) < 0:
+        if len(ids) and self.size and not np.count_nonzero((known >= 0) | (places >= 0)):
             warn(
                 f"{name} has no effect: none of its users, such as {next(iter(ids))!r}, "
                 "is known to the model or among those asked for. Check their ids."
@@ -178,7 +178,7 @@ def find_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntArr
 
 def warn_if_unmatched(name: str, ids: Any, items: IntArray) -> None:
     """Warn if some items were given, and the model knows none of them."""
-    if items.size and items.max() < 0:
+    if items.size and not np.count_nonzero(items >= 0):
         warn(
             f"The model knows none of the items of {name}, such as {next(iter(ids))!r}. Check "
             "their ids and their domain."
@@ -197,13 +197,14 @@ def find_eligible(
     span, n_users = data.span(domain), len(seen_rows)
     allowed, only = np.ones(len(tie_rank), dtype=bool), None
     if candidates is not None and candidates.users is None:
-        allowed = _mask(candidates.items, span)
+        allowed = np.zeros(len(tie_rank), dtype=bool)
+        allowed[_within(span, candidates.items)] = True
     elif candidates is not None:
         only = pair_matrix(*candidates, (n_users, data.n_items))[:, span]  # type: ignore[arg-type]
     keys = []
     for users, items in excluded:
         if users is None or n_users == 1:
-            allowed &= ~_mask(items, span)
+            allowed[_within(span, items)] = False
         else:
             keys.append(pair_keys(users, items))
     if not keys:
@@ -243,7 +244,5 @@ def column_names(table: Any) -> Sequence[Hashable]:
     return getattr(table, "columns", ["user", "item"])
 
 
-def _mask(items: IntArray, span: slice) -> BoolArray:
-    mask = np.zeros(span.stop - span.start, dtype=bool)
-    mask[items[(items >= span.start) & (items < span.stop)] - span.start] = True
-    return mask
+def _within(span: slice, items: IntArray) -> IntArray:
+    return items[(items >= span.start) & (items < span.stop)] - span.start

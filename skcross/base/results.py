@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from skcross._typing import IntArray
 from skcross.data import Ids, Interactions
-from skcross.data.ids import as_index
 from skcross.ranking import Lists
 
 try:
@@ -21,6 +21,7 @@ except ImportError:  # before pandas 3
     create_dataframe_from_blocks = None
 
 _FEW_ROWS = 100
+_TEXT = pa.large_string()
 
 
 def to_table(
@@ -34,15 +35,15 @@ def to_table(
     catalogue, (n_lists, k) = data.catalogue, lists.items.shape
     owner, rank = np.arange(n_lists).repeat(k), np.arange(1, k + 1)[None].repeat(n_lists, 0).ravel()
     columns: list[Any] = [owner, lists.items.ravel(), lists.scores.ravel(), rank]
-    if lists.items.min(initial=0) < 0:
+    if np.count_nonzero(lists.items < 0):
         columns = [each[columns[1] >= 0] for each in columns]
     owner, codes, scores, rank = columns
     if len(domains) > 1:
-        entries = _take(as_index(catalogue.decode(codes)["item"]), np.arange(len(codes)))
+        entries = _take(catalogue.ids, codes)
         domain = _take(catalogue.domains.values, catalogue.item_domain[codes])
     else:
         ids = data.users if names[1] == "user" else catalogue.items[domains[0]]
-        entries = _take(ids.values, codes)
+        entries = _decode(ids, codes)
         same = catalogue.domains, domains[0], len(codes)
         domain = _repeat(*same) if len(codes) > _FEW_ROWS else _remembered_repeat(*same).copy()
     return _frame([_take(owners, owner), entries, domain, scores, rank], _headings(names))
@@ -55,13 +56,24 @@ def _repeat(ids: Ids, code: int, length: int) -> Any:
 _remembered_repeat = lru_cache(maxsize=256)(_repeat)
 
 
+def _decode(ids: Ids, codes: IntArray) -> Any:
+    dtype = ids.values.dtype
+    if len(codes) <= _FEW_ROWS and _is_arrow_text(dtype):  # Arrow's own `take` is slow to start.
+        return dtype.__from_arrow__(pa.array(ids.to_list(codes), _TEXT))
+    return _take(ids.values, codes)
+
+
 def _take(ids: pd.Index, codes: IntArray) -> Any:
     dtype = ids.dtype
     if isinstance(dtype, np.dtype) and dtype.kind not in "mM":
         return ids.values.take(codes)
-    if isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow":
-        return dtype.__from_arrow__(ids.array.__arrow_array__().take(codes))  # in half the time
+    if len(ids) == 1 and _is_arrow_text(dtype):
+        return dtype.__from_arrow__(pa.repeat(ids.array.__arrow_array__()[0], len(codes)))
     return ids.array.take(codes)
+
+
+def _is_arrow_text(dtype: Any) -> bool:
+    return isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow"
 
 
 @cache

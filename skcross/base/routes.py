@@ -50,20 +50,19 @@ class History(NamedTuple):
         cancelled = select(fresh, fresh.pop("cancels")) if "cancels" in fresh else None
         if cancelled is not None:
             is_outdated[cancelled["user"]] = True
-        if not fresh["weight"].all():
+        if np.count_nonzero(fresh["weight"] == 0):
             fresh = select(fresh, fresh["weight"] > 0)
         is_changed = is_outdated.copy()
         is_changed[fresh["user"]] = True
         if not (n_changed := np.count_nonzero(is_changed)):
             return None
 
-        codes = is_changed.cumsum() * is_changed - 1
+        is_whole = n_changed == audience.size
+        codes = np.arange(n_changed) if is_whole else is_changed.cumsum() * is_changed - 1
         if audience.is_anonymous:
             users = _anonymous(n_changed)
         else:
-            users = Ids(
-                "user", audience.ids if n_changed == len(codes) else audience.ids[is_changed]
-            )
+            users = Ids("user", audience.ids if is_whole else audience.ids[is_changed])
         own = codes[fresh.pop("user")], fresh.pop("item"), fresh.pop("weight")
         keys = pair_keys(codes[cancelled["user"]], cancelled["item"]) if cancelled else None
         rows = append_history(model.data_, users, *own, fresh, model._details, keys)

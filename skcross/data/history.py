@@ -8,9 +8,15 @@ from skcross._typing import FloatArray, IntArray
 from skcross.data.events import Events, event_order
 from skcross.data.ids import Ids
 from skcross.data.interactions import Interactions
-from skcross.data.rows import Rows, concatenate, merge_repeats, pair_keys, ranges, select
-
-_NO_ROWS = (np.empty(0, dtype=np.int32),) * 2
+from skcross.data.rows import (
+    Rows,
+    column_or_blanks,
+    concatenate,
+    merge_repeats,
+    pair_keys,
+    ranges,
+    select,
+)
 
 
 def append_history(
@@ -35,10 +41,12 @@ def append_history(
     if "time" in fresh:
         fresh = select(fresh, event_order(fresh["user"], fresh["time"]))
     previous = trained.users.find(users.values)
-    is_any_known = previous.max(initial=-1) >= 0
+    is_any_known = np.count_nonzero(previous >= 0) > 0
 
     def after_training(starts: IntArray, old: Rows, names: Collection[str]) -> Rows:
-        positions, owner = ranges(starts, previous) if is_any_known else _NO_ROWS
+        if not is_any_known:
+            return {name: column_or_blanks(fresh, name) for name in names}
+        positions, owner = ranges(starts, previous)
         rows = select(old, positions) | {"user": owner}
         if cancelled is not None:
             rows = select(rows, ~np.isin(pair_keys(owner, rows["item"]), cancelled))

@@ -76,7 +76,7 @@ class Ids(CachesProperties):
         """Do as `find`, but raise :class:`IdTypeError` for an id whose type no known id has."""
         asked = ids if isinstance(ids, list) and len(ids) <= _FEW else as_index(ids)
         codes = self.find(asked)
-        if (unknown := codes < 0).any():
+        if np.count_nonzero(unknown := codes < 0):
             self._reject_foreign(as_index(asked)[unknown])
         return codes
 

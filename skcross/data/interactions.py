@@ -250,7 +250,7 @@ class Interactions(CachesProperties):
     def reaches(self, domain: int) -> BoolArray:
         """Tell which users have a row in `domain`, or in one that shared users link to it."""
         group = self.training._domain_groups
-        if not group.any():
+        if not np.count_nonzero(group):
             return self.matrix.indptr[1:] > self.matrix.indptr[:-1]
         is_linked = (group == group[domain])[self.domain]
         return np.bincount(self.user[is_linked], minlength=self.n_users) > 0

@@ -1,6 +1,5 @@
 """Build the few sparse rows of a request without SciPy's checks, which would cost most of it."""
 
-import copy
 from functools import lru_cache
 
 import numpy as np
@@ -17,7 +16,8 @@ def sorted_rows(
     shape = len(starts) - 1, n_columns
     if shape[0] > _FEW_ROWS:
         return sparse.csr_array((values, columns, starts), shape=shape)
-    matrix = copy.copy(_empty(shape))
+    matrix = object.__new__(sparse.csr_array)
+    vars(matrix).update(vars(_empty(shape)))
     matrix.data, matrix.indices, matrix.indptr = values, columns, starts
     return matrix
 

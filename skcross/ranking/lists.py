@@ -19,7 +19,9 @@ class Lists(NamedTuple):
     @classmethod
     def empty(cls, n_users: int, k: int) -> Self:
         """Return lists that hold no item yet."""
-        return cls(np.full((n_users, k), -1, dtype=np.int32), np.full((n_users, k), -np.inf))
+        items, scores = np.empty((n_users, k), dtype=np.int32), np.empty((n_users, k))
+        items[:], scores[:] = -1, -np.inf
+        return cls(items, scores)
 
     @classmethod
     def merge(cls, parts: Sequence[Self], offsets: Sequence[int], k: int) -> Self:

@@ -184,6 +184,6 @@ def start_numba() -> None:
 
 def finite(values: FloatArray) -> FloatArray:
     """Return `values`, after checking that they can be ranked."""
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < values.size:
         raise FloatingPointError("The model's scores are NaN or infinite: its fit has diverged.")
     return values
