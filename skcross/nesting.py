@@ -105,7 +105,7 @@ def recommend(estimator: Any, users: Any = None, k: int = 10, **options: Any) ->
     """
     steps, model = unwrap(estimator)
     history: Any = options.get("history")
-    if steps and is_table(history):
+    if steps and (is_table(history) or np.ndim(history) == 2):
         options["history"] = _through(steps, history, "history")
     return model.recommend(users, k, **options)
 
