@@ -22,7 +22,7 @@ from skcross.adaptation.text_memory_network import MemoryNetwork
 from skcross.neural.batches import Batches
 from skcross.neural.loop import as_tensors
 from skcross.neural.ranking import RankingRows
-from skcross.social.batches import UserBatches
+from skcross.social.batches import Rows, RankingBatches
 
 OPTIMIZERS = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad, "sgd": torch.optim.SGD}
 
@@ -56,9 +56,6 @@ def train(module, batches, updates, *, max_epochs, **_) -> pd.DataFrame:
     for _ in range(max_epochs):
         start = perf_counter()
         for batch in batches:
-            share = batch.pop("share_of_user", None)
-            if "pull" in batch:  # a term for each user, which each of their rows now repeats
-                batch["pull"] = batch["pull"] * share
             losses = module.loss(**as_tensors(batch, "cpu"))
             losses = losses if isinstance(losses, dict) else {"loss": losses}
             gradients = {}
@@ -77,22 +74,15 @@ def train(module, batches, updates, *, max_epochs, **_) -> pd.DataFrame:
     return pd.DataFrame({"seconds": seconds})
 
 
-class RowBatches(UserBatches):
+class RowBatches(RankingBatches):
     def __init__(self, data, features, weight, batch_size, n_negatives, *more):
         # Every row is scored against each negative, so the default 2,048 would take many minutes.
         super().__init__(data, features, weight, batch_size, min(n_negatives, 256), *more)
 
     def epoch(self):
         for rows in np.array_split(self.rng.permutation(len(self.data)), self.n_batches):
-            self.rows = rows
-            yield self.data.user[rows]
-
-    def batch(self, users, others=None):
-        return super().batch(users, others) | {"share_of_user": 1 / self.n_rows[users]}
-
-    def _rows_of(self, users):
-        places = np.arange(len(users)), self.data.item[self.rows]
-        return sparse.coo_array((self.weight.data[self.rows], places))
+            places = np.arange(len(rows)), self.data.item[rows]
+            yield Rows(self.data.user[rows], sparse.coo_array((self.weight.data[rows], places)))
 
 
 def dot_scores(users, items, user, item):
@@ -132,7 +122,7 @@ def embed(network, memory, owners):
 def plain_torch() -> Iterator[None]:
     patches = [
         mock.patch("skcross.neural.estimator.train", train),
-        mock.patch("skcross.social.ranker.UserBatches", RowBatches),
+        mock.patch("skcross.social.ranker.RankingBatches", RowBatches),
         mock.patch("skcross.adaptation.logistic_mf.dot_scores", dot_scores),
         mock.patch("skcross.adaptation.tdar._distinct", lambda codes: (codes, codes * 0 + 1)),
         mock.patch("skcross.adaptation.rec_dan.BatchesByUser", Batches),

@@ -1,7 +1,7 @@
-"""Batches of whole users, so that a user's vector and negatives are computed once an epoch."""
+"""Batches of rows, with their negatives and the features of every user and item in them."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,11 +17,18 @@ from skcross.social.inputs import Inputs
 _MIN_BATCHES = 8
 
 
-class UserBatches:
-    """All the rows of some users, with negatives and the features of everything named.
+class Rows(NamedTuple):
+    """The users of a batch, and the weights of its rows as a matrix of those users by all items."""
 
-    A batch has about `batch_size` rows, each with its `weight` in the loss and `n_negatives`
-    negatives. Those are uniform unseen items or, if `shared`, one mostly popular set for all rows.
+    users: IntArray
+    weights: sparse.coo_array
+
+
+class RankingBatches:
+    """Batches of about `batch_size` rows, each with its `weight` and `n_negatives` negatives.
+
+    The negatives are uniform unseen items or, if `shared`, one mostly popular set for all rows.
+    With `by_user`, a batch holds whole users, whose vectors are then computed once an epoch.
     """
 
     def __init__(
@@ -32,39 +39,54 @@ class UserBatches:
         batch_size: int,
         n_negatives: int,
         shared: bool,
+        by_user: bool,
         rng: np.random.Generator,
     ) -> None:
-        self.data, self.n_negatives, self.rng = data, n_negatives, rng
+        self.data, self.n_negatives, self.by_user, self.rng = data, n_negatives, by_user, rng
         self.weight = data.to_matrix(weight)
         self.n_rows = np.diff(self.weight.indptr)
         self.n_batches = max(_MIN_BATCHES, -(-len(data) // batch_size))
-        self.describe(inputs.items, inputs.users)
+        self.set_inputs(inputs.items, inputs.users)
         # A feature's penalty is spread over the rows that it occurs in, to add up to one an epoch.
         occurrences = np.r_[data.item_degree, self.n_rows].astype(np.float32) @ abs(self.entities)
         self.penalty_share = reciprocal(occurrences)
 
         self.unseen = None if shared else NegativeSampler(data.matrix, data.catalogue.offsets)
-        self.chance = _chances(data.item_degree + 0.1, n_negatives)
+        # An item's chance of being a shared negative. A small catalogue is taken whole.
+        counts = data.item_degree + 0.1
+        least = float(data.n_items <= n_negatives)
+        self.chance = (n_negatives * counts / counts.sum()).clip(least, 1)
         self.cumulative_chance = self.chance.cumsum()
 
-    def describe(self, items: sparse.csr_array, users: sparse.csr_array) -> None:
-        """Set the features that later batches show."""
+    def set_inputs(self, items: sparse.csr_array, users: sparse.csr_array) -> None:
+        """Set the features that later batches hold."""
         self.entities = sparse.vstack([items, users], format="csr")
         self.entities.sort_indices()
 
-    def epoch(self) -> Iterator[IntArray]:
-        """Deal the users who have rows into batches."""
+    def epoch(self) -> Iterator[Rows]:
+        """Shuffle the rows, or the users who have rows, into batches."""
+        return self._shuffled_users() if self.by_user else self._shuffled_rows()
+
+    def _shuffled_rows(self) -> Iterator[Rows]:
+        entries = self.weight.tocoo()
+        order = self.rng.permutation(entries.nnz)
+        for rows in np.array_split(order, min(self.n_batches, len(order))):
+            users, places = np.unique(entries.row[rows], return_inverse=True)
+            yield Rows(users, sparse.coo_array((entries.data[rows], (places, entries.col[rows]))))
+
+    def _shuffled_users(self) -> Iterator[Rows]:
         order = self.rng.permutation(np.flatnonzero(self.n_rows))
         rows_before = self.n_rows[order].cumsum() - self.n_rows[order]
         number = rows_before * self.n_batches // len(self.data)
-        return iter(np.split(order, np.flatnonzero(np.diff(number)) + 1))
+        for users in np.split(order, np.flatnonzero(np.diff(number)) + 1):
+            yield Rows(users, self.weight[users].tocoo())
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return map(self.batch, self.epoch())
 
-    def batch(self, users: IntArray, others: IntArray | None = None) -> dict[str, Any]:
-        """Build the batch of `users`. `others` are further users whose vectors it needs."""
-        rows, catalogue = self._rows_of(users), self.data.catalogue
+    def batch(self, chosen: Rows, others: IntArray | None = None) -> dict[str, Any]:
+        """Build the batch of some rows. `others` are further users whose vectors it needs."""
+        (users, rows), catalogue = chosen, self.data.catalogue
         if self.unseen is None:
             negatives = self._shared_negatives()
             log_chance = np.log(self.chance[negatives])
@@ -92,21 +114,11 @@ class UserBatches:
             "negatives_per_domain": per_domain,
         }
 
-    def _rows_of(self, users: IntArray) -> sparse.coo_array:
-        return self.weight[users].tocoo()
-
     def _shared_negatives(self) -> IntArray:
         """Draw each item with its own chance; evenly spaced draws keep the variance low."""
         points = np.arange(self.cumulative_chance[-1].round().clip(min=1))
         points = (points + self.rng.random()) * self.cumulative_chance[-1] / len(points)
         return np.unique(np.searchsorted(self.cumulative_chance, points))
-
-
-def _chances(appeal: FloatArray, n_draws: int) -> FloatArray:
-    """Return each item's chance of being among the negatives; a small catalogue is taken whole."""
-    if len(appeal) <= n_draws:
-        return np.ones(len(appeal))
-    return np.minimum(1, n_draws * appeal / appeal.sum())
 
 
 def compact(matrix: sparse.csr_array) -> tuple[IntArray, sparse.csr_array]:

@@ -19,14 +19,14 @@ from skcross.linalg.scaling import scaled
 from skcross.neural.batches import EachEpoch
 from skcross.neural.loop import Batch
 from skcross.parameters import Count, Fraction, NonNegative
-from skcross.social.batches import UserBatches
+from skcross.social.batches import RankingBatches
 from skcross.social.inputs import Inputs, build_inputs
 from skcross.social.network import FeatureNetwork, pairwise_products
-from skcross.social.ranker import PAPER_TAGS, PAPER_TRAINING, SocialRanker, Task
+from skcross.social.ranker import PAPER_TAGS, PAPER_TRAINING, SocialRanker, TrainingSet
 from skcross.social.ties import row_shares
 
 
-class MachineNetwork(FeatureNetwork):
+class FMNetwork(FeatureNetwork):
     """A factorisation machine, split into a user's and an item's side.
 
     Pairs across the two sides add up to a dot product, and pairs within the item's side to a bias.
@@ -113,20 +113,20 @@ class FactorizationMachine(SocialRanker):
         friends = row_shares(ties)
         return build_inputs(data, self.tag_values, self.max_tags, friends, self.cold_user_tags)
 
-    def _network(self, task: Task, **shared: Any) -> MachineNetwork:
-        return MachineNetwork(**shared)
+    def _network(self, train: TrainingSet, **shared: Any) -> FMNetwork:
+        return FMNetwork(**shared)
 
-    def _feed(self, task: Task, network: MachineNetwork, batches: UserBatches) -> Iterable[Batch]:
-        inputs = task.inputs
+    def _batches(self, train: TrainingSet, network: FMNetwork, batches: RankingBatches) -> Iterable[Batch]:
+        inputs = train.inputs
         personal = scaled(inputs.users, columns=~inputs.of_newcomers)
         has_others = abs(inputs.users) @ inputs.of_newcomers > 0
 
         def epoch(number: int) -> Iterator[Batch]:
             hidden = has_others & (batches.rng.random(len(has_others)) < self.newcomer_share)
-            batches.describe(inputs.items, inputs.users - scaled(personal, hidden))
+            batches.set_inputs(inputs.items, inputs.users - scaled(personal, hidden))
             return iter(batches)
 
         return EachEpoch(epoch)
 
-    def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
-        return users, np.diff(task.inputs.users.indptr) > 0
+    def _extend(self, train: TrainingSet, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+        return users, np.diff(train.inputs.users.indptr) > 0

@@ -58,7 +58,7 @@ class FeatureNetwork(nn.Module):
         return bags @ vectors, (bags @ biases)[:, 0]
 
     def loss(self, features: Tensor, bags: Tensor, penalty: Tensor, **batch: Any) -> Tensor:
-        """Return the loss, per row, of a batch of `UserBatches`."""
+        """Return the loss, per row, of a batch of `RankingBatches`."""
         targets = Targets(*map(batch.pop, Targets._fields))
         vectors, n_items = self.table(features), batch.pop("n_items")
         pooled, biases = self.pool(bags, vectors, self.bias(features))

@@ -30,12 +30,12 @@ from skcross.neural.layers import infer, mlp
 from skcross.neural.loop import Batch, Update
 from skcross.parameters import Count, Fraction, NonNegative, Positive, ProperFraction, Whole
 from skcross.ranking import Scorer
-from skcross.social.batches import UserBatches, as_sparse_tensor, compact
+from skcross.social.batches import RankingBatches, as_sparse_tensor, compact
 from skcross.social.inputs import Inputs, build_inputs
 from skcross.social.network import FeatureNetwork, Targets, dot_products, pairwise_products
 from skcross.social.propagation import propagate
-from skcross.social.ranker import PAPER_TAGS, PAPER_TRAINING, SocialRanker, Task
-from skcross.social.ties import Walker, has_rows, row_shares
+from skcross.social.ranker import PAPER_TAGS, PAPER_TRAINING, SocialRanker, TrainingSet
+from skcross.social.ties import RandomWalks, has_rows, row_shares
 
 _PAIRS_PER_BLOCK = 4096  # their hidden layers fit in the cache
 
@@ -230,11 +230,11 @@ class NSCR(SocialRanker):
         is_pairwise = self.pooling == "pairwise"
         return build_inputs(data, "binary" if is_pairwise else "damped", self.max_tags)
 
-    def _network(self, task: Task, **shared: Any) -> NSCRNetwork:
+    def _network(self, train: TrainingSet, **shared: Any) -> NSCRNetwork:
         if self.n_rounds > self.max_epochs:
             raise ValueError(f"n_rounds={self.n_rounds} needs max_epochs of at least as many.")
         head = Tower(self.n_factors, self.n_layers, self.dropout, self.layer_init)
-        return NSCRNetwork(task.data.n_users, self.pooling, head, **shared)
+        return NSCRNetwork(train.data.n_users, self.pooling, head, **shared)
 
     def _updates(self, network: NSCRNetwork) -> list[Update]:
         layers = Update(network.head.parameters(), self.layer_rate * self.learning_rate, "adagrad")
@@ -246,43 +246,43 @@ class NSCR(SocialRanker):
             return min(self.batch_size, 2048), 128
         return super()._batch_shape()
 
-    def _feed(self, task: Task, network: NSCRNetwork, batches: UserBatches) -> Iterable[Batch]:
-        walker = Walker(task.ties, task.anchors, self.alpha)
+    def _batches(self, train: TrainingSet, network: NSCRNetwork, batches: RankingBatches) -> Iterable[Batch]:
+        walks = RandomWalks(train.ties, train.anchors, self.alpha)
         round_starts = np.arange(1, self.n_rounds) * self.max_epochs // self.n_rounds
 
         def epoch(number: int) -> Iterator[Batch]:
             if number in round_starts:
-                own = self._user_vectors(task, network)
-                change = self._propagate(task, own)[0] - own
+                own = self._user_vectors(train, network)
+                change = self._propagate(train, own)[0] - own
                 network.offsets += torch.from_numpy(change).to(network.offsets)
-            for users in batches.epoch():
-                others, social = users[:0], {}
+            for rows in batches.epoch():
+                users, others, social = rows.users, rows.users[:0], {}
                 if self.social_weight:
-                    shares = walker.shares(users, batches.rng)
+                    shares = walks.shares(users, batches.rng)
                     others, shares = compact(row_shares(shares) if self.rescale else shares)
                     social["shares"] = as_sparse_tensor(shares)
                     social["social_weight"] = float(self.social_weight) * (shares.sum(axis=1) > 0)
                 people = {"people": np.r_[users, others], "n_users": len(users)}
-                yield batches.batch(users, others) | people | social
+                yield batches.batch(rows, others) | people | social
 
         return EachEpoch(epoch)
 
-    def _user_vectors(self, task: Task, network: NSCRNetwork) -> FloatArray:
-        return super()._user_vectors(task, network) + network.offsets.cpu().numpy()
+    def _user_vectors(self, train: TrainingSet, network: NSCRNetwork) -> FloatArray:
+        return super()._user_vectors(train, network) + network.offsets.cpu().numpy()
 
-    def _propagate(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
-        means, mass = propagate(task.ties, users, task.anchors, self.alpha)
+    def _propagate(self, train: TrainingSet, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+        means, mass = propagate(train.ties, users, train.anchors, self.alpha)
         if not self.rescale:
             means *= mass[:, None]
         return means, np.count_nonzero(means, axis=1) > 0
 
-    def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
-        spread, reached = self._propagate(task, users)
-        spread[task.anchors] = users[task.anchors]
-        return spread, reached | task.anchors
+    def _extend(self, train: TrainingSet, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+        spread, reached = self._propagate(train, users)
+        spread[train.anchors] = users[train.anchors]
+        return spread, reached | train.anchors
 
-    def _adopt(self, task: Task, network: NSCRNetwork) -> None:
-        super()._adopt(task, network)
+    def _set_factors(self, train: TrainingSet, network: NSCRNetwork) -> None:
+        super()._set_factors(train, network)
         self.tower_ = copy.deepcopy(network.head).cpu().eval() if self.n_layers else None
         if self.tower_ is None:
             self.item_factors_[:, :-1] *= network.head.output.weight.numpy(force=True)

@@ -17,7 +17,7 @@ from skcross.neural.estimator import NeuralMixin
 from skcross.neural.loop import Batch, Update
 from skcross.neural.validation import MAX_VALIDATION_USERS, validation_ndcg
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
-from skcross.social.batches import UserBatches, as_sparse_tensor
+from skcross.social.batches import RankingBatches, as_sparse_tensor
 from skcross.social.inputs import Inputs
 from skcross.social.network import FeatureNetwork
 from skcross.social.ties import has_rows, symmetric_ties
@@ -32,7 +32,10 @@ PAPER_TRAINING: dict[str, Any] = {
     "init_std": 0.1,
     "max_epochs": 100,
     "batch_size": 1024,
+    "batch_by": "row",
     "learning_rate": 0.01,
+    "validation_fraction": 0.25,
+    "patience": 10,
 }
 #: The paper's attributes are a few broad categories; its pooling cannot bear hundreds of tags.
 PAPER_TAGS: dict[str, Any] = {"max_tags": 19, "new_item_ids": True}
@@ -40,7 +43,7 @@ PAPER_TAGS: dict[str, Any] = {"max_tags": 19, "new_item_ids": True}
 _BIAS_PSEUDO_COUNT = 0.3
 
 
-class Task(NamedTuple):
+class TrainingSet(NamedTuple):
     """What one run of training sees: the rows, the ties, who has rows, and the inputs."""
 
     data: Interactions
@@ -53,8 +56,8 @@ class Task(NamedTuple):
 class SocialRanker(NeuralMixin, FactorRecommender):
     """Base class of models that learn from users with rows and serve their friends too.
 
-    A model says what its inputs are (`_inputs`), builds its network (`_network`), and extends
-    the trained users' vectors to everybody (`_extend`). It may add to the batches (`_feed`).
+    A model says what its inputs are (`_inputs`), builds its network (`_network`), and extends the
+    trained users' vectors to everybody (`_extend`). It may add to the batches (`_batches`).
     """
 
     _docstring_slots = NeuralMixin._docstring_slots | {
@@ -72,7 +75,10 @@ class SocialRanker(NeuralMixin, FactorRecommender):
     item_bias : bool
         Whether each item has a bias.
     init_std : float
-        The standard deviation of the vectors at the start.""",
+        The standard deviation of the vectors at the start.
+    batch_by : {"user", "row"}
+        What an epoch shuffles. Keeping a user's rows together is faster, above all with the
+        softmax, but moves their vector only once an epoch.""",
         "{attribute_parameters}": """item_features, user_features : table, optional
         Further attributes: ``item[, domain]`` or ``user``, and columns of any kind.
     text_encoder : transformer or str, optional
@@ -96,6 +102,7 @@ class SocialRanker(NeuralMixin, FactorRecommender):
     init_std: Positive = 0.03
     max_epochs: Count = 20
     batch_size: Count = 8192
+    batch_by: Literal["user", "row"] = "user"
     learning_rate: Positive = 0.03
     validation_fraction: Fraction = 0.0
     patience: Count | None = 5
@@ -107,14 +114,14 @@ class SocialRanker(NeuralMixin, FactorRecommender):
     def _inputs(self, data: Interactions, ties: sparse.csr_array) -> Inputs:
         raise NotImplementedError
 
-    def _network(self, task: Task, **shared: Any) -> FeatureNetwork:
+    def _network(self, train: TrainingSet, **shared: Any) -> FeatureNetwork:
         raise NotImplementedError
 
-    def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+    def _extend(self, train: TrainingSet, users: FloatArray) -> tuple[FloatArray, BoolArray]:
         """Return everybody's vector, given the pooled ones, and who has one."""
         raise NotImplementedError
 
-    def _feed(self, task: Task, network: Any, batches: UserBatches) -> Iterable[Batch]:
+    def _batches(self, train: TrainingSet, network: Any, batches: RankingBatches) -> Iterable[Batch]:
         return batches
 
     def _updates(self, network: Any) -> list[Update]:
@@ -156,50 +163,51 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         **settings: Any,
     ) -> pd.DataFrame:
         """Train a new network on `data`, validating on `truth`, and adopt its vectors."""
-        task = Task(data, ties, has_rows(data), self._inputs(data, ties))
+        train = TrainingSet(data, ties, has_rows(data), self._inputs(data, ties))
         is_softmax = self.loss == "softmax"
         weight = _balanced_weight(data) if is_softmax else np.ones(len(data))
         # Under a softmax, log counts are the best biases for a model that knows nothing else.
         log_counts = np.log(np.bincount(data.item, weight, data.n_items) + _BIAS_PSEUDO_COUNT)
         network = self._network(
-            task,
-            n_features=task.inputs.items.shape[1],
+            train,
+            n_features=train.inputs.items.shape[1],
             n_factors=self.n_factors,
             objective=self.loss,
             regularization=self.regularization,
             std=self.init_std,
             item_bias=torch.from_numpy(log_counts * is_softmax) if self.item_bias else None,
         )
-        batches = UserBatches(data, task.inputs, weight, *self._batch_shape(), is_softmax, rng)
+        shape, by_user = self._batch_shape(), self.batch_by == "user"
+        batches = RankingBatches(data, train.inputs, weight, *shape, is_softmax, by_user, rng)
 
         def score(users: IntArray, domain: int) -> FloatArray:
             return self._user_scorer(self.user_factors_, domain).block(users)
 
         def validate() -> float:
-            self._adopt(task, network)
+            self._set_factors(train, network)
             return validation_ndcg(score, truth, None, data.catalogue.offsets)
 
         if truth is not None:
             settings["validate"] = validate
         updates = self._updates(network)
-        history = self._train(network, self._feed(task, network, batches), updates, **settings)
-        self._adopt(task, network)
+        history = self._train(network, self._batches(train, network, batches), updates, **settings)
+        self._set_factors(train, network)
         return history
 
-    def _adopt(self, task: Task, network: Any) -> None:
+    def _set_factors(self, train: TrainingSet, network: Any) -> None:
         """Set the fitted attributes from the network as it stands."""
-        users, self.reached_ = self._extend(task, self._user_vectors(task, network))
+        users, self.reached_ = self._extend(train, self._user_vectors(train, network))
         self.user_factors_ = np.c_[users, np.ones(len(users), np.float32)]
-        items, biases = pool_rows(network, task.inputs.items)
+        items, biases = pool_rows(network, train.inputs.items)
         if not getattr(self, "new_item_ids", False):
-            new = np.flatnonzero(task.data.item_degree == 0)
-            ids = sparse.eye_array(*task.inputs.items.shape, format="csr")
-            items[new] = pool_rows(network, task.inputs.items[new] - ids[new])[0]
+            new = np.flatnonzero(train.data.item_degree == 0)
+            ids = sparse.eye_array(*train.inputs.items.shape, format="csr")
+            items[new] = pool_rows(network, train.inputs.items[new] - ids[new])[0]
         self.item_factors_ = np.c_[items, biases]
         self._cache_ = {}
 
-    def _user_vectors(self, task: Task, network: Any) -> FloatArray:
-        return pool_rows(network, task.inputs.users)[0]
+    def _user_vectors(self, train: TrainingSet, network: Any) -> FloatArray:
+        return pool_rows(network, train.inputs.users)[0]
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         if rows is self.data_:
@@ -213,8 +221,8 @@ class SocialRanker(NeuralMixin, FactorRecommender):
             return has_vector
         if rows.friends is None:
             return rows.reaches(domain)
-        _, circle = connected_components(self._ties(rows), directed=False)
-        return has_vector & np.isin(circle, circle[rows.reaches(domain)])
+        _, component = connected_components(self._ties(rows), directed=False)
+        return has_vector & np.isin(component, component[rows.reaches(domain)])
 
     def _anchor_shares(self, user: int) -> FloatArray | None:
         """Return each anchor's share in the vector of a user without rows, if it is their mix."""

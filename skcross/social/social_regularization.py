@@ -19,17 +19,17 @@ from skcross.linalg.scaling import scaled
 from skcross.neural.batches import EachEpoch
 from skcross.neural.loop import Batch
 from skcross.parameters import NonNegative, Positive
-from skcross.social.batches import UserBatches
+from skcross.social.batches import RankingBatches
 from skcross.social.inputs import Inputs, build_inputs
 from skcross.social.network import FeatureNetwork, Targets
 from skcross.social.propagation import first_anchors, interpolate
-from skcross.social.ranker import PAPER_TRAINING, SocialRanker, Task
+from skcross.social.ranker import PAPER_TRAINING, SocialRanker, TrainingSet
 from skcross.social.ties import has_rows, row_shares
 
 _TIES_PER_BLOCK = 100_000
 
 
-class PulledNetwork(FeatureNetwork):
+class SRNetwork(FeatureNetwork):
     """Matrix factorisation in which each user is pulled towards the mean of their friends."""
 
     def batch_loss(
@@ -92,26 +92,28 @@ class SocialRegularization(SocialRanker):
     def _inputs(self, data: Interactions, ties: sparse.csr_array) -> Inputs:
         return build_inputs(data, tags=None)
 
-    def _network(self, task: Task, **shared: Any) -> PulledNetwork:
-        return PulledNetwork(**shared)
+    def _network(self, train: TrainingSet, **shared: Any) -> SRNetwork:
+        return SRNetwork(**shared)
 
-    def _feed(self, task: Task, network: PulledNetwork, batches: UserBatches) -> Iterable[Batch]:
-        ties = task.ties
-        similarity = _similarity(task.data, ties / ties.data.mean() if ties.nnz else ties)
+    def _batches(self, train: TrainingSet, network: SRNetwork, batches: RankingBatches) -> Iterable[Batch]:
+        ties = train.ties
+        similarity = _similarity(train.data, ties / ties.data.mean() if ties.nnz else ties)
         pull, shares = self.social_weight * similarity.sum(axis=1), row_shares(similarity)
 
         def epoch(number: int) -> Iterator[Batch]:
             # Users without rows are solved for, since gradient steps would reach them slowly.
-            own = self._user_vectors(task, network)
-            everyone, _ = interpolate(similarity, own, task.anchors, tolerance=1e-2)
-            for users in batches.epoch():
-                social = {"pull": pull[users], "friends_mean": shares[users] @ everyone}
-                yield batches.batch(users) | social
+            own = self._user_vectors(train, network)
+            everyone, _ = interpolate(similarity, own, train.anchors, tolerance=1e-2)
+            for rows in batches.epoch():
+                users = rows.users
+                in_batch = np.bincount(rows.weights.row) / batches.n_rows[users]
+                social = {"pull": in_batch * pull[users], "friends_mean": shares[users] @ everyone}
+                yield batches.batch(rows) | social
 
         return EachEpoch(epoch)
 
-    def _extend(self, task: Task, users: FloatArray) -> tuple[FloatArray, BoolArray]:
-        return interpolate(_similarity(task.data, task.ties), users, task.anchors)
+    def _extend(self, train: TrainingSet, users: FloatArray) -> tuple[FloatArray, BoolArray]:
+        return interpolate(_similarity(train.data, train.ties), users, train.anchors)
 
     def _anchor_shares(self, user: int) -> FloatArray:
         similarity = _similarity(self.data_, self._ties(self.data_))

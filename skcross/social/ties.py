@@ -30,7 +30,7 @@ def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:
     return scaled(matrix, reciprocal(matrix.sum(axis=1, dtype=np.float64)))
 
 
-class Walker:
+class RandomWalks:
     """Estimates by random walks how much propagation gives a user of each other anchor's vector.
 
     Row u of ``(1 - α) Σ αᵗ Sᵗ``, over t ≥ 1, is ``α √(d_u / d_v)`` times the chance that a walk

@@ -11,8 +11,8 @@ from scipy import sparse
 from skcross.data import SideTables, encode
 from skcross.datasets import make_cross_domain
 from skcross.neural.loop import as_tensors
-from skcross.social.batches import UserBatches
-from skcross.social.factorization_machine import MachineNetwork
+from skcross.social.batches import RankingBatches
+from skcross.social.factorization_machine import FMNetwork
 from skcross.social.inputs import build_inputs
 from skcross.social.network import FeatureNetwork
 from skcross.social.nscr import NSCRNetwork, Tower
@@ -41,7 +41,7 @@ def test_pairwise_pooling_equals_the_double_loop(features):
 
 
 def test_machine_ranks_as_the_sum_over_all_pairs_does():
-    network = randomized(MachineNetwork(n_features=6, item_bias=None, **SHARED))
+    network = randomized(FMNetwork(n_features=6, item_bias=None, **SHARED))
     v, w = network.table.weight.detach().numpy(), network.bias.weight.numpy()[:, 0]
     rows = np.array([[1, 0.5, 0, 0, 0, 0], [0, 0, 1, 0, 0.3, 2], [0, 0, 0, 1, 0.7, 0]])
 
@@ -89,12 +89,13 @@ def small():
     return data, build_inputs(data, tags=None)
 
 
-def test_an_epochs_losses_add_up_to_the_objective(small):
+@pytest.mark.parametrize("by_user", [True, False])
+def test_an_epochs_losses_add_up_to_the_objective(small, by_user):
     data, features = small
     settings = SHARED | {"regularization": 0.3, "item_bias": torch.zeros(0)}
     network = randomized(FeatureNetwork(n_features=features.items.shape[1], **settings))
     weight = np.random.default_rng(0).random(len(data))
-    batches = UserBatches(data, features, weight, 50, 1000, True, np.random.default_rng(0))
+    batches = RankingBatches(data, features, weight, 50, 1000, True, by_user, np.random.default_rng(0))
     total = sum(network.loss(**as_tensors(b, "cpu")).item() * len(b["weight"]) for b in batches)
 
     users, (items, biases) = (
@@ -109,7 +110,7 @@ def test_an_epochs_losses_add_up_to_the_objective(small):
 
 def test_shared_negatives_are_drawn_with_their_stated_chance(small):
     data, features = small
-    batches = UserBatches(data, features, data.weight, 50, 20, True, np.random.default_rng(0))
+    batches = RankingBatches(data, features, data.weight, 50, 20, True, True, np.random.default_rng(0))
     drawn = np.concatenate([batches._shared_negatives() for _ in range(3000)])
     np.testing.assert_allclose(np.bincount(drawn) / 3000, batches.chance, atol=0.04)
 

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from skcross.social.propagation import interpolate, propagate
-from skcross.social.ties import Walker, symmetric_ties
+from skcross.social.ties import RandomWalks, symmetric_ties
 
 N = 7
 GRAPHS = arrays(float, (N, N), elements=st.sampled_from([0, 0, 0, 0, 0.5, 1, 3]))
@@ -72,6 +72,6 @@ def test_walks_estimate_the_kernel_without_the_user_themselves():
     rng = np.random.default_rng(0)
     ties = ties_of(rng.integers(4, size=(N, N)) * (rng.random((N, N)) < 0.3))
     anchors, users = np.arange(N) > 1, np.repeat(np.arange(N), 1000)
-    shares = Walker(ties, anchors, 0.6).shares(users, rng).toarray().reshape(N, -1, N)
+    shares = RandomWalks(ties, anchors, 0.6).shares(users, rng).toarray().reshape(N, -1, N)
     expected = dense_kernel(ties, 0.6) * anchors * (1 - np.eye(N))
     assert shares.mean(axis=1) == pytest.approx(expected, abs=0.005)
