@@ -138,9 +138,10 @@ class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
         """Add each user's own words. Without a row in `domain`, those written elsewhere serve."""
         state = super()._user_state(rows, domain)
         if (part := self._part(domain)) and part.text:
-            codes = map(self._find_domain, self.embeddings_)
+            outsiders = ~rows.is_member(domain)
+            codes = map(self._find_domain, self.embeddings_) if outsiders.any() else [domain]
             attention = {code: self._attention(rows, code) for code in codes}
-            words = scaled(normalize(sum(attention.values()), "l1"), ~rows.is_member(domain))
+            words = scaled(normalize(sum(attention.values()), "l1"), outsiders)
             if rows is not self.data_:  # the trained members' states have their words already
                 words += attention[domain]
             words.eliminate_zeros()
@@ -153,11 +154,11 @@ class ReviewRecommender(SharedWordVectorsMixin, DomainwiseRecommender):
         part = self._part(domain)
         assert part is not None
         assert part.text is not None
-        before = part.places(self._trained_codes(rows))
-        attention = take_rows(part.text.user_attention, before)
+        trained = self._trained_codes(rows)
+        attention = take_rows(part.text.user_attention, part.places(trained))
         if rows.review is None or not (own := rows.domain == domain).any():
             return attention
-        n_old = np.append(np.diff(self._domain_folding(domain, part).rows.indptr), 0)[before]
+        n_old = np.diff(take_rows(self.data_.matrix, trained)[:, rows.span(domain)].indptr)
         salience = self._remember(("salience", domain), part.text.salience)
         fresh = part.text.attend(rows.review[own], salience)
         fresh = sum_by_owner(fresh, rows.user[own], rows.n_users)
