@@ -35,7 +35,7 @@ def nearest_edges(
     return sparse.vstack(by_row, format="csr").maximum(by_column.T).astype(np.float64)
 
 
-def reliability(count: int) -> float:
+def sample_confidence(count: int) -> float:
     """Return how far, from 0 to 1, to believe a pattern among so many tags, users or items."""
     return min(count / _RELIABLE_COUNT, 1) ** 2
 
@@ -52,7 +52,7 @@ def aligned_edges(
     # Among a few tags or owners, means, topics and weak edges are accidents that must not overrule
     # the plain meaning. There the corrections fade, and each tag's strongest edges are sharpened.
     n_tagged = (len(np.flatnonzero(np.diff(side.weights.indptr))) for side in (users, items))
-    strength = reliability(min(*shape, *n_tagged))
+    strength = sample_confidence(min(*shape, *n_tagged))
 
     # A tag that is like all others says little. With few tags, though, the mean is the signal.
     core_rows, correction = similarity(left.core), _HUB_CORRECTION * strength

@@ -1,4 +1,4 @@
-"""Match users to items by the encyclopedia articles that their tags call to mind."""
+"""Match users to items by the encyclopedia articles that hold their tags' words."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar

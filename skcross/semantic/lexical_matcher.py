@@ -42,7 +42,7 @@ class LexicalMatcher(Matcher):
     ['Illmatic', 'Aida']
     """
 
-    _usual_popularity = 0.5
+    _default_power = 0.5
 
     def _vectors(self, tags: Names) -> FloatArray:
         return np.zeros((len(tags), 1), dtype=np.float32)

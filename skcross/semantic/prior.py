@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from skcross._typing import FloatArray, IntArray
+from skcross.linalg.scaling import reciprocal, scaled
 from skcross.semantic.tags import Profiles
 
 _LEAST_RELIABILITY = 0.1
@@ -55,8 +55,8 @@ class Prior:
     def flatten(self, items: Profiles) -> Profiles:
         """Flatten the items' total weights too, or a popular item's tags would count against it."""
         totals = items.weights.sum(axis=1)
-        factors = sparse.diags_array(totals**self.power / np.where(totals, totals, 1))
-        return replace(items, weights=factors @ items.weights)
+        factors = totals**self.power * reciprocal(totals)
+        return replace(items, weights=scaled(items.weights, factors, dtype=np.float64))
 
 
 def _reliability(counts: FloatArray | IntArray) -> float:

@@ -19,8 +19,8 @@ DOCSTRING_SLOTS = {
     "{tag_parameters}": """user_tags : table, optional
         ``user, tag[, weight]``, or ``user, text``. Users also get the tags of their rows in `X`.
     item_tags : table, optional
-        ``item, tag[, weight][, domain]``, or with ``text`` for ``tag``. By default, the most
-        telling words of each item's reviews in `X`.""",
+        ``item, tag[, weight][, domain]``, or with ``text`` for ``tag``. By default, the words
+        of highest tf-idf in each item's reviews in `X`.""",
     "{scoring_parameters}": """n_neighbors : int or None, default=100
         The edges kept for each tag, to its most related tags of the other side; None keeps all.
     popularity : float or None, default=None
@@ -44,7 +44,7 @@ class TagSimilarity:
 
     #: What knows the meaning of tags, for messages.
     _source: ClassVar[str] = "The encyclopedia"
-    _usual_popularity: ClassVar[float] = 1.0
+    _default_power: ClassVar[float] = 1.0
 
     user_tags: Table = None
     item_tags: Table = None

@@ -21,7 +21,7 @@ from skcross.linalg.pruning import keep_largest
 from skcross.linalg.scaling import reciprocal
 from skcross.ranking import Scorer
 from skcross.semantic import tags
-from skcross.semantic.bridge import reliability
+from skcross.semantic.bridge import sample_confidence
 from skcross.semantic.domain_model import Affinity, DomainModel
 from skcross.semantic.prior import Prior
 from skcross.semantic.prior_power import choose_power
@@ -32,7 +32,7 @@ _PAIRS_WITH_CONCEPTS = 1000
 
 
 class _State(NamedTuple):
-    """Some users' tags, the factor of their scores, and a model that has met all those tags."""
+    """Some users' tags, the factor of their scores, and a model that knows all those tags."""
 
     users: Profiles
     scale: FloatArray
@@ -108,7 +108,7 @@ class TagRecommender(DocstringSlots, Recommender):
             items = tags.item_profiles(data, domain, model.items if model else None)
             if model is not None:
                 n_users = data.item_degree[data.span(domain)]
-                model = self._weigh_items(self._with_new_tags(model, users, items), n_users)
+                model = self._with_item_scales(self._with_new_tags(model, users, items), n_users)
             elif items.weights.nnz:
                 name = data.catalogue.domains.values[domain]
                 raise ValueError(f"Domain {name!r} had no tags at the fit; refit with them.")
@@ -146,11 +146,11 @@ class TagRecommender(DocstringSlots, Recommender):
         popularity = prior(items, n_users)
         flattened = items if is_literal else prior.flatten(items)
         affinity = self._affinity(self.users_, flattened, popularity)
-        smoothing, unset = self._smoothing * reliability(len(items.names)), np.empty(0)
+        smoothing, unset = self._smoothing * sample_confidence(len(items.names)), np.empty(0)
 
         def with_power(power: float) -> DomainModel:
             model = DomainModel(items, unset, unset, unset, prior, affinity, power, smoothing)
-            model = self._weigh_items(model, n_users)
+            model = self._with_item_scales(model, n_users)
             total = (popularity[model.item_scale > 0] ** power).sum()
             return replace(model, typical_item=model.item_scale @ items.weights / total)
 
@@ -163,7 +163,7 @@ class TagRecommender(DocstringSlots, Recommender):
             )
         if is_literal:
             return model
-        power = matcher._usual_popularity if matcher.popularity is None else matcher.popularity
+        power = matcher._default_power if matcher.popularity is None else matcher.popularity
         if matcher.popularity is None and n_users.any():
             power = choose_power(model, self.data_, domain, self.users_, power)
         model = with_power(power)
@@ -171,24 +171,22 @@ class TagRecommender(DocstringSlots, Recommender):
         typical_score = model.user_factors(sparse.csr_array(typical_user[None]))[0, -1]
         return replace(model, unit=float(typical_score) or 1.0)
 
-    def _weigh_items(self, model: DomainModel, n_users: IntArray) -> DomainModel:
+    def _with_item_scales(self, model: DomainModel, n_users: IntArray) -> DomainModel:
         """Set the factors of each item's own tags, and of the typical item's."""
-        lengths, prior = (
-            self._lengths(model.items),
-            model.prior(model.items, n_users) ** model.power,
-        )
+        lengths = self._lengths(model.items)
+        prior = model.prior(model.items, n_users) ** model.power
         # An untagged item is taken to be typical.
         share = 0 if self._is_literal() else model.smoothing + (lengths == 0)
         return replace(model, item_scale=prior * reciprocal(lengths), typical_share=prior * share)
 
     def _with_new_tags(self, model: DomainModel, users: Profiles, items: Profiles) -> DomainModel:
-        """Give an affinity to the tags of `users` and `items` that `model` has not met."""
-        met_users, met_items = model.shape
+        """Give an affinity to the tags of `users` and `items` that `model` does not know."""
+        n_user_tags, n_item_tags = model.shape
         if model.shape == (len(users.names), len(items.names)):
             return model if items is model.items else replace(model, items=items)
 
-        def edges(side: Profiles, n_met: int, others: Profiles) -> sparse.csr_array:
-            new = side.columns(slice(n_met, None))
+        def edges(side: Profiles, n_known: int, others: Profiles) -> sparse.csr_array:
+            new = side.columns(slice(n_known, None))
             if not len(new.names):
                 return sparse.csr_array((0, len(others.names)))
             similarity = self._matcher()._tag_similarity(new, others)
@@ -199,8 +197,8 @@ class TagRecommender(DocstringSlots, Recommender):
 
         earlier = model.later_affinity
         earlier = sparse.csr_array(model.shape) if earlier is None else earlier
-        upper = sparse.hstack([earlier, edges(items, met_items, users)[:, :met_users].T])
-        later = sparse.vstack([upper, edges(users, met_users, items)], format="csr")
+        upper = sparse.hstack([earlier, edges(items, n_item_tags, users)[:, :n_user_tags].T])
+        later = sparse.vstack([upper, edges(users, n_user_tags, items)], format="csr")
         return replace(model, items=items, later_affinity=later)
 
     def _user_state(self, rows: Interactions, domain: int) -> _State:
@@ -238,10 +236,10 @@ class TagRecommender(DocstringSlots, Recommender):
             return self._block_scorer(domain, lambda items: np.zeros((len(items), n_items)))
 
         def compare() -> tuple[sparse.csr_array, ...]:
-            everything = tags.item_profiles(self.data_, known=model.items.columns(slice(0)))
-            related = self._matcher()._nearest_tags(everything, model.items, model.n_related)
+            catalogue = tags.item_profiles(self.data_, known=model.items.columns(slice(0)))
+            related = self._matcher()._nearest_tags(catalogue, model.items, model.n_related)
             # Squared, a loose relation counts for little beside the same tag.
-            return everything.tf_idf(), related.power(2), model.items.tf_idf()
+            return catalogue.tf_idf(), related.power(2), model.items.tf_idf()
 
         own, related, others = self._remember(("related tags", domain), compare)
         return self._block_scorer(

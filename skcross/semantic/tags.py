@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from skcross._typing import IntArray, Table
+from skcross.base.request import column_names
 from skcross.data import Features, Ids, Interactions, SideTables, as_table
 from skcross.data.features import TAGS
 from skcross.data.tables import is_table, read_weights
@@ -106,8 +107,8 @@ def review_tags(data: Interactions) -> Features:
 
 def _as_tag_table(table: Table, owner: str) -> Table:
     """Turn a table that has ``text`` in place of ``tag`` into tags; return any other as it is."""
-    columns = getattr(table, "column_names", getattr(table, "columns", ()))
-    if not is_table(table) or "tag" in columns or "text" not in columns:
+    columns = column_names(table) if is_table(table) else ()
+    if "tag" in columns or "text" not in columns:
         return table
     frame = as_table(table, [owner], name=f"{owner}_tags")
     frame = frame[read_weights(frame, f"{owner}_tags") > 0]
@@ -127,10 +128,10 @@ def _extract_tags(tokens: Tokens, owners: IntArray, n_owners: int, source: str) 
     words = pd.Series(distinct)
     counts = _membership(owners, n_owners).T.tocsr() @ tokens.counts()
     counts = counts @ _membership(codes, len(words))
-    telling = (words.str.len() > 1) & ~words.isin(ENGLISH_STOP_WORDS) & ~words.str.contains("'")
-    if not telling.any():
+    is_content = (words.str.len() > 1) & ~words.isin(ENGLISH_STOP_WORDS) & ~words.str.contains("'")
+    if not is_content.any():
         raise ValueError(f"No tag can be extracted from {source}: the texts hold no content words.")
-    spread = pd.DataFrame({"owners": counts.count_nonzero(axis=0), "word": words})[telling]
+    spread = pd.DataFrame({"owners": counts.count_nonzero(axis=0), "word": words})[is_content]
     vocabulary = spread.sort_values(["owners", "word"], ascending=[False, True]).head(_MOST_WORDS)
     vocabulary = vocabulary.sort_values("word")
     counts = counts[:, vocabulary.index.to_numpy()]

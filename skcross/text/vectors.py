@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.preprocessing import normalize
 
-from .tokens import Tokens
-from .vocabulary import Words
+from skcross.text.tokens import Tokens
+from skcross.text.vocabulary import Words
 
 # Small corpora get more passes than large ones, up to about this many tokens in all.
 _TOKEN_BUDGET = 20_000_000

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .tokens import Tokens
+from skcross.text.tokens import Tokens
 
 Words = Sequence[str] | NDArray[np.object_]
 

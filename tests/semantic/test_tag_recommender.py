@@ -19,7 +19,7 @@ from skcross import (
     LexicalMatcher,
 )
 from skcross.exceptions import UnknownUserWarning
-from skcross.semantic.prior_power import surest_gain
+from skcross.semantic.prior_power import best_lower_bound
 
 MODELS = {
     "esa": ESAMatcher,
@@ -363,4 +363,4 @@ def test_lexical_likeness_is_a_cosine_of_tags(tags):
 def test_a_power_that_helps_the_warm_must_not_hurt_the_cold(for_the_cold, expected):
     is_cold = np.arange(100) < 20
     gains = np.array([np.zeros(100), np.where(is_cold, for_the_cold, 0.3)])
-    assert surest_gain(gains, is_cold) == expected
+    assert best_lower_bound(gains, is_cold) == expected
