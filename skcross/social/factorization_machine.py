@@ -116,7 +116,9 @@ class FactorizationMachine(SocialRanker):
     def _network(self, train: TrainingSet, **shared: Any) -> FMNetwork:
         return FMNetwork(**shared)
 
-    def _batches(self, train: TrainingSet, network: FMNetwork, batches: RankingBatches) -> Iterable[Batch]:
+    def _batches(
+        self, train: TrainingSet, network: FMNetwork, batches: RankingBatches
+    ) -> Iterable[Batch]:
         inputs = train.inputs
         personal = scaled(inputs.users, columns=~inputs.of_newcomers)
         has_others = abs(inputs.users) @ inputs.of_newcomers > 0

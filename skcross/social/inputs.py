@@ -9,7 +9,7 @@ from scipy import sparse
 from skcross._typing import BoolArray
 from skcross.data import Features, Interactions
 from skcross.data.features import TAGS
-from skcross.linalg.scaling import reciprocal, scaled
+from skcross.linalg.scaling import scaled, unit_rows
 from skcross.social.ties import has_rows
 
 # Against an id's 1. Longer attributes pull the best-known items towards their whole category.
@@ -49,10 +49,10 @@ def build_inputs(
         if max_tags is not None:
             matrix = matrix[:, np.argsort(-matrix.count_nonzero(axis=0), kind="stable")[:max_tags]]
         sides = (data.item_features, data.n_items), (data.user_features, data.n_users)
-        columns = sparse.block_diag([_other_blocks(*side) for side in sides], format="csr")
-        values = matrix.sign() if tags == "binary" else _to_length(matrix.log1p(), 1)
+        columns = sparse.block_diag([_feature_columns(*side) for side in sides], format="csr")
+        values = matrix.sign() if tags == "binary" else unit_rows(matrix.log1p())
         values = sparse.hstack([values, columns], format="csr")
-        blocks.append(values if tags == "binary" else _to_length(values, _ATTRIBUTE_LENGTH))
+        blocks.append(values if tags == "binary" else _ATTRIBUTE_LENGTH * unit_rows(values))
         of_newcomers += [np.full(matrix.shape[1], cold_user_tags), np.full(columns.shape[1], True)]
     if friends is not None:
         blocks.append(sparse.vstack([sparse.csr_array((data.n_items, data.n_users)), friends]))
@@ -64,7 +64,7 @@ def build_inputs(
     return Inputs(rows[data.n_items :], rows[: data.n_items], np.concatenate(of_newcomers)[seen])
 
 
-def _other_blocks(blocks: dict[str, Features], n_rows: int) -> sparse.csr_array:
+def _feature_columns(blocks: dict[str, Features], n_rows: int) -> sparse.csr_array:
     matrices = [sparse.csr_array(block.matrix) for name, block in blocks.items() if name != TAGS]
     return sparse.hstack([sparse.csr_array((n_rows, 0)), *matrices], format="csr")
 
@@ -85,7 +85,3 @@ def _joined_tags(data: Interactions, used: BoolArray) -> sparse.csr_array:
             block = sparse.csr_array((weights, columns[matrix.indices], matrix.indptr), block.shape)
         blocks.append(block)
     return sparse.vstack(blocks, format="csr")
-
-
-def _to_length(rows: sparse.csr_array, length: float) -> sparse.csr_array:
-    return scaled(rows, length * reciprocal(np.sqrt(rows.power(2).sum(axis=1))), dtype=np.float64)

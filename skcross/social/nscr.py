@@ -132,7 +132,8 @@ class NSCR(SocialRanker):
     the friendships. Hidden layers make training and serving many times slower.
 
     The defaults depart from the paper, and rank better. ``NSCR(friends, **NSCR.PAPER)`` is the
-    published form, with two hidden layers.
+    published form, with two hidden layers. Where most items have only a few users, give it
+    ``loss="bpr"``: under the paper's loss its layers score all well-known items alike.
 
     Parameters
     ----------
@@ -246,7 +247,9 @@ class NSCR(SocialRanker):
             return min(self.batch_size, 2048), 128
         return super()._batch_shape()
 
-    def _batches(self, train: TrainingSet, network: NSCRNetwork, batches: RankingBatches) -> Iterable[Batch]:
+    def _batches(
+        self, train: TrainingSet, network: NSCRNetwork, batches: RankingBatches
+    ) -> Iterable[Batch]:
         walks = RandomWalks(train.ties, train.anchors, self.alpha)
         round_starts = np.arange(1, self.n_rounds) * self.max_epochs // self.n_rounds
 

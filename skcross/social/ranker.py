@@ -37,14 +37,14 @@ PAPER_TRAINING: dict[str, Any] = {
     "validation_fraction": 0.25,
     "patience": 10,
 }
-#: The paper's attributes are a few broad categories; its pooling cannot bear hundreds of tags.
+#: The paper's attributes are a few broad categories, and its pooling fails on hundreds of tags.
 PAPER_TAGS: dict[str, Any] = {"max_tags": 19, "new_item_ids": True}
 
 _BIAS_PSEUDO_COUNT = 0.3
 
 
 class TrainingSet(NamedTuple):
-    """What one run of training sees: the rows, the ties, who has rows, and the inputs."""
+    """The rows, the ties, who has rows, and the inputs."""
 
     data: Interactions
     ties: sparse.csr_array
@@ -86,8 +86,8 @@ class SocialRanker(NeuralMixin, FactorRecommender):
     max_tags : int, optional
         Use only so many tags, those that the most users and items have.
     new_item_ids : bool
-        Whether an item without rows keeps its id's vector. It was only ever a negative, so that
-        vector has learned to undo the item's attributes.""",
+        Whether an item without rows keeps its id's vector and bias, which have only learned to
+        undo its attributes. Otherwise such items are, on average, as popular as the others.""",
         "{ranking_attributes}": """user_factors_, item_factors_ : ndarray
         The vectors, and in a last column the item's bias against a 1.
     reached_ : ndarray of bool
@@ -121,7 +121,9 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         """Return everybody's vector, given the pooled ones, and who has one."""
         raise NotImplementedError
 
-    def _batches(self, train: TrainingSet, network: Any, batches: RankingBatches) -> Iterable[Batch]:
+    def _batches(
+        self, train: TrainingSet, network: Any, batches: RankingBatches
+    ) -> Iterable[Batch]:
         return batches
 
     def _updates(self, network: Any) -> list[Update]:
@@ -145,7 +147,7 @@ class SocialRanker(NeuralMixin, FactorRecommender):
                 return
             held = np.isin(data.user, rng.choice(bridges, n_held, replace=False))
             search = self._run(data.take(~held), ties, rng, truth=data.take(held).matrix)
-            # The held-out users are anchors too good to lose, so train again with them. Replaying
+            # The held-out users are needed as anchors, so train again with them. Replaying
             # the scores lets callbacks that monitor them act as they did the first time.
             scores = search["valid_score"][: search["best"].argmax() + 1].tolist()
             final = self._run(
@@ -200,9 +202,12 @@ class SocialRanker(NeuralMixin, FactorRecommender):
         self.user_factors_ = np.c_[users, np.ones(len(users), np.float32)]
         items, biases = pool_rows(network, train.inputs.items)
         if not getattr(self, "new_item_ids", False):
-            new = np.flatnonzero(train.data.item_degree == 0)
-            ids = sparse.eye_array(*train.inputs.items.shape, format="csr")
-            items[new] = pool_rows(network, train.inputs.items[new] - ids[new])[0]
+            new = train.data.item_degree == 0
+            attributes = (train.inputs.items - sparse.eye_array(*train.inputs.items.shape))[new]
+            items[new], own = pool_rows(network, attributes)
+            if (known := np.diff(attributes.indptr) > 0).any():
+                shift = biases[~new].mean() - own[known].mean()
+                biases[new] = np.where(known, own + shift, biases[new])
         self.item_factors_ = np.c_[items, biases]
         self._cache_ = {}
 

@@ -95,7 +95,9 @@ class SocialRegularization(SocialRanker):
     def _network(self, train: TrainingSet, **shared: Any) -> SRNetwork:
         return SRNetwork(**shared)
 
-    def _batches(self, train: TrainingSet, network: SRNetwork, batches: RankingBatches) -> Iterable[Batch]:
+    def _batches(
+        self, train: TrainingSet, network: SRNetwork, batches: RankingBatches
+    ) -> Iterable[Batch]:
         ties = train.ties
         similarity = _similarity(train.data, ties / ties.data.mean() if ties.nnz else ties)
         pull, shares = self.social_weight * similarity.sum(axis=1), row_shares(similarity)

@@ -1,4 +1,4 @@
-"""The graph of friendships: its one rule, and random walks along it."""
+"""The symmetric graph of friendships, and random walks along it."""
 
 import numpy as np
 from scipy import sparse

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import Callback, EarlyStopping
 
 import skcross
 from skcross import NSCR, FactorizationMachine, FriendVote, Popularity, SocialRegularization
@@ -55,7 +55,7 @@ def test_friends_help_and_rewired_ones_do_not(model):
 @pytest.mark.parametrize(
     "parameters",
     [
-        NSCR.PAPER | QUICK | {"n_layers": 0, "max_epochs": 12},
+        NSCR.PAPER | QUICK | {"n_layers": 0, "max_epochs": 12, "validation_fraction": 0},
         {"loss": "bpr", "n_negatives": 4},
         {"n_layers": 3, "dropout": 0.1, "n_negatives": 16, "learning_rate": 0.05, "max_epochs": 20},
         {"n_rounds": 3, "rescale": False},
@@ -174,6 +174,21 @@ def test_the_penalty_draws_friends_together(world):
     assert spread(1.0) < 0.7 * spread(0.0)
 
 
+def test_the_penalty_counts_once_an_epoch_however_rows_are_batched(world):
+    def total_pull(batch_by):
+        def add(net, batch, **_):
+            pulls.append(batch["pull"].sum().item())
+
+        pulls, callback = [], Callback()
+        callback.on_batch_begin = add
+        SocialRegularization(world.friends, batch_by=batch_by, callbacks=[callback], **BRIEF).fit(
+            world.train
+        )
+        return sum(pulls)
+
+    assert total_pull("row") == pytest.approx(total_pull("user"), rel=1e-4) != 0
+
+
 def test_validation_picks_the_epochs_and_then_all_users_train(world):
     stopper = EarlyStopping("valid_score", lower_is_better=False, patience=20)
     parameters = QUICK | {"max_epochs": 40, "patience": 2, "callbacks": [stopper]}
@@ -233,6 +248,8 @@ def test_items_without_rows_are_ranked_by_a_table_of_features(world, model):
     def ndcg(topics):
         table = world.item_topics[["item"]].assign(genre=[f"genre{each}" for each in topics])
         fitted = model(world.friends, item_features=table, **QUICK).fit(X[~new])
+        biases, is_new = fitted.item_factors_[:, -1], fitted.data_.item_degree == 0
+        assert biases[is_new].mean() > np.quantile(biases[~is_new], 0.25)
         lists = fitted.recommend(k=5, candidates=X["item"][new].unique())
         return evaluate(lists, X[new], ["ndcg@5"]).item()
 

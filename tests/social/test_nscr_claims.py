@@ -8,38 +8,40 @@ from scipy import stats
 from skcross import NSCR, FactorizationMachine, SocialRegularization
 from skcross.metrics import evaluate
 
-N_GROUPS, N_USERS, N_ITEMS = 32, 384, 6
-SMALL = {"n_factors": 4, "max_epochs": 40, "learning_rate": 0.2, "dropout": 0.0, "n_negatives": 4}
+QUICK = {"n_factors": 8, "learning_rate": 0.2, "dropout": 0.0, "validation_fraction": 0}
 
 
-def ndcg_of_newcomers(seed, rewired=False, **changes):
-    """Each group of friends has its own items. Return the mean of each group."""
-    rng, users = np.random.default_rng(seed), np.arange(N_USERS)
-    items = (users % N_GROUPS)[:, None] * N_ITEMS + np.arange(N_ITEMS)
-    X = pd.DataFrame({"user": users.repeat(N_ITEMS), "item": items.ravel()})
-    X = X[rng.random(len(X)) < 0.9]
-    friend = (users.repeat(2) + N_GROUPS * rng.integers(1, 12, 2 * N_USERS)) % N_USERS
-    friends = pd.DataFrame({"user": users.repeat(2), "friend": friend})
-    friends = friends.assign(friend=rng.permutation(friend)) if rewired else friends
-
-    is_new = X["user"] < 2 * N_GROUPS
-    model = NSCR(friends, **NSCR.PAPER | SMALL | changes, random_state=seed).fit(X[~is_new])
-    ndcg = evaluate(model.recommend(range(2 * N_GROUPS)), X[is_new], ["ndcg@10"], per_user=True)
-    return ndcg["ndcg@10"].to_numpy().reshape(2, N_GROUPS).mean(axis=0)
+def ndcg_of_newcomers(X, friends, truth, k, **changes):
+    model = NSCR(friends, **NSCR.PAPER | QUICK | changes, random_state=0).fit(X)
+    lists = model.recommend(truth["user"].unique(), k)
+    return evaluate(lists, truth, [f"ndcg@{k}"], per_user=True)[f"ndcg@{k}"].to_numpy()
 
 
 def test_propagation_gains_over_the_same_model_on_rewired_friends():
-    real, rewired = (ndcg_of_newcomers(0, each, n_layers=0, max_epochs=15) for each in (0, 1))
+    """Each of 32 groups of friends has its own six items, and one newcomer."""
+    rng, users = np.random.default_rng(0), np.arange(320)
+    items = (users % 32)[:, None] * 6 + np.arange(6)
+    X = pd.DataFrame({"user": users.repeat(6), "item": items.ravel()})
+    friend = (users.repeat(2) + 32 * rng.integers(1, 10, 640)) % 320
+    friends, is_new = pd.DataFrame({"user": users.repeat(2), "friend": friend}), X["user"] < 32
+    real, rewired = (
+        ndcg_of_newcomers(X[~is_new], each, X[is_new], 10, n_layers=0, max_epochs=10)
+        for each in (friends, friends.assign(friend=rng.permutation(friend)))
+    )
     assert stats.ttest_rel(real, rewired, alternative="greater").pvalue < 1e-6
 
 
-def test_a_hidden_layer_gains_where_tastes_outnumber_factors():
+def test_a_hidden_layer_gains_where_users_like_a_genre_or_an_era():
+    """A dot product adds the two matches, and so prefers near misses of both to a hit of one."""
+    genre, era = np.divmod(np.arange(256), 16)
+    users, items = np.nonzero((genre[:, None] == genre) | (era[:, None] == era))
+    X = pd.DataFrame({"user": users, "item": items})
+    friends = pd.DataFrame({"user": np.arange(256) + 1000, "friend": np.arange(256)})
+    truth = X.assign(user=users + 1000)
     # Without rescaling, hidden layers would see vectors far shorter than those they learned on.
-    deep, flat = (
-        np.r_[*(ndcg_of_newcomers(seed, n_layers=n, rescale=True) for seed in (3, 4))]
-        for n in (1, 0)
-    )
-    assert stats.ttest_rel(deep, flat, alternative="greater").pvalue < 0.01
+    settings = {"max_epochs": 40, "n_negatives": 2, "layer_rate": 0.5, "rescale": True}
+    deep, flat = (ndcg_of_newcomers(X, friends, truth, 31, n_layers=n, **settings) for n in (1, 0))
+    assert stats.ttest_rel(deep, flat, alternative="greater").pvalue < 1e-4
 
 
 @pytest.mark.parametrize("kind", [NSCR, FactorizationMachine, SocialRegularization])
