@@ -1,65 +1,78 @@
 """Counterparts of the two experiments of Yang et al. (CIKM 2015), with an encyclopedia's links.
 
-    python -m benchmarks.tag_graph_paper [tags] [posts]
+    python -m benchmarks.tag_graph_paper
 
 SKCROSS_DATA names the folder of the data.
 """
 
-import sys
+import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils import Bunch
 
-from benchmarks.timing import show
-from examples.tag_graph import METRICS, baselines, judge, lastfm_task, tag_models
-from skcross import Encyclopedia, ESAMatcher, GraphPropagation
+from benchmarks.gains import paired_gains
+from benchmarks.results import write_table
+from examples.tag_graph import baselines, judge, lastfm_task
+from skcross import (
+    Encyclopedia,
+    ESAMatcher,
+    GoogleDistanceMatcher,
+    GraphPropagation,
+    LexicalMatcher,
+)
 from skcross.datasets import load_table, load_wikispeedia
 from skcross.linalg.pruning import keep_largest
 
-PAPER = "literal graph with links"
+PAGE = "../papers/tag-graph"
 GAINS = {
-    "over lexical matching": (PAPER, "literal lexical"),
-    "over ESA": (PAPER, "literal ESA"),
-    "over Google distance": (PAPER, "literal Google distance"),
-    "of links": (PAPER, "literal graph"),
-    "of paths longer than three": (PAPER, "shortest paths only"),
-    "of meaning": (PAPER, "meanings shuffled"),
+    "over lexical matching": ("the graph", "lexical matching"),
+    "over Google distance": ("the graph", "Google distance"),
+    "over ESA": ("the graph", "ESA"),
+    "over ESA with links": ("the graph", "ESA with links"),
+    "from links": ("the graph", "no links"),
+    "from paths longer than three": ("the graph", "shortest paths"),
+    "over users' tags renamed at random": ("the graph", "renamed tags"),
+    "from links, with our defaults": ("the graph, our defaults", "our defaults, no links"),
 }
+SHOWN = ["random", "lexical matching", "Google distance", "ESA", "ESA with links", "the graph"]
+SHOWN += ["the graph, our defaults", "popularity"]
 
 
 def fit_models(task: Bunch, wiki: Encyclopedia) -> dict:
-    def graph(user_tags: pd.DataFrame, **changes: float) -> GraphPropagation:
-        matcher = ESAMatcher(user_tags, task.item_tags, wiki, link_weight=0.5)
-        return GraphPropagation(matcher, **GraphPropagation.PAPER, **changes).fit()
+    def esa(user_tags: pd.DataFrame = task.user_tags, **changes: Any) -> ESAMatcher:
+        return ESAMatcher(user_tags, task.item_tags, wiki, **{"link_weight": 0.5} | changes)
 
+    tags, paper = (task.user_tags, task.item_tags), GraphPropagation.PAPER
     codes, names = task.user_tags["tag"].factorize()
-    shuffled = task.user_tags.assign(tag=np.random.default_rng(0).permutation(names)[codes])
-    return tag_models(task, wiki) | {
-        "shortest paths only": graph(task.user_tags, alpha=0.01),
-        "meanings shuffled": graph(shuffled),
+    renamed = task.user_tags.assign(tag=np.random.default_rng(0).permutation(names)[codes])
+    models = {
+        "lexical matching": LexicalMatcher(*tags, **LexicalMatcher.PAPER),
+        "Google distance": GoogleDistanceMatcher(*tags, wiki, **GoogleDistanceMatcher.PAPER),
+        "ESA": esa(**ESAMatcher.PAPER),
+        "ESA with links": esa(literal=True),
+        "the graph": GraphPropagation(esa(), **paper),
+        "no links": GraphPropagation(esa(link_weight=0), **paper),
+        "shortest paths": GraphPropagation(esa(), **paper, alpha=0.01),
+        "renamed tags": GraphPropagation(esa(renamed), **paper),
+        "the graph, our defaults": GraphPropagation(ESAMatcher(*tags, wiki)),
+        "our defaults, no links": GraphPropagation(esa(link_weight=0)),
     }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No tag of a user")  # lexical matching, on disjoint tags
+        fitted = {name: model.fit() for name, model in models.items()}
+    return fitted | {"random": baselines(task)["random"]}
 
 
-def report(title: str, runs: list[pd.DataFrame]) -> None:
-    """Show the means, and the published form's gains with 95% intervals over distinct users."""
-    rows = pd.concat(runs)
-    show(title, rows.groupby("model", observed=True)[METRICS].mean().sort_values("ndcg@10"))
-    values = rows.pivot_table("ndcg@10", "user", "model", observed=True)
-    tests = {name: stats.ttest_rel(values[a], values[b]) for name, (a, b) in GAINS.items()}
-    table = pd.DataFrame({name: test.confidence_interval() for name, test in tests.items()}).T
-    show("Gains", table.set_axis(["low", "high"], axis=1).assign(gain=table.mean(axis=1)))
-
-
-def tags(wiki: Encyclopedia) -> None:
+def tags(wiki: Encyclopedia) -> dict[str, pd.DataFrame]:
     """Recommend artists to listeners whose tags share no word with the artists'."""
     tasks = map(lastfm_task, range(100, 103))
-    report("Last.fm", [judge(baselines(t) | fit_models(t, wiki), t).per_user for t in tasks])
+    return {"tags": pd.concat([judge(fit_models(task, wiki), task).per_user for task in tasks])}
 
 
-def posts(wiki: Encyclopedia) -> None:
+def posts(wiki: Encyclopedia) -> dict[str, pd.DataFrame]:
     """Recommend others' reviews of each role-playing game to the reviewers of action games."""
     steam = load_table("steam")
     action, rpg = (steam[steam["domain"] == name] for name in ("action", "rpg"))
@@ -80,23 +93,25 @@ def posts(wiki: Encyclopedia) -> None:
         words.transform(written) @ words.transform(threads).T, 10
     ).nonzero()
     truths = {
-        "the ten threads most like a user's posts": pd.DataFrame(
+        "posts: like threads": pd.DataFrame(
             {"user": written.index[rows], "item": threads.index[columns]}
         ),
-        "the games that a user recommended": liked[liked["user"].isin(users)],
+        "posts: recommended games": liked[liked["user"].isin(users)],
     }
     task = Bunch(user_tags=keywords(written), item_tags=keywords(threads).assign(domain="rpg"))
-    models = {"random": baselines(task)["random"]} | fit_models(task, wiki)
+    models, results = fit_models(task, wiki), {}
     for name, truth in truths.items():
-        task.interactions = pd.concat([liked[~liked["user"].isin(users)], truth]).assign(
-            domain="rpg"
-        )
-        task.held_out = task.interactions["user"].isin(users)
-        report(f"Steam, {name}", [judge(models, task).per_user])
+        rows = pd.concat([liked[~liked["user"].isin(users)], truth])
+        task.interactions, task.held_out = rows.assign(domain="rpg"), rows["user"].isin(users)
+        results[name] = judge(models, task).per_user
+    return results
 
 
 if __name__ == "__main__":
     schools = load_wikispeedia(download=False)
     encyclopedia = Encyclopedia.from_frame(schools.articles, schools.links)
-    for part in sys.argv[1:] or ["tags", "posts"]:
-        globals()[part](encyclopedia)
+    runs = (tags(encyclopedia) | posts(encyclopedia)).items()
+    means = {name: rows.groupby("model", observed=True)["ndcg@10"].mean() for name, rows in runs}
+    write_table(PAGE, "accuracy", pd.DataFrame(means).loc[SHOWN].rename_axis("NDCG@10"))
+    gains = pd.DataFrame({name: paired_gains(rows, GAINS) for name, rows in runs})
+    write_table(PAGE, "gains", gains.rename_axis("the graph's gain (95% interval)"))
