@@ -95,7 +95,9 @@ def test_an_epochs_losses_add_up_to_the_objective(small, by_user):
     settings = SHARED | {"regularization": 0.3, "item_bias": torch.zeros(0)}
     network = randomized(FeatureNetwork(n_features=features.items.shape[1], **settings))
     weight = np.random.default_rng(0).random(len(data))
-    batches = RankingBatches(data, features, weight, 50, 1000, True, by_user, np.random.default_rng(0))
+    batches = RankingBatches(
+        data, features, weight, 50, 1000, True, by_user, np.random.default_rng(0)
+    )
     total = sum(network.loss(**as_tensors(b, "cpu")).item() * len(b["weight"]) for b in batches)
 
     users, (items, biases) = (
@@ -110,7 +112,9 @@ def test_an_epochs_losses_add_up_to_the_objective(small, by_user):
 
 def test_shared_negatives_are_drawn_with_their_stated_chance(small):
     data, features = small
-    batches = RankingBatches(data, features, data.weight, 50, 20, True, True, np.random.default_rng(0))
+    batches = RankingBatches(
+        data, features, data.weight, 50, 20, True, True, np.random.default_rng(0)
+    )
     drawn = np.concatenate([batches._shared_negatives() for _ in range(3000)])
     np.testing.assert_allclose(np.bincount(drawn) / 3000, batches.chance, atol=0.04)
 
