@@ -22,7 +22,7 @@ from skcross.adaptation.text_memory_network import MemoryNetwork
 from skcross.neural.batches import Batches
 from skcross.neural.loop import as_tensors
 from skcross.neural.ranking import RankingRows
-from skcross.social.batches import Rows, RankingBatches
+from skcross.social.batches import RankingBatches, Rows
 
 OPTIMIZERS = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad, "sgd": torch.optim.SGD}
 
