@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skcross._typing import BoolArray, FloatArray
-from skcross.data import Events, Interactions
+from skcross.data import Events, Growth, Interactions
 from skcross.data.events import events_of
 from skcross.linalg.fading import fade, find_half_life
 from skcross.parameters import Positive
@@ -59,10 +59,15 @@ class BuyAgain(EventCounter):
         self.half_life = half_life
         self.event_weights = event_weights
 
-    def _fit(self, data: Interactions) -> None:
+    def _count(self, data: Interactions) -> None:
         events = events_of(data)
         self.now_ = latest_time(events)
         self.half_life_ = self.half_life or self._find_half_life(data)
+
+    def _add(self, growth: Growth) -> None:
+        had_times, self.now_ = self.now_ is not None, latest_time(events_of(self.data_))
+        if had_times != (self.now_ is not None):  # Then the half-life has another unit.
+            self._fit(self.data_)
 
     def _find_half_life(self, data: Interactions) -> float:
         events = events_of(data)

@@ -7,6 +7,8 @@ from skcross._typing import FloatArray, IntArray
 from skcross.data import Events
 from skcross.linalg.fading import SEARCH_EVENTS
 
+_SAMPLED_TIMES = 5000
+
 
 def latest_time(events: Events) -> float | None:
     """Return the time of the last event, or None if there are no times.
@@ -15,7 +17,7 @@ def latest_time(events: Events) -> float | None:
     """
     if events.time is None or not len(times := events.time[np.isfinite(events.time)]):
         return None
-    first, last = np.quantile(times[:: 1 + len(times) // SEARCH_EVENTS], [0.01, 0.99])
+    first, last = np.quantile(times[:: 1 + len(times) // _SAMPLED_TIMES], [0.01, 0.99])
     return float(times[times <= 2 * last - first].max())
 
 

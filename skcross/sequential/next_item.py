@@ -7,14 +7,24 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skcross._typing import BoolArray
-from skcross.data import Interactions
+from skcross._typing import BoolArray, FloatArray
+from skcross.data import Growth, Interactions
 from skcross.data.events import events_of
+from skcross.linalg.scaling import damping, reciprocal, scaled
 from skcross.parameters import Count, Fraction, Jobs, NonNegative, Positive
 from skcross.ranking import Scorer
 from skcross.sequential.base import EventCounter
 from skcross.sequential.scorer import SparseScorer
-from skcross.sequential.transitions import find_time_scale, history_weights, transition_table
+from skcross.sequential.transitions import (
+    Steps,
+    find_time_scale,
+    fresh_steps,
+    history_weights,
+    keep_in_each_domain,
+    transition_table,
+)
+
+_MOST_ENTRIES = 1.5  # times those that a fit may keep
 
 
 @dataclass(eq=False, repr=False)
@@ -33,7 +43,8 @@ class NextItem(EventCounter):
 
     Rows are ordered by ``time``, and then by their place in the table. A run of rows on one item is
     one step, which counts log₂(1 + its weight). Fitting takes time linear in the rows, and a list
-    costs `history_length` rows of the table.
+    costs `history_length` rows of the table. `partial_fit` adds the fresh pairs to the entries that
+    were kept, unless a row is older than its user's last one: then it counts everything again.
 
     Parameters
     ----------
@@ -68,6 +79,8 @@ class NextItem(EventCounter):
     ----------
     transitions_ : scipy.sparse.csr_array of shape (n_items, n_items)
         B, in single precision. `similar_items` lists a row of it: what tends to come next.
+    totals_ : ndarray of shape (n_items,)
+        How often each item came, n.
     time_scale_ : float
         The time scale that was used.
 
@@ -96,10 +109,37 @@ class NextItem(EventCounter):
     event_weights: Mapping[Hashable, float] | None = None
     n_jobs: Jobs = None
 
-    def _fit(self, data: Interactions) -> None:
+    def _count(self, data: Interactions) -> None:
         self.time_scale_ = float(self.time_scale or find_time_scale(events_of(data)))
-        settings = self.window, self.n_neighbors, self.regularization, self.damping, self.tie_weight
-        self.transitions_ = transition_table(data, self.time_scale_, *settings, self.n_jobs)
+        steps = Steps.of(events_of(data), self.time_scale_)
+        self.totals_ = np.bincount(steps.item, steps.weight, data.n_items)
+        self.transitions_ = self._table(steps, np.ones(len(steps.item), bool))
+
+    def _add(self, growth: Growth) -> None:
+        events, catalogue = events_of(self.data_), self.data_.catalogue
+        found = fresh_steps(events, events_of(growth.fresh), self.window, self.time_scale_)
+        if found is None:
+            return self._fit(self.data_)
+        steps, is_fresh = found
+        before = growth.item_rows(self.totals_)
+        self.totals_ = before + np.bincount(steps.item, steps.weight * is_fresh, len(before))
+        old_scales, new_scales = self._scales(before), self._scales(self.totals_)
+        changes = (new * reciprocal(old) for old, new in zip(old_scales, new_scales, strict=True))
+        table = scaled(growth.item_columns(growth.item_rows(self.transitions_)), *changes)
+        table += self._table(steps, is_fresh)
+        # Pruning costs more than all the rest, so it waits until the table has grown.
+        if table.nnz > _MOST_ENTRIES * self.n_neighbors * len(before) * len(catalogue.domains):
+            table = keep_in_each_domain(table, self.n_neighbors, catalogue)
+        self.transitions_ = table
+        return None
+
+    def _scales(self, totals: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return np.float32(1 / (totals + self.regularization)), damping(totals, self.damping)
+
+    def _table(self, steps: Steps, is_counted: BoolArray) -> sparse.csr_array:
+        settings = self.window, self.n_neighbors, self.tie_weight, self.n_jobs
+        scales = self._scales(self.totals_)
+        return transition_table(steps, is_counted, scales, self.data_.catalogue, *settings)
 
     def _user_state(self, rows: Interactions, domain: int) -> sparse.csr_array:
         def weigh() -> sparse.csr_array:

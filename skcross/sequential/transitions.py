@@ -5,13 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.data import Events, Interactions
 from skcross.data.catalogue import Catalogue
 from skcross.data.events import events_of
-from skcross.linalg import scaling
+from skcross.data.rows import select
 from skcross.linalg.pruning import keep_largest
 from skcross.linalg.rows import sorted_rows
+from skcross.linalg.scaling import scaled
 from skcross.parallel import for_each_block, kernel
 
 _STEPS_PER_BLOCK = 2**16
@@ -59,23 +60,46 @@ def find_time_scale(events: Events) -> float:
     return float(np.median(gaps[gaps > 0])) / _USUAL_GAP if (gaps > 0).any() else 1.0
 
 
+def fresh_steps(
+    events: Events, fresh: Events, window: int, time_scale: float
+) -> tuple[Steps, BoolArray] | None:
+    """Return the steps of the `fresh` events and of the `window` before, and which are fresh.
+
+    Return None if some of them are not the last of their users' `events`.
+    """
+    n_fresh = np.diff(fresh.starts)
+    users = np.flatnonzero(n_fresh)
+    stops, n_fresh = events.starts[users + 1], n_fresh[users]
+    lengths = np.minimum(n_fresh + window, stops - events.starts[users])
+    starts = np.r_[0, lengths.cumsum()]
+    places = np.arange(starts[-1]) + np.repeat(stops - starts[1:], lengths)
+    tails = Events(starts, **select(events.columns, places))
+    is_fresh = places >= np.repeat(stops - n_fresh, lengths)
+    if not np.array_equal(tails.item[is_fresh], fresh.item):
+        return None
+    starts_a_step = np.diff(tails.item, prepend=-1) != 0
+    starts_a_step[starts[:-1]] = True
+    return Steps.of(tails, time_scale), is_fresh[starts_a_step]
+
+
 def transition_table(
-    data: Interactions,
-    time_scale: float,
+    steps: Steps,
+    is_counted: BoolArray,
+    scales: tuple[FloatArray, FloatArray],
+    catalogue: Catalogue,
     window: int,
     n_neighbors: int,
-    regularization: float,
-    damping: float,
     tie_weight: float,
     n_jobs: int | None,
 ) -> sparse.csr_array:
-    """Return the items-by-items weights of `NextItem`, which describes the parameters."""
-    steps, n_items = Steps.of(events_of(data), time_scale), data.n_items
-    places = np.arange(len(steps.item) + 1, dtype=np.int32)
+    """Count the pairs whose later step `is_counted`, scale rows and columns, and prune.
+
+    `NextItem` describes the other parameters.
+    """
+    n_items, places = len(scales[0]), np.arange(len(steps.item) + 1, dtype=np.int32)
     by_item = sparse.csr_array((steps.weight, steps.item, places), (places[-1], n_items)).tocsc()
-    totals = by_item.sum(axis=0, dtype=np.float64)
-    column_scales = scaling.damping(totals, damping)
-    nearness = np.arange(1, min(window, np.diff(steps.starts).max()) + 1, dtype=np.float32) ** -0.3
+    reach = min(window, np.diff(steps.starts).max(initial=0))
+    nearness = np.arange(1, reach + 1, dtype=np.float32) ** -0.3
     # Blocks of equally many steps bound the memory of the counts before they are pruned.
     bounds = np.searchsorted(by_item.indptr, np.arange(1, places[-1], _STEPS_PER_BLOCK)[1:])
     bounds = np.unique(np.r_[0, bounds, n_items])
@@ -83,16 +107,17 @@ def transition_table(
     def count(block: slice) -> sparse.csr_array:
         first, stop = bounds[block.start], bounds[block.stop]
         starts = by_item.indptr[first : stop + 1]
-        room = np.minimum(2 * len(nearness) * np.diff(starts).astype(np.int64), n_items).sum()
-        entries = _count(steps, starts, by_item.indices, nearness, float(tie_weight), n_items, room)
+        room = np.minimum(2 * reach * np.diff(starts).astype(np.int64), n_items).sum()
+        settings = nearness, float(tie_weight), n_items, room
+        entries = _count(steps, is_counted, starts, by_item.indices, *settings)
         counts = sparse.csr_array(entries, (stop - first, n_items))
-        weights = scaling.scaled(counts, 1 / (totals[first:stop] + regularization), column_scales)
-        return _keep_in_each_domain(weights, n_neighbors, data.catalogue)
+        weights = scaled(counts, scales[0][first:stop], scales[1])
+        return keep_in_each_domain(weights, n_neighbors, catalogue)
 
     return sparse.vstack(for_each_block(count, len(bounds) - 1, 1, n_jobs), format="csr")
 
 
-def _keep_in_each_domain(table: sparse.csr_array, k: int, catalogue: Catalogue) -> sparse.csr_array:
+def keep_in_each_domain(table: sparse.csr_array, k: int, catalogue: Catalogue) -> sparse.csr_array:
     """Keep the `k` largest entries of each row and domain, so that no domain crowds out another."""
     if len(catalogue.domains) == 1:
         return keep_largest(table, k)
@@ -139,7 +164,7 @@ def _merge_runs(starts, item, weight, time, time_scale):  # type: ignore[no-unty
 
 
 @kernel(error_model="numpy")
-def _count(steps, starts, places, nearness, tie_weight, n_items, room):  # type: ignore[no-untyped-def]
+def _count(steps, is_counted, starts, places, nearness, tie_weight, n_items, room):  # type: ignore[no-untyped-def]
     """Return the entries of C for the items whose steps are ``places[starts[i]:starts[i + 1]]``."""
     _, item, weight, gap = steps
     values, columns = np.zeros(room, np.float32), np.zeros(room, np.int32)
@@ -154,6 +179,8 @@ def _count(steps, starts, places, nearness, tie_weight, n_items, room):  # type:
                     if crossed == len(gap) or gap[crossed] == np.inf:
                         break
                     elapsed += gap[crossed]
+                    if not is_counted[max(place, other)]:
+                        continue
                     timing = apart + (together - apart) / (1 + 20 * elapsed)
                     value, target = near * timing * weight[place] * weight[other], item[other]
                     if counts[target] == 0 and value > 0:

@@ -4,34 +4,14 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
+from skcross._typing import FloatArray
 from skcross.base.impersonal import ImpersonalMixin
-from skcross.data import Interactions
+from skcross.data import Events, Growth, Interactions
 from skcross.data.events import events_of
 from skcross.linalg.fading import fade, find_half_life
 from skcross.parameters import Positive
 from skcross.sequential.base import EventCounter
 from skcross.sequential.fading import filled_times, latest_time, some_users
-
-
-def faded_popularity(
-    data: Interactions, half_life: float | None = None
-) -> tuple[np.ndarray, float]:
-    """Return the score of each item in `Trending`, and the half-life, given or found."""
-    events = events_of(data)
-    now = latest_time(events)
-    if now is None:
-        return np.bincount(data.item, np.log2(1.0 + data.weight), data.n_items), np.inf
-    ages = now - filled_times(events, np.nan)
-    if (is_unknown := np.isnan(ages)).any():
-        ages[is_unknown] = np.median(ages[~is_unknown])
-    totals = data.weight[data.event_pair].astype(np.float64)
-    votes = events.weight * np.log2(1 + totals) / totals
-    if half_life is None:
-        some = some_users(events)
-        items = events.item[some]
-        domains = data.catalogue.item_domain[items]
-        half_life = find_half_life(domains, items, votes[some], ages[some])
-    return np.bincount(events.item, votes * fade(ages, half_life), data.n_items), float(half_life)
 
 
 class Trending(ImpersonalMixin, EventCounter):
@@ -46,7 +26,7 @@ class Trending(ImpersonalMixin, EventCounter):
     ----------
     half_life : float, optional
         In the unit of the ``time`` column, which is seconds for dates. By default, the one that
-        best predicts the last training rows from those before them.
+        best predicts the last 5% of the rows from those before them.
     event_weights : dict, optional
         What a row's weight is multiplied by for each value of its ``event`` column, such as
         ``{"view": 1, "buy": 5}``; by default 1.
@@ -55,6 +35,8 @@ class Trending(ImpersonalMixin, EventCounter):
     ----------
     half_life_ : float
         The half-life that was used. It is infinite if nothing fades.
+    now_ : float or None
+        The time from which ages are counted.
     popularity_ : ndarray of shape (n_items,)
         The score of each item of ``data_.catalogue``.
 
@@ -77,5 +59,43 @@ class Trending(ImpersonalMixin, EventCounter):
         self.half_life = half_life
         self.event_weights = event_weights
 
-    def _fit(self, data: Interactions) -> None:
-        self.popularity_, self.half_life_ = faded_popularity(data, self.half_life)
+    def _count(self, data: Interactions) -> None:
+        events = events_of(data)
+        self.now_ = latest_time(events)
+        if self.now_ is None:
+            self.popularity_ = np.bincount(data.item, np.log2(1.0 + data.weight), data.n_items)
+            self.half_life_ = np.inf
+            return
+        votes, ages = _votes(events, data.weight[data.event_pair]), self._ages(events)
+        self.half_life_ = float(self.half_life or _find_half_life(data, votes, ages))
+        votes *= fade(ages, self.half_life_)
+        self.popularity_ = np.bincount(events.item, votes, data.n_items)
+
+    def _add(self, growth: Growth) -> None:
+        data, fresh, now = self.data_, events_of(growth.fresh), latest_time(events_of(self.data_))
+        if now is None or self.now_ is None or now < self.now_:
+            return self._fit(data)
+        old = growth.item_rows(self.popularity_) * fade(now - self.now_, self.half_life_)
+        self.now_ = now
+        votes = _votes(fresh, data.weight[data.find_pairs(fresh.user, fresh.item)])
+        votes *= fade(self._ages(fresh), self.half_life_)
+        self.popularity_ = old + np.bincount(fresh.item, votes, data.n_items)
+        return None
+
+    def _ages(self, events: Events) -> FloatArray:
+        ages = self.now_ - filled_times(events, np.nan)
+        if (is_unknown := np.isnan(ages)).any():
+            ages[is_unknown] = 0 if is_unknown.all() else np.median(ages[~is_unknown])
+        return ages
+
+
+def _votes(events: Events, totals: FloatArray) -> FloatArray:
+    """Share log₂(1 + the total weight of a pair) among its events."""
+    return events.weight * np.log2(1 + totals, dtype=np.float64) / totals
+
+
+def _find_half_life(data: Interactions, votes: FloatArray, ages: FloatArray) -> float:
+    some = some_users(events_of(data))
+    items = events_of(data).item[some]
+    domains = data.catalogue.item_domain[items]
+    return find_half_life(domains, items, votes[some], ages[some], n_periods=1)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
 
 from skcross import BuyAgain, NextItem, Trending
 from skcross.sequential import transitions
@@ -86,10 +87,30 @@ def test_an_explanation_adds_up_to_the_score():
     assert model.explain(3, 7, 1, k=None)["contribution"].sum() == pytest.approx(score[0], 1e-5)
 
 
+@pytest.mark.parametrize("late", [0, 30])
+@pytest.mark.parametrize("model", [NextItem(4, time_scale=3), Trending(9), BuyAgain(9)], ids=repr)
+def test_a_small_update_adds_what_a_refit_counts(model, late):
+    X = log(3, 400).drop_duplicates(["user", "item"], ignore_index=True)
+    X.loc[len(X) - 10 :, "item"] -= 100
+    X.loc[len(X) - 4 :, "user"] = -1
+    X.loc[len(X) - 15 :, "time"] -= late
+    updated = clone(model).fit(X[:-15]).partial_fit(X[-15:-7]).partial_fit(X[-7:])
+    pairs = X[["user"]].drop_duplicates().merge(X[["item", "domain"]].drop_duplicates(), "cross")
+    np.testing.assert_allclose(updated.predict(pairs), model.fit(X).predict(pairs), rtol=1e-5)
+    assert late or updated.n_fitted_events_ == len(X) - 15
+
+
+def test_updates_keep_the_table_small():
+    X = log(4, 1000)
+    model = NextItem(n_neighbors=1).fit(X[:850])
+    for start in range(850, 1000, 30):
+        assert model.partial_fit(X[start : start + 30]).transitions_.nnz <= 1.5 * 3 * N_ITEMS
+
+
 @pytest.mark.parametrize("kind", [NextItem, Trending, BuyAgain])
-def test_an_update_equals_a_refit(kind):
+def test_a_large_update_equals_a_refit(kind):
     X = log(3)
     X.loc[140:, "item"] -= 100
     X.loc[145:, "user"] = -1
-    updated = kind().fit(X[:120]).partial_fit(X[120:])
+    updated = kind().fit(X[:110]).partial_fit(X[110:])
     np.testing.assert_allclose(updated.predict(X), kind().fit(X).predict(X), rtol=1e-5)
