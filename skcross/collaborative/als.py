@@ -16,8 +16,8 @@ from skcross.linalg.ridge import ridge_parts
 from skcross.linalg.scaling import confidence_of
 from skcross.parameters import Count, Jobs, NonNegative, Positive, Seed, draw_seed
 
-_STEPS_PER_UPDATE = 4
-_GROWTH_PER_SWEEP = 0.02
+_STEPS_PER_UPDATE = 3
+_GROWTH_PER_SWEEP = 0.025
 _RELAXATION = 1.5
 _SHARE_OF_NOISE = 0.7
 _SHARE_OF_SIGNAL = 0.3

@@ -65,8 +65,8 @@ def _add_features(
     if (is_repeated := pd.Index(owners).duplicated()).any():
         raise ValueError(
             f"{name} needs one row for each {owner}, but has several for "
-            f"{table[owner][is_repeated].tolist()[0]!r}. Drop the duplicates, or gather an "
-            f"{owner}'s values in a list."
+            f"{table[owner][is_repeated].tolist()[0]!r}. Drop the duplicates, or gather "
+            f"each {owner}'s values in a list."
         )
     order = np.argsort(owners)  # Nothing may depend on the order of the rows.
     cells = table.drop(columns=["item", "domain"] if owner == "item" else "user").iloc[order]

@@ -99,17 +99,21 @@ class LeastSquares:
         stale: tuple[IntArray, IntArray],
         n_jobs: int | None,
     ) -> None:
-        """Improve the vectors of the `stale` users and items, in place."""
-        by_user, own = self._user_side(matrix[stale[0]]), users[stale[0]]
-        by_user.improve(own, items, self.grams(items), _STEPS_PER_UPDATE, n_jobs)
-        users[stale[0]] = own
+        """Improve the `stale` users and items in place, and then the users of new items."""
+
+        def improve_users(chosen: IntArray) -> None:
+            side, own = self._user_side(matrix[chosen]), users[chosen]
+            side.improve(own, items, self.grams(items), _STEPS_PER_UPDATE, n_jobs)
+            users[chosen] = own
+
+        early_users = np.flatnonzero(matrix @ ~items.any(axis=1))
+        improve_users(stale[0])
         visits = [matrix[:, start:stop].indptr for start, stop in pairwise(self.offsets)]
         grams = _grams(users[np.diff(starts) > 0] for starts in visits)
         by_item, vectors = self._item_side(matrix[:, stale[1]].T.tocsr(), stale[1]), items[stale[1]]
         by_item.improve(vectors, users, grams, _STEPS_PER_UPDATE, n_jobs)
         items[stale[1]] = vectors
-        by_user.improve(own, items, self.grams(items), _STEPS_PER_UPDATE, n_jobs)
-        users[stale[0]] = own
+        improve_users(early_users)
 
     def grams(self, items: FloatArray) -> FloatArray:
         """Return ``w_d Y_dᵀ Y_d`` for each domain."""
