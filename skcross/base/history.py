@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcross._typing import BoolArray, IntArray
+from skcross._typing import IntArray
+from skcross.base.dislikes import with_dislikes
 from skcross.base.hooks import Hooks
 from skcross.base.request import Audience, column_names, find_items, warn_if_unmatched
 from skcross.data import Catalogue, Interactions, as_table
-from skcross.data.dislikes import find_disliked_pairs
 from skcross.data.muting import DISLIKED
-from skcross.data.rows import Rows, pair_keys, ranges, read_details, select
+from skcross.data.rows import Rows, read_details, select
 from skcross.data.tables import is_table, read_ratings
 
 ID_COLUMNS = frozenset({"user", "item", "domain"})
@@ -85,8 +85,7 @@ def read_history(
         if model._details:
             kinds = None if data.events is None else data.events.kinds
             rows |= read_details(table, [*model._details, "time"], kinds, "history")
-        if (cancels := _find_cancelled(table, rows, audience.codes, data)) is not None:
-            rows["cancels"] = cancels
+    rows = with_dislikes(model, audience, rows, table)
     is_unknown = np.minimum(place, item) < 0
     return audience, select(rows, ~is_unknown) if np.count_nonzero(is_unknown) else rows
 
@@ -166,17 +165,3 @@ def _place_items(ids: Any, catalogue: Catalogue, domains: Sequence[int]) -> IntA
             "table with the columns 'item' and 'domain'."
         )
     return found.max(axis=0)
-
-
-def _find_cancelled(
-    table: pd.DataFrame, rows: Rows, users: IntArray, data: Interactions
-) -> BoolArray | None:
-    """Tell which rows take back a liking among the training rows of `users`, if any does."""
-    if rows["weight"].all():
-        return None
-    is_disliked = find_disliked_pairs(table, data.rating_thresholds)
-    is_disliked = is_disliked | np.asarray(table.get(DISLIKED, False), dtype=bool)
-    positions, owner = ranges(data.matrix.indptr, users)
-    trained = pair_keys(owner, data.item[positions])
-    cancels = is_disliked & np.isin(pair_keys(rows["user"], rows["item"]), trained)
-    return cancels if cancels.any() else None

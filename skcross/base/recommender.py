@@ -11,18 +11,18 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
-from skcross.base import serving, updates
+from skcross.base import pairs, serving, updates
 from skcross.base.fallback import Trend, with_readable_times
 from skcross.base.hooks import SETTINGS, Hooks
-from skcross.base.request import Audience, read_filter, read_items
+from skcross.base.request import read_filter, read_items
 from skcross.base.results import to_table
-from skcross.base.routes import Routes, Users, popularity_scorer
+from skcross.base.routes import Users, popularity_scorer
 from skcross.base.serving import Request
 from skcross.base.snapshots import on_snapshot, replacing
-from skcross.data import Ids, Interactions, as_table, encode
+from skcross.data import Interactions, as_table, encode
 from skcross.data.growth import Growth
 from skcross.data.muting import unmute
-from skcross.data.tables import read_ratings, read_weights, rows_by_domain, with_ratings
+from skcross.data.tables import read_ratings, read_weights, with_ratings
 from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.metrics import ranking_scorer
@@ -279,17 +279,10 @@ class Recommender(Hooks, BaseEstimator):
             ``above, tied, below``, a row per row of `X`: how many of the domain's items, other
             than the user's own in training and in `X`, score so. All are NaN for an unknown item.
         """
-        data, table = self._fitted_data(), as_table(X)
-        items = data.catalogue.encode(table, self._target())[0]
-        counts = np.full((len(table), 3), np.nan)
-        for name, rows in rows_by_domain(table, self._target()):
-            domain, rows = data.catalogue.find_domain(name), rows[items[rows] >= 0]
-            users, owner = Ids.factorize("user", table["user"].iloc[rows])
-            audience, span = Audience.of(users.values, data), data.span(domain)
-            counts[rows] = Routes(self, domain, audience.codes).count_rivals(
-                owner, items[rows] - span.start, data.seen[audience.seen_rows][:, span]
-            )
-        return pd.DataFrame(counts, columns=["above", "tied", "below"])
+        self._fitted_data()
+        return pd.DataFrame(
+            pairs.count_rivals(self, as_table(X)), columns=["above", "tied", "below"]
+        )
 
     @available_if(lambda self: self._fills("_item_scorer"))
     @on_snapshot
@@ -421,19 +414,7 @@ class Recommender(Hooks, BaseEstimator):
 
     def _predict_table(self, table: pd.DataFrame) -> tuple[FloatArray, BoolArray]:
         """Return each row's score, and whether it came from the fallback."""
-        data = self.data_
-        users = data.encode_users(table["user"])
-        items = data.catalogue.encode(table, self._target())[0]
-        scores, unknown = np.empty(len(table)), users < 0
-        for name, rows in rows_by_domain(table, self._target()):
-            domain = data.catalogue.find_domain(name)
-            known, new = rows[items[rows] >= 0], rows[items[rows] < 0]
-            routes = Routes(self, domain, users[known])
-            scores[known] = routes.pairs(items[known] - data.span(domain).start)
-            scores[new] = self._score_unknown_item(users[new], domain)
-            scores[rows] = self._to_scale(scores[rows], domain)
-            unknown[known] = routes.unknown
-        return scores, unknown
+        return pairs.predict(self, table)
 
     def _fallback_scorer(self, domain: int) -> Scorer:
         """Return what ranks the users whom the model cannot score; their code may be -1."""

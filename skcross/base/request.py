@@ -108,6 +108,12 @@ class Pairs(NamedTuple):
     users: IntArray | None
     items: IntArray
 
+    def by_user(self, n_users: int) -> tuple[IntArray, IntArray]:
+        """Return the same pairs, with the items that hold for all repeated for each user."""
+        if self.users is not None:
+            return self.users, self.items
+        return np.arange(n_users).repeat(len(self.items)), np.tile(self.items, n_users)
+
 
 def _read_ids(given: Any, known: Ids) -> tuple[IntArray, pd.Index | None]:
     """Return the codes of one id or several, each once, and the ids too if some are unknown."""
@@ -151,7 +157,12 @@ def read_filter(
         return None
     catalogue, users = data.catalogue, None
     table = as_filter_table(given, name) if is_table(given) else None
-    ids = catalogue.items[domains[0]].select(given) if table is None else table["item"]
+    if table is not None:
+        ids = table["item"]
+    elif isinstance(given, list) and len(given) <= 64 and {*map(type, given)} <= {int, str}:
+        ids = given  # A few plain ids need no checks, and repeats do no harm.
+    else:
+        ids = catalogue.items[domains[0]].select(given)
     if table is not None and "domain" in table.columns:
         items = catalogue.encode(table)[0][None]
     else:

@@ -50,7 +50,7 @@ def to_table(
 
 
 def _repeat(ids: Ids, code: int, length: int) -> Any:
-    return _take(ids.values, np.full(length, code))
+    return _take(ids.values[code : code + 1], np.zeros(length, dtype=np.intp))
 
 
 _remembered_repeat = lru_cache(maxsize=256)(_repeat)

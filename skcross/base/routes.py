@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils import gen_batches
 
-from skcross._typing import BoolArray, FloatArray, IntArray
+from skcross._typing import BoolArray, IntArray
 from skcross.base.fallback import PopularityScorer
 from skcross.base.hooks import Hooks
 from skcross.base.request import Audience
@@ -59,13 +58,11 @@ class History(NamedTuple):
 
         is_whole = n_changed == audience.size
         codes = np.arange(n_changed) if is_whole else is_changed.cumsum() * is_changed - 1
-        if audience.is_anonymous:
-            users = _anonymous(n_changed)
-        else:
-            users = Ids("user", audience.ids if is_whole else audience.ids[is_changed])
-        own = codes[fresh.pop("user")], fresh.pop("item"), fresh.pop("weight")
+        changed = audience if is_whole else audience.take(np.flatnonzero(is_changed))
+        users = _anonymous(n_changed) if changed.is_anonymous else Ids("user", changed.ids)
         keys = pair_keys(codes[cancelled["user"]], cancelled["item"]) if cancelled else None
-        rows = append_history(model.data_, users, *own, fresh, model._details, keys)
+        fresh["user"] = codes[fresh["user"]]
+        rows = append_history(model.data_, users, changed.codes, fresh, model._details, keys)
         return cls(rows, codes, is_outdated)
 
     def take(self, users: IntArray) -> "History":
@@ -175,23 +172,6 @@ class Routes:
                 codes, eligible.take(served), k
             )
         return lists
-
-    def pairs(self, items: IntArray) -> FloatArray:
-        """Return each user's score for one item, numbered within the domain."""
-        scores = np.empty(len(items))
-        for served, scorer, codes in self:
-            scores[served] = scorer.pairs(codes, items[served])
-        return scores
-
-    def count_rivals(self, rows: IntArray, items: IntArray, seen: sparse.csr_array) -> IntArray:
-        """Count the other unseen items above, level with and below distinct (row, item) pairs."""
-        numbers = np.arange(1, len(rows) + 1)
-        wanted = sparse.csr_array((numbers, (rows, items)), shape=seen.shape)
-        counts = np.empty((len(rows), 3), dtype=np.int64)
-        for served, scorer, codes in self:
-            pairs = wanted[served]
-            counts[pairs.data - 1] = scorer.count_rivals(codes, pairs, seen[served])
-        return counts
 
 
 def popularity_scorer(model: Hooks, domain: int) -> Scorer:

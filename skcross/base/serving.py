@@ -60,7 +60,7 @@ class Request(NamedTuple):
 
     @property
     def kind(self) -> Hashable:
-        """What requests must share to be joined. They must also have no filters."""
+        """What requests must share to be joined. They must also have no `candidates`."""
         columns = (*self.history, self.audience.is_anonymous) if self.history else None
         return self.k, tuple(self.domains), self.exclude_seen, columns
 
@@ -71,16 +71,19 @@ class Request(NamedTuple):
         if len(requests) == 1:
             return first
         audience = Audience.join([each.audience for each in requests])
-        if first.history is None:
-            return first._replace(audience=audience)
         starts = accumulate((each.audience.size for each in requests), initial=0)
-        parts = [
-            each.history | {"user": each.history["user"] + start}
-            for each, start in zip(requests, starts, strict=False)
-            if each.history is not None
-        ]
-        history = {name: np.concatenate([part[name] for part in parts]) for name in first.history}
-        return first._replace(audience=audience, history=history)
+        histories, excluded = [], []
+        for each, start in zip(requests, starts, strict=False):
+            if each.history is not None:
+                histories.append(each.history | {"user": each.history["user"] + start})
+            if each.exclude is not None:
+                users, items = each.exclude.by_user(each.audience.size)
+                excluded.append((users + start, items))
+        history = {
+            name: np.concatenate([h[name] for h in histories]) for name in first.history or ()
+        }
+        exclude = Pairs(*np.concatenate(excluded, axis=1)) if excluded else None
+        return first._replace(audience=audience, history=history or None, exclude=exclude)
 
 
 def best_items(model: "Recommender", request: Request) -> tuple[Audience, Lists]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from skcross._typing import FloatArray, IntArray
+from skcross._typing import IntArray
 from skcross.data.events import Events, event_order
 from skcross.data.ids import Ids
 from skcross.data.interactions import Interactions
@@ -22,25 +22,19 @@ from skcross.data.rows import (
 def append_history(
     trained: Interactions,
     users: Ids,
-    user: IntArray,
-    item: IntArray,
-    weight: FloatArray | None = None,
-    columns: Rows | None = None,
+    previous: IntArray,
+    fresh: Rows,
     details: Collection[str] = (),
     cancelled: IntArray | None = None,
 ) -> Interactions:
-    """Return the fresh rows of `users` with their training rows, on the trained catalogue.
+    """Return the `fresh` rows of `users` with their training rows, on the trained catalogue.
 
-    `weight` is in the unit of `trained`. A user's fresh events follow their training events.
-    The training rows whose `pair_keys` are `cancelled` are left out.
+    `previous` are the users' codes in `trained`, or -1, and weights are in its unit. Fresh events
+    follow a user's training events. The training rows whose `pair_keys` are `cancelled` go.
     """
-    if weight is None:
-        weight = np.full(len(item), trained.row_weight / trained.weight_unit)
-    codes = {"user": user.astype(np.int32), "item": item.astype(np.int32)}
-    fresh: Rows = codes | {"weight": weight} | (columns or {})
+    fresh = fresh | {name: fresh[name].astype(np.int32) for name in ("user", "item")}
     if "time" in fresh:
         fresh = select(fresh, event_order(fresh["user"], fresh["time"]))
-    previous = trained.users.find(users.values)
     is_any_known = np.count_nonzero(previous >= 0) > 0
 
     def after_training(starts: IntArray, old: Rows, names: Collection[str]) -> Rows:

@@ -22,7 +22,7 @@ class _Batch:
 
 
 class Batcher:
-    """Joins requests that differ only in their users and histories."""
+    """Joins requests that differ only in their users, histories and exclusions."""
 
     def __init__(self, answer: Callable[[ServedModel, list[Request]], list[Rows]]) -> None:
         self._answer = answer

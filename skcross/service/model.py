@@ -56,20 +56,17 @@ class ServedModel:
 
     def read(self, request: RecommendRequest) -> Request | None:
         """Check and code a request that may be answered together with others."""
-        if request.candidates is not None or request.exclude is not None:
-            return None
-        history = self._history(request)
-        if history is not None and (
-            self._is_wrapper or (self._steps and isinstance(history, dict))
-        ):
+        history, exclude = self._history(request), self._items(request.exclude, "exclude")
+        is_simple = history is None and exclude is None
+        needs_steps = self._steps and isinstance(history, dict)
+        if request.candidates is not None or needs_steps or (self._is_wrapper and not is_simple):
             return None
         if isinstance(history, dict):
             is_plain = history.keys() <= ID_COLUMNS and not any(None in v for v in history.values())
             history = IdLists(history) if is_plain else _as_table(history)
         users, domain = self.readers["user"](request.users), self.readers["domain"](request.domain)
-        return Request.read(
-            self.model, users, request.k, domain, request.exclude_seen, None, None, history
-        )
+        filters = request.exclude_seen, None, _as_table(exclude)
+        return Request.read(self.model, users, request.k, domain, *filters, history)
 
     def answer(self, requests: Sequence[Request]) -> list[Rows]:
         """Return the rows of each of some coded requests of one kind, by one call of the model."""

@@ -98,6 +98,18 @@ def test_a_dislike_in_a_history_takes_back_a_trained_liking(model, interactions)
     )
 
 
+def test_a_trained_dislike_holds_until_a_history_rates_the_item_again():
+    X = pd.DataFrame(
+        {"user": [1, 1, 2, 2, 2, 2], "item": list("ababcd"), "rating": [5, 1] + [5] * 4}
+    )
+    model = PickyNextItem().fit(X)
+    before, views = model.recommend(1), pd.DataFrame({"item": ["b", "b"]})
+    pd.testing.assert_frame_equal(model.recommend(1, history=views), before)
+    liked = model.recommend(1, history=views.assign(rating=[5, None]))
+    pd.testing.assert_series_equal(liked["score"], model.recommend(history=list("abb"))["score"])
+    assert not liked.equals(before)
+
+
 def test_a_rating_without_a_domain_goes_by_the_scale_of_its_item():
     X = pd.DataFrame({"user": [1, 1, 1, 1, 2, 2], "item": list("abyzay"), "domain": list("ppqqpq")})
     model = PickyNextItem().fit(X.assign(rating=[5, 4, 10, 9, 1, 2]))

@@ -62,8 +62,9 @@ def test_history_follows_the_training_events():
     trained = encode(X, SideTables(event_weights={"buy": 4}), details=["events"])
     history = pd.DataFrame({"user": [1, 0, 1], "time": [9, 0, 8], "event": "view"})
     users, user = Ids.factorize("user", history["user"])
-    fresh = trained.read_weights(history), read_details(history, ["time"], trained.events.kinds)
-    events = append_history(trained, users, user, np.array([2, 0, 1]), *fresh, ["events"]).events
+    fresh = {"user": user, "item": np.array([2, 0, 1]), "weight": trained.read_weights(history)}
+    fresh |= read_details(history, ["time"], trained.events.kinds)
+    events = append_history(trained, users, np.array([-1, 0]), fresh, ["events"]).events
     assert events.starts.tolist() == [0, 1, 5]
     assert events.item.tolist() == [0, 1, 0, 1, 2]
     assert events.kind.tolist() == [-1, 0, 0, -1, -1]
@@ -208,5 +209,6 @@ def test_a_history_without_ratings_keeps_the_training_ones():
         pd.DataFrame({"user": [1, 2], "item": [1, 2], "rating": 4}), details=["rating"]
     )
     users, user = Ids.factorize("user", [1])
-    rows = append_history(trained, users, user, np.array([1]), details=["rating"])
+    fresh = {"user": user, "item": np.array([1]), "weight": np.ones(1)}
+    rows = append_history(trained, users, np.array([0]), fresh, ["rating"])
     np.testing.assert_array_equal(rows.rating, [4, np.nan])

@@ -100,6 +100,8 @@ def test_sessions_that_share_a_call_stay_apart(kind, interactions):
     dated = [[{"item": i, "domain": "book", "time": 9e9 - i} for i in v] for v in visits[:2]]
     asked = [{"history": visit} for visit in visits + dated]
     asked += [{"users": user, "history": visit} for user in (0, -1) for visit in visits[:2]]
+    asked += [{"users": [0, 1], "exclude": list(range(50))}, {"users": [1]}]
+    asked += [{"users": [1, 0], "exclude": [{"user": 0, "item": item} for item in range(50)]}]
     requests = [RecommendRequest(**each, domain="music") for each in asked]
     with pytest.warns(UserWarning, match="knows none"), expecting_unknown_users():
         alone, (joined, sizes) = [*map(model.recommend, requests)], together(model, requests)
