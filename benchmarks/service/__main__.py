@@ -7,6 +7,7 @@ MODEL    a saved model's top rate, and its latency at 500 requests a second
 
 import argparse
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,8 @@ import pandas as pd
 from scipy import sparse
 
 import skcross
+from benchmarks.results import write_table
 from benchmarks.service.client import load, running
-from benchmarks.timing import show
 from skcross.datasets import load_gowalla
 from skcross.nesting import unwrap
 
@@ -69,14 +70,18 @@ def race(folder: Path, n_requests: int) -> pd.DataFrame:
             "by hand, async def": (theirs, "/asynchronous"),
             "by hand, def": (theirs, "/threaded"),
         }
+        for route in routes.values():
+            assert_as_in_python(load(*route, bodies, 100, 4)[1], model, bodies[0])
         for connections in (1, 4, 32):
-            for name, route in routes.items():
-                assert_as_in_python(load(*route, bodies, 100, 4)[1], model, bodies[0])
-                rows[connections, name] = load(*route, bodies, n_requests, connections)[0]
-    table = pd.DataFrame(rows).T.rename_axis(["connections", "server"])
-    rates = table["requests a second"]
-    best_by_hand = rates.drop("skcross", level="server").groupby("connections").max()
-    return table.assign(**{"times the best by hand": rates / best_by_hand}).reset_index()
+            # Turns even out the machine's changes of speed.
+            turns = [
+                {name: load(*to, bodies, n_requests, connections)[0] for name, to in routes.items()}
+                for _ in range(3)
+            ]
+            rates = pd.DataFrame(turns).map(itemgetter("requests a second")).median()
+            own, by_hand = rates.pop("skcross"), rates.max()
+            rows[connections] = {"`skcross serve`": own, "by hand": by_hand, "ratio": own / by_hand}
+    return pd.DataFrame(rows).T.rename_axis("connections")
 
 
 def memory(folder: Path, n_requests: int) -> pd.DataFrame:
@@ -87,18 +92,24 @@ def memory(folder: Path, n_requests: int) -> pd.DataFrame:
         for step in range(1, 11):
             load(port, "/recommend", bodies, n_requests // 10, 32)
             used[step * n_requests // 10] = worker.memory_full_info().uss / 2**20
-    return pd.DataFrame({"private MiB": used}).rename_axis("requests")
+    shown = {f"{count:,}": size for count, size in list(used.items())[::3]}
+    return pd.DataFrame(shown, index=pd.Index(["private MiB"], name="after requests"))
 
 
 def of_a_file(path: Path, n_requests: int, workers: int, domain: str | None) -> pd.DataFrame:
     model, rows = skcross.load(path), {}
     with running("skcross", "serve", str(path), "--workers", str(workers)) as (port, _):
-        for name, asked in {"known users": one_user_each, "sessions": sessions}.items():
-            bodies = [body | {"domain": domain} for body in asked(model)]
+        kinds = {"known users": one_user_each(model), "sessions": sessions(model)}
+        kinds["known users with a history"] = [
+            user | visit for user, visit in zip(*kinds.values(), strict=False)
+        ]
+        for name, asked in kinds.items():
+            bodies = [body | {"domain": domain} for body in asked]
             assert_as_in_python(load(port, "/recommend", bodies, 200, 8)[1], model, bodies[0])
-            for label, rate in ("as fast as it answers", 0), ("500 a second", 500):
-                rows[f"{name}, {label}"] = load(port, "/recommend", bodies, n_requests, 32, rate)[0]
-    return pd.DataFrame(rows).T
+            top, paced = (load(port, "/recommend", bodies, n_requests, 32, r)[0] for r in (0, 500))
+            rows[name] = {"top rate": top["requests a second"]}
+            rows[name] |= {"median ms": paced["median ms"], "99th percentile ms": paced["p99 ms"]}
+    return pd.DataFrame(rows).T.rename_axis("requests for")
 
 
 if __name__ == "__main__":
@@ -110,10 +121,10 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.what == "race":
-            table = race(Path(folder), options.requests or 3000)
+            table = race(Path(folder), options.requests or 1500)
         elif options.what == "memory":
             table = memory(Path(folder), options.requests or 100_000)
         else:
             n_requests = options.requests or 5000
             table = of_a_file(Path(options.what), n_requests, options.workers, options.domain)
-    show(options.what, table)
+    write_table("service", options.what if options.what in ("race", "memory") else "model", table)

@@ -45,7 +45,7 @@ def _find_cancelled(
 
 
 def _disliked_pairs(data: Interactions) -> IntArray:
-    """Return the sorted keys of the pairs that ended in a dislike in training, by codes of everyone."""
+    """Return the sorted keys of the pairs that ended in a dislike, by codes of everyone."""
     assert data.muted is not None
     rows = select(data.muted.columns, data.muted.item >= 0)
     table = data.catalogue.decode(rows["item"]).assign(rating=rows["rating"])
