@@ -100,8 +100,9 @@ def of_a_file(path: Path, n_requests: int, workers: int, domain: str | None) -> 
     model, rows = skcross.load(path), {}
     with running("skcross", "serve", str(path), "--workers", str(workers)) as (port, _):
         kinds = {"known users": one_user_each(model), "sessions": sessions(model)}
-        kinds["known users with a history"] = [
-            user | visit for user, visit in zip(*kinds.values(), strict=False)
+        kinds["known users with a dated history"] = [
+            user | {"history": [row | {"time": "2026-03-01T12:00:00Z"} for row in visit["history"]]}
+            for user, visit in zip(*kinds.values(), strict=False)
         ]
         for name, asked in kinds.items():
             bodies = [body | {"domain": domain} for body in asked]

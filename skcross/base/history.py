@@ -22,8 +22,11 @@ _FEW_ROWS = 64
 _NOBODY = np.array([-1]), np.array([-1]), pd.Index([None], dtype=object)
 
 
-class IdLists(dict[str, list[Any]]):
-    """The id columns of a short history, as lists. Read as a table, they would cost most of it."""
+class PlainRows(dict[str, list[Any]]):
+    """A short history as lists, which cost a request far less to read than a table.
+
+    The columns are ids with no nulls, and perhaps ``event``, and ``time`` as numbers.
+    """
 
 
 def is_session(history: Any) -> bool:
@@ -76,7 +79,7 @@ def read_history(
     elif model._needs_ratings and len(item):
         raise ValueError("A rating model needs history as a table with a 'rating' column.")
     if table is None:
-        rows["weight"] = np.full(len(item), data.row_weight / data.weight_unit)
+        rows |= _read_plain(ids, data, bool(model._details))
     else:
         if "rating" in table.columns and "domain" not in table.columns:  # each has its own scale
             names = data.catalogue.domains.decode(data.catalogue.item_domain[item])
@@ -90,16 +93,18 @@ def read_history(
     return audience, select(rows, ~is_unknown) if np.count_nonzero(is_unknown) else rows
 
 
-def _split(history: Any) -> tuple[IdLists | pd.DataFrame, pd.DataFrame | None]:
+def _split(history: Any) -> tuple[PlainRows | pd.DataFrame, pd.DataFrame | None]:
     """Return the id columns of a history, and its table if that has other columns too."""
-    if isinstance(history, IdLists):
+    if isinstance(history, PlainRows):
         return history, None
     if not is_table(history) and is_session(history):
         if isinstance(history, Mapping | str | bytes) or not isinstance(history, Iterable):
             raise TypeError(
                 f"history must be a table or a list of items, not {type(history).__name__}."
             )
-        return IdLists(item=history.tolist() if hasattr(history, "tolist") else list(history)), None
+        return PlainRows(
+            item=history.tolist() if hasattr(history, "tolist") else list(history)
+        ), None
     names = column_names(history)
     # With any other column, a misnamed user column would merge all users into one.
     if "user" not in names and (unknown := [n for n in names if n not in _SESSION_COLUMNS]):
@@ -107,21 +112,33 @@ def _split(history: Any) -> tuple[IdLists | pd.DataFrame, pd.DataFrame | None]:
             f"history has no column 'user', but it has {unknown}. Rename the users' column, "
             "or, for one anonymous session, drop those."
         )
-    ids: IdLists | pd.DataFrame | None = _as_lists(history, names)
+    ids: PlainRows | pd.DataFrame | None = _as_lists(history, names)
     if ids is None:
         required = ("user", "item") if "user" in names else ("item",)
         ids = history = as_table(history, required, name="history", allow_empty=True)
     return ids, None if ID_COLUMNS.issuperset(names) else history
 
 
-def _as_lists(table: Any, names: Sequence[Any]) -> IdLists | None:
+def _as_lists(table: Any, names: Sequence[Any]) -> PlainRows | None:
     """Return the ids of a short table in which `as_table` would find nothing to refuse."""
     is_short = isinstance(table, pd.DataFrame) and len(table) <= _FEW_ROWS
     if not is_short or "item" not in names or len(set(names)) < len(names):
         return None
     columns = zip(names, table.to_numpy(object).T.tolist(), strict=True)
-    ids = IdLists({name: column for name, column in columns if name in ID_COLUMNS})
+    ids = PlainRows({name: column for name, column in columns if name in ID_COLUMNS})
     return ids if {type(one) for column in ids.values() for one in column} <= {int, str} else None
+
+
+def _read_plain(columns: Any, data: Interactions, has_details: bool) -> Rows:
+    """Do for ids or `PlainRows` what `read_weights` and `read_details` do for a table."""
+    rows: Rows = {"weight": np.full(len(columns["item"]), data.row_weight / data.weight_unit)}
+    if "event" in columns and data.event_weights:
+        rows["weight"] *= [data.event_weights.get(kind, 1.0) for kind in columns["event"]]
+    if "event" in columns and data.events is not None and data.events.kinds is not None:
+        rows["kind"] = data.events.kinds.find(columns["event"]).astype(np.int32)
+    if "time" in columns and has_details:
+        rows["time"] = np.array(columns["time"], dtype=np.float64)
+    return rows
 
 
 def _require_domains(columns: Collection[Any], data: Interactions) -> None:

@@ -11,12 +11,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skcross.base import Recommender
-from skcross.base.history import ID_COLUMNS, IdLists
 from skcross.base.serving import Request, best_items
 from skcross.exceptions import expecting_unknown_users
 from skcross.nesting import recommend, unwrap
-from skcross.service.ids import IdReader
-from skcross.service.schemas import Pair, RecommendRequest, SimilarRequest
+from skcross.service.arguments import Reader, as_frame, as_plain_rows
+from skcross.service.schemas import RecommendRequest, SimilarRequest
 
 Rows = list[dict[str, Any]]
 
@@ -40,33 +39,25 @@ class ServedModel:
         check_is_fitted(self.model)
         # A wrapper has a `recommend` of its own, which takes and gives tables.
         self._is_wrapper = type(self.model).recommend is not Recommender.recommend
-        data = self.model.data_
-        self.readers = {
-            "user": IdReader(data.everyone),
-            "item": IdReader(*data.catalogue.items),
-            "domain": IdReader(data.catalogue.domains),
-        }
+        self._read = Reader(self.model.data_)
         with expecting_unknown_users():
             self._warm_up()
 
     def is_ready_for(self, domain: Any) -> bool:
         """Tell whether `domain` was warmed up. Beside a target, another may need tables made."""
         target = getattr(self.model, "target", None)
-        return target is None or self.readers["domain"](domain) in (None, target)
+        return target is None or self._read.domain(domain) in (None, target)
 
     def read(self, request: RecommendRequest) -> Request | None:
         """Check and code a request that may be answered together with others."""
-        history, exclude = self._history(request), self._items(request.exclude, "exclude")
+        history, exclude = self._read.history(request), self._read.items(request.exclude, "exclude")
         is_simple = history is None and exclude is None
         needs_steps = self._steps and isinstance(history, dict)
         if request.candidates is not None or needs_steps or (self._is_wrapper and not is_simple):
             return None
-        if isinstance(history, dict):
-            is_plain = history.keys() <= ID_COLUMNS and not any(None in v for v in history.values())
-            history = IdLists(history) if is_plain else _as_table(history)
-        users, domain = self.readers["user"](request.users), self.readers["domain"](request.domain)
-        filters = request.exclude_seen, None, _as_table(exclude)
-        return Request.read(self.model, users, request.k, domain, *filters, history)
+        users, domain = self._read.user(request.users), self._read.domain(request.domain)
+        filters = request.exclude_seen, None, as_frame(exclude)
+        return Request.read(self.model, users, request.k, domain, *filters, as_plain_rows(history))
 
     def answer(self, requests: Sequence[Request]) -> list[Rows]:
         """Return the rows of each of some coded requests of one kind, by one call of the model."""
@@ -78,13 +69,13 @@ class ServedModel:
         """Return the rows of `skcross.recommend`."""
         lists = recommend(
             self.estimator,
-            self.readers["user"](request.users),
+            self._read.user(request.users),
             request.k,
-            domain=self.readers["domain"](request.domain),
+            domain=self._read.domain(request.domain),
             exclude_seen=request.exclude_seen,
-            candidates=_as_table(self._items(request.candidates, "candidates")),
-            exclude=_as_table(self._items(request.exclude, "exclude")),
-            history=_as_table(self._history(request)),
+            candidates=as_frame(self._read.items(request.candidates, "candidates")),
+            exclude=as_frame(self._read.items(request.exclude, "exclude")),
+            history=as_frame(self._read.history(request)),
         )
         return _rows(lists)
 
@@ -93,11 +84,11 @@ class ServedModel:
         if not hasattr(self.model, "similar_items"):
             raise ValueError(f"{type(self.model).__name__} does not tell which items are similar.")
         lists = self.model.similar_items(
-            self.readers["item"](request.items),
+            self._read.item(request.items),
             request.k,
-            domain=self.readers["domain"](request.domain),
-            to_domain=self.readers["domain"](request.to_domain),
-            candidates=_as_table(self._items(request.candidates, "candidates")),
+            domain=self._read.domain(request.domain),
+            to_domain=self._read.domain(request.to_domain),
+            candidates=as_frame(self._read.items(request.candidates, "candidates")),
         )
         return _rows(lists)
 
@@ -127,24 +118,6 @@ class ServedModel:
         by_user = {user: list(own) for user, own in groupby(rows, itemgetter("user"))}
         return (by_user.get(user, []) for user in users)
 
-    def _history(self, request: RecommendRequest) -> Any:
-        if request.users is not None and not request.history:
-            return None
-        return self._items(request.history, "history")
-
-    def _items(self, given: list[Any] | None, name: str) -> Any:
-        """Return a list of ids as a list, and a list of rows as a dict of columns."""
-        if given is None or not any(isinstance(row, Pair) for row in given):
-            return self.readers["item"](given)
-        if not all(isinstance(row, Pair) for row in given):
-            raise ValueError(f"{name} holds both ids and rows; give only one of the two.")
-        columns = {}
-        for column in type(given[0]).model_fields:
-            cells = [getattr(row, column) for row in given]
-            if any(cell is not None for cell in cells):
-                columns[column] = self.readers[column](cells) if column in self.readers else cells
-        return columns
-
     def _warm_up(self) -> None:
         """Compile the kernels and build the caches now, so that no client waits for them."""
         data, target = self.model.data_, getattr(self.model, "target", None)
@@ -163,10 +136,6 @@ class ServedModel:
                 recommend(self.estimator, users[:1], domain=domain, history=visit)
             with suppress(AttributeError, ValueError):
                 self.model.similar_items(item, domain=domain)
-
-
-def _as_table(items: Any) -> Any:
-    return pd.DataFrame(items) if isinstance(items, dict) else items
 
 
 def _rows(lists: pd.DataFrame) -> Rows:

@@ -109,6 +109,19 @@ def test_sessions_that_share_a_call_stay_apart(kind, interactions):
     assert max(sizes) >= len(visits)
 
 
+def test_dates_and_events_are_read_as_in_a_table(interactions):
+    rows = interactions.assign(event=interactions["rating"].map({5: "buy", 1: "bin"}).fillna("view"))
+    model = ServedModel(skcross.NextItem(event_weights={"buy": 9, "bin": 0}).fit(rows), 0)
+    times = "2030-03-01T12:00:00+09:00", "2030-03-01 05:30", "2030-03-01", "2030-03-01T09:00:00.5Z"
+    visit = zip([3, 5, 8, 9], times, ["buy", "view", "new", "bin"], strict=True)
+    history = [{"item": item, "time": time, "event": event} for item, time, event in visit]
+    request = RecommendRequest(history=history, domain="book")
+    expected = model.model.recommend(history=pd.DataFrame(history), domain="book")
+    assert model.answer([model.read(request)]) == [expected.to_dict("records")]
+    with pytest.raises(ValueError, match="neither a number nor an ISO 8601 date"):
+        model.read(RecommendRequest(history=[{"item": 3, "time": "today!"}], domain="book"))
+
+
 def test_a_request_that_fails_its_batch_sends_the_others_back():
     model = ServedModel(skcross.Popularity().fit(X), 0)
     model.answer = lambda batch: 1 / 0
