@@ -16,6 +16,8 @@ from skcross.exceptions import warn
 from skcross.linalg.rows import sorted_rows
 from skcross.ranking import Eligible
 
+_FEW_IDS = 128
+
 
 class Audience(NamedTuple):
     """The users of one call, in the order asked.
@@ -115,12 +117,16 @@ class Pairs(NamedTuple):
         return np.arange(n_users).repeat(len(self.items)), np.tile(self.items, n_users)
 
 
+def _are_plain(ids: list[Any]) -> bool:
+    return len(ids) <= _FEW_IDS and {*map(type, ids)} <= {int, str}
+
+
 def _read_ids(given: Any, known: Ids) -> tuple[IntArray, pd.Index | None]:
     """Return the codes of one id or several, each once, and the ids too if some are unknown."""
-    one = given[0] if isinstance(given, list) and len(given) == 1 else given
-    one = int(one) if isinstance(one, np.integer) else one
-    # One known id is the usual request, and needs none of pandas' conversions.
-    if type(one) in (int, str) and (codes := known.find([one]))[0] >= 0:
+    few = given.tolist() if isinstance(given, np.integer) else given
+    few = few if isinstance(few, list) else [few]
+    # A few known ids are the usual request, and need none of pandas' conversions.
+    if _are_plain(few) and not np.count_nonzero((codes := known.find([*dict.fromkeys(few)])) < 0):
         return codes, None
     codes = known.encode(ids := known.select(given))
     return codes, None if (codes >= 0).all() else known.conform(ids)
@@ -159,8 +165,8 @@ def read_filter(
     table = as_filter_table(given, name) if is_table(given) else None
     if table is not None:
         ids = table["item"]
-    elif isinstance(given, list) and len(given) <= 64 and {*map(type, given)} <= {int, str}:
-        ids = given  # A few plain ids need no checks, and repeats do no harm.
+    elif isinstance(given, list) and _are_plain(given):
+        ids = given  # Repeats do no harm.
     else:
         ids = catalogue.items[domains[0]].select(given)
     if table is not None and "domain" in table.columns:

@@ -1,6 +1,7 @@
 """Turn coded requests into lists."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -147,9 +148,10 @@ def most_similar(
     model: Hooks, items: IntArray, source: int, domain: int, k: int, candidates: Pairs | None
 ) -> Lists:
     """Return the `k` items of `domain` most like each of `items`, other than itself."""
-    data, itself = model.data_, Pairs(np.arange(len(items)), items)
-    nobody, ties = np.full(len(items), -1), tie_rank(model, domain)
-    eligible = find_eligible(data, domain, ties, nobody, candidates, [itself])
+    data = model.data_
+    itself = model._remember("identity", lambda: sparse.eye_array(data.n_items, format="csr"))
+    eligible = find_eligible(data, domain, tie_rank(model, domain), items, candidates)
+    eligible = replace(eligible, blocked=itself)
     k = _list_length(len(items), eligible, k)
     lists = model._item_scorer(source, domain).top_k(items - data.span(source).start, eligible, k)
     # From a score of 0 on, a list would hold items that nothing relates, in an arbitrary order.

@@ -110,7 +110,9 @@ def test_sessions_that_share_a_call_stay_apart(kind, interactions):
 
 
 def test_dates_and_events_are_read_as_in_a_table(interactions):
-    rows = interactions.assign(event=interactions["rating"].map({5: "buy", 1: "bin"}).fillna("view"))
+    rows = interactions.assign(
+        event=interactions["rating"].map({5: "buy", 1: "bin"}).fillna("view")
+    )
     model = ServedModel(skcross.NextItem(event_weights={"buy": 9, "bin": 0}).fit(rows), 0)
     times = "2030-03-01T12:00:00+09:00", "2030-03-01 05:30", "2030-03-01", "2030-03-01T09:00:00.5Z"
     visit = zip([3, 5, 8, 9], times, ["buy", "view", "new", "bin"], strict=True)
