@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -25,10 +25,30 @@ from skcross.semantic.bridge import sample_confidence
 from skcross.semantic.domain_model import Affinity, DomainModel
 from skcross.semantic.prior import Prior
 from skcross.semantic.prior_power import choose_power
-from skcross.semantic.similarity import DOCSTRING_SLOTS, TagSimilarity
 from skcross.semantic.tags import Profiles
 
+if TYPE_CHECKING:
+    from skcross.semantic.matcher import Matcher
+
 _PAIRS_WITH_CONCEPTS = 1000
+_DOCSTRING_SLOTS = {
+    "{tag_parameters}": """user_tags : table, optional
+        ``user, tag[, weight]``, or ``user, text``. Users also get the tags of their rows in `X`.
+    item_tags : table, optional
+        ``item, tag[, weight][, domain]``, or with ``text`` for ``tag``. By default, the words
+        of highest tf-idf in each item's reviews in `X`.""",
+    "{scoring_parameters}": """n_neighbors : int or None, default=100
+        The edges kept for each tag, to its most related tags of the other side; None keeps all.
+    popularity : float or None, default=None
+        The power of an item's popularity by which its score is multiplied; 0 is no prior. None is
+        1 (lexical 0.5), unless another predicts held-out rows of `X` clearly better.
+    literal : bool, default=False
+        Use no prior, and the similarities as they are, as the tag-graph paper's baselines do.""",
+    "{tag_attributes}": """coverage_ : float
+        The share of the distinct tags whose meaning is known.
+    uncovered_tags_ : ndarray of str
+        The other tags.""",
+}
 
 
 class _State(NamedTuple):
@@ -45,7 +65,7 @@ class TagRecommender(DocstringSlots, Recommender):
     #: Our reconstruction of the method, or of a baseline, of Yang et al. (CIKM 2015).
     PAPER: ClassVar[dict[str, Any]] = {"literal": True}
 
-    _docstring_slots = DOCSTRING_SLOTS
+    _docstring_slots = _DOCSTRING_SLOTS
     _details: ClassVar[tuple[str, ...]] = ("review",)
     _fits_without_interactions: ClassVar[bool] = True
 
@@ -59,7 +79,7 @@ class TagRecommender(DocstringSlots, Recommender):
     max_history_tags_: int  #: How many tags a user gets from their items.
     models_: list[DomainModel | None]  #: None for a domain in which no item has a tag.
 
-    def _matcher(self) -> TagSimilarity:
+    def _matcher(self) -> "Matcher":
         """Return what holds the tags and knows their meaning."""
         raise NotImplementedError
 
