@@ -17,7 +17,7 @@ from skcross.data.rows import Rows
 from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
 from skcross.parameters import Count, check_value
-from skcross.ranking import BlockScorer, Eligible, Lists
+from skcross.ranking import Eligible, Lists
 
 if TYPE_CHECKING:
     from skcross.base.recommender import Recommender
@@ -127,21 +127,20 @@ def best_users(
     Only users with scores of their own take part, a block of them at a time.
     """
     data, users = model.data_, Users(model, domain)
-    k = min(k, int(users.known.sum()))
+    local, each = items - data.span(domain).start, np.arange(len(items))
+    known = np.flatnonzero(users.known)
+    k = min(k, len(known))
     _require_room(len(items), k)
     seen = data.seen[data.everyone.find(data.users.values)] if data.muted else data.seen
-    seen = seen[:, items].T.tocsr() if exclude_seen else sparse.csr_array((len(items), 0))
-    local, each = items - data.span(domain).start, np.arange(len(items))
+    seen = seen[:, items][known].T.tocsr() if exclude_seen else sparse.csr_array((len(items), 0))
     lists, size = Lists.empty(len(items), 0), max(k, _PAIRS_PER_BLOCK // max(len(items), 1))
-    for start in range(0, data.n_users if k else 0, size):
-        is_known = users.known[:-1][start : start + size]
-        known, block = np.flatnonzero(is_known), np.zeros((len(items), len(is_known)))
-        scores = users.scorer.pairs((start + known).repeat(len(items)), np.tile(local, len(known)))
-        block[:, known] = scores.reshape(len(known), len(items)).T
-        eligible = Eligible(is_known, np.arange(len(is_known), dtype=np.int32), seen, each, start)
-        best = BlockScorer(block.__getitem__, len(is_known)).top_k(each, eligible, k)
+    for start in range(0, len(known), size):
+        scorer = users.scorer.transposed(known[start : start + size], local)
+        order = np.arange(scorer.n_items, dtype=np.int32)
+        best = scorer.top_k(each, Eligible(np.ones(len(order), bool), order, seen, each, start), k)
         lists = Lists.merge([lists, best], [0, start], k)
-    return lists._replace(scores=model._to_scale(lists.scores, domain))
+    codes = np.where(lists.items < 0, -1, known[lists.items])
+    return Lists(codes, model._to_scale(lists.scores, domain))
 
 
 def most_similar(

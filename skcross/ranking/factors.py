@@ -70,6 +70,11 @@ class FactorScorer(Scorer):
         for_each_block(score, len(users), _PAIRS_PER_BLOCK, self.n_jobs)
         return scores
 
+    def transposed(self, users: IntArray, items: IntArray) -> Scorer:
+        """Return what ranks `users` for each of `items`. Both are numbered by their positions."""
+        vectors = self.index.vectors[self.index.positions[items]]
+        return ItemIndex(self.user_factors[users]).scorer(vectors, self.n_jobs)
+
     def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
         from skcross.ranking import kernels, long_lists
 
