@@ -1,9 +1,10 @@
-"""How time and memory grow, and the largest jobs that one machine is meant for.
+"""How each estimator's time and memory grow with the rows, the users and the items.
 
-Finished cells are kept under build/speed/, so a run can be stopped and resumed.
+python -m benchmarks.scale [ESTIMATOR ...]
 """
 
 import inspect
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -16,10 +17,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.core import make_rows
 from benchmarks.interfaces import estimators
-from benchmarks.interfaces.cells import Table, as_text, main
 from benchmarks.interfaces.measuring import in_own_process, process_peak_megabytes, seconds
-from benchmarks.timing import timed
-from skcross import ALS
+from benchmarks.timing import show
 from skcross.testing import all_estimators
 from skcross.testing.case import TARGET
 
@@ -49,7 +48,7 @@ def growth(kind: type) -> pd.DataFrame:
     base = "network" if "batch_size" in inspect.signature(kind).parameters else "other"
     costs = {name: in_own_process(partial(cost, kind, each)) for name, each in shapes(base).items()}
     fit, serve, memory = costs.pop("base")
-    row = {"base": f"{as_text(fit)} s, {as_text(1e3 * serve)} ms, {memory:.0f} MB"}
+    row = {"base": f"{fit:.3g} s, {1e3 * serve:.3g} ms, {memory:.0f} MB"}
     for name, (grown_fit, grown_serve, memory) in costs.items():
         row[f"10x {name}"] = f"{grown_fit / fit:.1f}x, {grown_serve / serve:.1f}x, {memory:.0f} MB"
     return pd.DataFrame(row, index=pd.Index([kind.__name__], name="estimator"))
@@ -71,25 +70,9 @@ def from_parquet(job: Callable[[Path], dict], shape: tuple[int, int, int]) -> pd
     return pd.DataFrame(facts, index=pd.Index([name], name="data"))
 
 
-def serve_everyone(path: Path) -> dict[str, float]:
-    X, read = timed(partial(pd.read_parquet, path, columns=["user", "item"]))
-    model, fit = timed(partial(ALS(random_state=0).fit, X))
-    lists, serve = timed(model.recommend)
-    return {"rows of the result": len(lists), "read and fit, s": read + fit, "recommend, s": serve}
-
-
-def tables() -> list[Table]:
-    worlds = [(shape,) for base in BASES for shape in shapes(base).values()]
-    als = partial(from_parquet, serve_everyone, (10**6, 200_000, 20 * 10**6))
-    return [
-        Table("largest", {"ALS": als}),
-        Table(
-            "growth",
-            {kind.__name__: partial(growth, kind) for kind in all_estimators()},
-            partial(estimators.prepare, *worlds),
-        ),
-    ]
-
-
 if __name__ == "__main__":
-    main(tables(), __doc__)
+    for base in BASES:
+        for shape in shapes(base).values():
+            estimators.world(shape)  # once, for all the forks
+    kinds = [kind for kind in all_estimators() if kind.__name__ in sys.argv[1:] or not sys.argv[1:]]
+    show("A fit, 300 users' lists and the memory", pd.concat(map(growth, kinds)))

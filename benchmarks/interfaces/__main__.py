@@ -1,66 +1,52 @@
 """Time everything that users call, beside the fastest peer or a stated baseline.
 
-Finished cells are kept under build/speed/, so a run can be stopped and resumed.
+python -m benchmarks.interfaces [calls] [tuning] [tools] [startup] [small] [large] [ESTIMATOR ...]
 """
 
-import runpy
 import sys
-from functools import partial
+import warnings
 
 import pandas as pd
 
-from benchmarks.interfaces import calls, estimators, serving, startup, tuning
-from benchmarks.interfaces.cells import Table, main
-from benchmarks.timing import timed
+from benchmarks.interfaces import calls, estimators, startup, tuning
+from benchmarks.results import format_cell, write_table
+from benchmarks.timing import show
+from skcross.exceptions import UnknownUserWarning
 from skcross.testing import all_estimators
 
-IDS = ("integer", "text")
-
-#: The races that a family's own benchmark holds. They print their own tables.
-RACES = {
-    "evaluation": "core evaluation",
-    "solver": "core training",
-    "loop": "neural",
-    "ranking-networks": "networks speed",
-    "rating-networks": "rating networks",
-    "neumf": "adaptation neumf",
-    "transfer": "transfer speed",
-    "factorization": "rating factorization",
-    "review-head": "rating review_head",
-    "tag-graph": "semantic solve",
-    "reading": "reading",
+TABLES = {
+    "calls": calls.of_als,
+    "tuning": lambda: pd.concat(map(tuning.measure, tuning.TABLES)),
+    "startup": startup.measure,
 }
+# The page has room for a part of the large table. All of it is printed.
+PAGE_ROWS = ["ALS", "AutoCross", "NextItem", "Trending", "BuyAgain", "ContentFilter", "Rerank"]
+PAGE_COLUMNS = ["fit", "update", "all users", "one user", "session", "audiences", "vectors"]
 
 
-def delegate(command: str) -> pd.DataFrame:
-    module = (argv := command.split())[0]
-    sys.argv = argv
-    _, seconds = timed(partial(runpy.run_module, f"benchmarks.{module}", run_name="__main__"))
-    return pd.DataFrame({"seconds to run": [seconds]}, pd.Index([command], name="benchmark"))
+def of_estimators(kinds: list[type], size: str) -> None:
+    table = pd.concat(estimators.measure(kind, size) for kind in kinds)
+    print(f"\n{size}\n\n{table.map(format_cell).to_markdown(disable_numparse=True)}", flush=True)
+    if size == "large" and (rows := [name for name in PAGE_ROWS if name in table.index]):
+        write_table("speed", "estimators", table.loc[rows, PAGE_COLUMNS])
 
 
-def of_every_estimator(size: str) -> Table:
-    cells = {kind.__name__: partial(estimators.measure, kind, size) for kind in all_estimators()}
-    return Table(size, cells, partial(estimators.prepare, estimators.SIZES[size]))
-
-
-def tables() -> list[Table]:
-    of_a_model = {
-        f"{size}-{ids}": partial(calls.of_a_model, size, ids)
-        for size in calls.SHAPES
-        for ids in IDS
-    }
-    return [
-        Table("serving", {"gowalla": serving.measure}),
-        Table("tuning", {name: partial(tuning.measure, name) for name in tuning.TABLES}),
-        Table("latency", {ids: partial(calls.of_one_user, ids) for ids in IDS}),
-        Table("calls", of_a_model),
-        Table("tools", {ids: partial(calls.of_the_tools, ids) for ids in IDS}),
-        Table("startup", {"commands": startup.measure}),
-        *map(of_every_estimator, estimators.SIZES),
-        Table("races", {name: partial(delegate, command) for name, command in RACES.items()}),
-    ]
+def main(names: set[str]) -> None:
+    kinds = {kind.__name__: kind for kind in all_estimators()}
+    if unknown := names - {*TABLES, "tools", *estimators.SIZES, *kinds}:
+        raise SystemExit(f"Unknown names {sorted(unknown)}.\n{__doc__}")
+    warnings.simplefilter("ignore", UnknownUserWarning)
+    chosen = [kind for name, kind in kinds.items() if name in names]
+    sizes = [size for size in estimators.SIZES if size in names]
+    if chosen or sizes or not names:
+        for size in sizes or estimators.SIZES:
+            of_estimators(chosen or list(kinds.values()), size)
+    for name, measure in TABLES.items():
+        if name in names or not names:
+            write_table("speed", name, measure(), keep=False)
+    if "tools" in names or not names:
+        show("Splitters, scorers and files", calls.of_the_tools())
 
 
 if __name__ == "__main__":
-    main(tables(), __doc__)
+    main(set(sys.argv[1:]))

@@ -35,6 +35,15 @@ class ByHand:
             self.model.fit(self.seen, show_progress=False)
         return self
 
+    def partial_fit(self, X: pd.DataFrame) -> None:
+        """Add rows of known users and items, and solve those again."""
+        fresh = self.truth(X)
+        self.seen += fresh
+        users, items = (np.unique(codes) for codes in fresh.nonzero())
+        with single_blas_thread():
+            self.model.partial_fit_users(users, self.seen[users])
+            self.model.partial_fit_items(items, self.seen[:, items].T.tocsr())
+
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         users = self.model.user_factors[self.users.get_indexer(X["user"])]
         return np.vecdot(users, self.model.item_factors[self.items.get_indexer(X["item"])])
@@ -51,6 +60,21 @@ class ByHand:
         with single_blas_thread():
             lists = self.model.recommend(np.arange(len(users)), rows, recalculate_user=True)
         return self._table(users, *lists)
+
+    def recommend_users(self, items: Any, k: int) -> pd.DataFrame:
+        codes = self.items.get_indexer(items)
+        scores = self.model.item_factors[codes] @ self.model.user_factors.T
+        scores[self.seen[:, codes].T.nonzero()] = -np.inf
+        best = np.argpartition(-scores, k)[:, :k]
+        best = np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1)), 1)
+        return pd.DataFrame(
+            {
+                "item": pd.Index(items).repeat(k),
+                "user": self.users.take(best.ravel()),
+                "score": np.take_along_axis(scores, best, 1).ravel(),
+                "rank": np.tile(np.arange(1, k + 1), len(codes)),
+            }
+        )
 
     def similar_items(self, items: Any) -> pd.DataFrame:
         with single_blas_thread():

@@ -12,8 +12,8 @@ from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, cross_valid
 import skcross
 from benchmarks.core import make_rows
 from benchmarks.interfaces.by_hand import ByHand, our_als
-from benchmarks.interfaces.cells import as_text
-from benchmarks.interfaces.measuring import latencies, versus
+from benchmarks.interfaces.measuring import versus
+from benchmarks.results import format_cell
 from skcross.metrics import ranking_scorer
 from skcross.model_selection import (
     BridgeUserSplit,
@@ -32,18 +32,25 @@ def rows(size: str, ids: str) -> pd.DataFrame:
     return "id-" + X.astype(str) if ids == "text" else X
 
 
-def of_a_model(size: str, ids: str) -> pd.DataFrame:
+def shuffled_sample(X: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Return a hundredth as many rows, in which known users have picked other known items."""
+    rows = X.sample(frac=0.01, random_state=seed)
+    return rows.assign(user=np.roll(rows["user"], 1))
+
+
+def of_a_model(size: str, ids: str) -> pd.Series:
     X = rows(size, ids)
     model, peer = our_als(**SETTINGS).fit(X), ByHand(X).fit(**SETTINGS)
     users, items = X["user"].unique()[:2000], X["item"].unique()[:500]
     history = X[X["user"].isin(users[:500])]
     history = history.assign(user=history["user"] + ("+" if ids == "text" else 1))
+    # Each update brings another 1% of rows, as a repeated table would be skipped.
+    days = [shuffled_sample(X, seed) for seed in range(6)]
+    own_days, peer_days = iter(days), iter(days)
     pairs = {
         "fit": (partial(model.fit, X), lambda: ByHand(X).fit(**SETTINGS)),
         "predict": (partial(model.predict, X), partial(peer.predict, X)),
         "all users": (model.recommend, partial(peer.recommend, peer.users)),
-        "one user": (partial(model.recommend, users[0]), partial(peer.recommend, [users[0]])),
-        "k=1,000": (partial(model.recommend, users, 1000), partial(peer.recommend, users, 1000)),
         "candidates": (
             partial(model.recommend, users, candidates=items),
             partial(peer.recommend, users, candidates=items),
@@ -52,31 +59,26 @@ def of_a_model(size: str, ids: str) -> pd.DataFrame:
             partial(model.recommend, history["user"].unique(), history=history),
             partial(peer.recommend_for, history),
         ),
-        "similar": (partial(model.similar_items, items), partial(peer.similar_items, items)),
+        "audiences": (
+            partial(model.recommend_users, items[:50], 100),
+            partial(peer.recommend_users, items[:50], 100),
+        ),
+        "update": (
+            lambda: model.partial_fit(next(own_days)),
+            lambda: peer.partial_fit(next(peer_days)),
+        ),
     }
     table = versus({call: (ours, "implicit", theirs) for call, (ours, theirs) in pairs.items()})
-    texts = [f"{as_text(ms)} ({gain:.1f}x)" for ms, gain in table[["ms", "speed-up"]].to_numpy()]
-    index = pd.Index([f"{size}, {ids} ids"], name="data")
-    return pd.DataFrame([texts], index, table.index).assign(**{"peak MB": table["peak MB"].max()})
+    return table["ms"].map(format_cell) + table["speed-up"].map(" ({:.1f}x)".format)
 
 
-def of_one_user(ids: str) -> pd.DataFrame:
-    """Use random factors, on which no user can stop early."""
-    X, rng = rows("large", ids), np.random.default_rng(0)
-    model = our_als(64, 1.0, max_epochs=1).fit(X)
-    for factors in (model.user_factors_, model.item_factors_):
-        factors[:] = rng.normal(size=factors.shape)
-    users = X["user"].unique()[:2000].tolist()
-    model.recommend(users[0])
-    bare = np.median(latencies(lambda row: model.item_factors_ @ row, model.user_factors_[:2000]))
-    median, tail = np.percentile(latencies(model.recommend, users), [50, 99])
-    row = {"median ms": median, "bare product ms": bare, "difference": median - bare}
-    row |= {"99th percentile ms": tail, "times the median": tail / median}
-    return pd.DataFrame(row, index=pd.Index([ids], name="ids"))
+def of_als() -> pd.DataFrame:
+    ids = ("integer", "text")
+    return pd.DataFrame({f"{size}, {x}": of_a_model(size, x) for size in SHAPES for x in ids})
 
 
-def of_the_tools(ids: str) -> pd.DataFrame:
-    X, rng = rows("large", ids), np.random.default_rng(0)
+def of_the_tools() -> pd.DataFrame:
+    X, rng = rows("large", "integer"), np.random.default_rng(0)
     rich = X.assign(domain=rng.choice(["book", "music"], len(X)), time=rng.random(len(X)))
     friends = pd.DataFrame({"user": X["user"][:50_000], "friend": X["user"][-50_000:].array})
     train, test = (X.iloc[part] for part in next(WarmSplit(random_state=0).split(X)))
@@ -118,4 +120,4 @@ def of_the_tools(ids: str) -> pd.DataFrame:
                 lambda: pickle.loads(pickled.read_bytes()),
             ),
         }
-        return versus(contests).rename(index=lambda call: f"{call}, {ids} ids")
+        return versus(contests)

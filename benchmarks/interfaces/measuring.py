@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import peak_megabytes, timed
+from benchmarks.timing import timed
 
 Work = Callable[[], Any]
 
@@ -35,13 +35,13 @@ def latencies(work: Callable[[Any], Any], requests: Iterable[Any]) -> np.ndarray
 
 
 def versus(contests: Mapping[str, tuple[Work, str, Work]]) -> pd.DataFrame:
-    """Time each call beside its named baseline. Reading its memory also warms it up."""
+    """Time each call beside its named baseline. A first call loads kernels and is not counted."""
     rows = {}
     for call, (ours, name, theirs) in contests.items():
-        peak = peak_megabytes(ours)
+        ours()
         own, other = seconds(ours, budget=0.3), seconds(theirs, budget=0.3)
-        rows[call] = [1e3 * own, peak, name, 1e3 * other, other / own]
-    columns = ["ms", "peak MB", "baseline", "its ms", "speed-up"]
+        rows[call] = [1e3 * own, name, other / own]
+    columns = ["ms", "baseline", "speed-up"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("call")
 
 

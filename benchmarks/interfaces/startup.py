@@ -23,21 +23,16 @@ def run(*arguments: str, folder: str) -> None:
 
 
 def measure() -> pd.DataFrame:
-    commands = {
-        f"`{code}`": ["-c", code]
-        for code in ("pass", "import skcross", NEIGHBOURS, "from skcross import ALS")
-    }
-    for line in (
-        "--help",
-        "fit rows.csv --model als --output als.skcross",
-        "recommend als.skcross --users id-5",
-        "recommend als.skcross --output lists.csv",
-    ):
-        commands[f"`skcross {line}`"] = ["-m", "skcross", *line.split()]
+    commands = {f"`{code}`": ["-c", code] for code in ("import skcross", NEIGHBOURS)}
+    for model in ("als", "autocross"):
+        fit = f"fit rows.csv --model {model} -o {model}"
+        commands[f"`fit`, {model}"] = ["-m", "skcross", *fit.split()]
+        recommend = f"recommend {model} --users id-5"
+        commands[f"`recommend`, {model}"] = ["-m", "skcross", *recommend.split()]
     with tempfile.TemporaryDirectory() as folder:
         rows("small", "text").to_csv(Path(folder, "rows.csv"), index=False)
         times = {
-            name: seconds(partial(run, *arguments, folder=folder), budget=2.0)
+            name: seconds(partial(run, *arguments, folder=folder), budget=2.0, least=2)
             for name, arguments in commands.items()
         }
-    return pd.DataFrame({"ms": 1e3 * pd.Series(times)}).rename_axis("command")
+    return pd.DataFrame({"seconds": times}).rename_axis("process")

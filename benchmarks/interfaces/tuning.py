@@ -42,6 +42,6 @@ def measure(name: str) -> pd.DataFrame:
         return max(peer.fit(**settings).ndcg(truth) for settings in ParameterGrid(GRID))
 
     (ndcg, seconds), (peer_ndcg, peer_seconds) = timed(search), timed(by_hand)
-    row = {"skcross, s": seconds, "by hand, s": peer_seconds, "speed-up": peer_seconds / seconds}
-    row |= {"best NDCG@10": f"{ndcg:.4f}", "by hand": f"{peer_ndcg:.4f}"}
+    row = {"seconds": seconds, "speed-up": peer_seconds / seconds}
+    row |= {"NDCG@10": ndcg, "by hand": peer_ndcg}
     return pd.DataFrame(row, index=pd.Index([name], name="data"))
