@@ -4,8 +4,9 @@
 A grocer starts to sell kitchenware. How good are the lists before the first sale, and how do they
 improve as the first customers come?
 
-The data are Amazon's Food and Kitchen with their titles, if SKCROSS_DATA holds them, and otherwise
-planted.
+The data are Amazon's Food and Kitchen (Bian et al., WWW 2025) with their titles (Xin et al., TOIS
+2025), if SKCROSS_DATA holds ``amazon-food-kitchen.parquet`` (user, item, domain) and
+``amazon-food-kitchen-items.parquet`` (item, domain, title). Otherwise they are generated.
 """
 
 import warnings
@@ -28,7 +29,7 @@ def load() -> tuple[pd.DataFrame, pd.DataFrame]:
         products = load_table("amazon-food-kitchen-items").dropna(subset="title")
         X = load_table("amazon-food-kitchen")
     except FileNotFoundError as error:
-        print(f"Using planted data: {error}")
+        print(f"Using generated data: {error}")
         data = make_cross_domain(domains=["food", "kitchen"], random_state=0)
         titles = data.item_tags.groupby(["item", "domain"])["tag"].agg(" ".join)
         X, products = data.interactions, titles.rename("title").reset_index()
@@ -43,8 +44,8 @@ def show_first_lists(X: pd.DataFrame, products: pd.DataFrame) -> None:
         offered = model.recommend(user, k=3, domain="kitchen").merge(products)
         print(f"\nUser {user} bought:", *bought[:5].str[:80], sep="\n  ")
         print("and is offered:", *offered["title"].str[:80], sep="\n  ")
-        reasons = model.explain(user, offered["item"][0], domain="kitchen", k=3)
-        print("the first because of:", "; ".join(map(str, reasons["name"])))
+        reason = model.explain(user, offered["item"][0], domain="kitchen", k=1)["name"].item()
+        print(f"The first is offered mainly for: {reason}")
 
 
 def curve(X: pd.DataFrame, products: pd.DataFrame) -> pd.DataFrame:
@@ -72,4 +73,5 @@ if __name__ == "__main__":
     results = curve(X, products)
     print(f"\nNDCG@10 for the other users\n{results.round(4).to_string()}")
     Path("build/examples").mkdir(parents=True, exist_ok=True)
-    results.plot(marker="o", ylabel="NDCG@10").figure.savefig("build/examples/new_domain.png")
+    axes = results.plot(marker="o", ylabel="NDCG@10 for the other users", figsize=(6.4, 3.6))
+    axes.figure.savefig("build/examples/new_domain.png", bbox_inches="tight")
