@@ -2,7 +2,7 @@
 ===================
 
 A grocer starts to sell kitchenware. How good are the lists before the first sale, and how do they
-improve as the first customers come?
+improve as the first customers come? ``AutoCross`` can join the models below, but takes minutes.
 
 The data are Amazon's Food and Kitchen (Bian et al., WWW 2025) with their titles (Xin et al., TOIS
 2025), if SKCROSS_DATA holds ``amazon-food-kitchen.parquet`` (user, item, domain) and
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from skcross import AutoCross, ContentFilter, Popularity
+from skcross import ContentFilter, Popularity
 from skcross.content.tfidf import TfidfCosine
 from skcross.datasets import load_table, make_cross_domain
 from skcross.exceptions import UnknownUserWarning
@@ -53,7 +53,6 @@ def curve(X: pd.DataFrame, products: pd.DataFrame) -> pd.DataFrame:
         "popularity": Popularity(),
         "TF-IDF": TfidfCosine(products),
         "ContentFilter": ContentFilter(products),
-        "AutoCross": AutoCross("kitchen", item_features=products, random_state=0),
     }
     ndcg, rows = ranking_scorer("ndcg@10"), {}
     for keep in 0, 0.01, 0.03, 0.1, 0.3:
