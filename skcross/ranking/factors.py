@@ -8,6 +8,7 @@ from skcross.ranking.lists import Eligible, Lists
 from skcross.ranking.scorers import USERS_PER_BLOCK, Scorer, finite
 
 _PAIRS_PER_BLOCK = 2**12
+_LONG_LISTS_PER_BLOCK = 64  # More would not stay in the cache.
 
 
 class ItemIndex:
@@ -83,7 +84,8 @@ class FactorScorer(Scorer):
             kept = np.flatnonzero(eligible.allowed[self.index.items])
             arrays = arrays[0][kept], arrays[1][kept], arrays[2][kept]
         is_long = len(arrays[0]) and long_lists.is_long(lists.items.shape[1], len(arrays[0]))
-        method, size = (long_lists, self._block_size) if is_long else (kernels, USERS_PER_BLOCK)
+        method = long_lists if is_long else kernels
+        size = min(self._block_size, _LONG_LISTS_PER_BLOCK) if is_long else USERS_PER_BLOCK
 
         def select(rows: slice) -> None:
             queries, rules = self._queries(users[rows]), eligible.for_kernel(rows)
