@@ -238,7 +238,8 @@ class Interactions(CachesProperties):
         """The pairs of any weight, for `everyone`; a last, empty row serves the code -1."""
         if self.muted is None:
             starts = np.append(self.matrix.indptr, len(self))
-            return sorted_rows(np.ones(len(self), dtype=bool), self.item, starts, self.n_items)
+            item = np.require(self.item, requirements="W")  # or each top-k would copy it
+            return sorted_rows(np.ones(len(self), dtype=bool), item, starts, self.n_items)
         user = np.r_[self.everyone.encode(self.users.values)[self.user], self.muted.user]
         item = np.r_[self.item, self.muted.item]
         return pair_matrix(user, item, (len(self.everyone) + 1, self.n_items))
