@@ -26,8 +26,8 @@ class ItemNeighbors(Recommender):
 
     def _fit(self, data):
         solver = ItemItemRecommender(K=self.n_neighbors)
-        matrix = sparse.csr_matrix(data.matrix, dtype=float)  # implicit needs double precision
-        solver.fit(normalize(matrix, axis=0), show_progress=False)
+        matrix = sparse.csr_matrix(normalize(data.matrix, axis=0), dtype=float)  # as implicit needs
+        solver.fit(matrix, show_progress=False)
         self.similarity_ = solver.similarity
 
     def _score(self, users, domain):
