@@ -64,6 +64,13 @@ class Biases:
         user = _damped_mean(data.user, residual, weight, data.n_users, self.user_damping)
         return replace(self, user=user)
 
+    def refit_items(self, data: Interactions) -> Self:
+        """Return these biases with the items' solved again, given the users'."""
+        residual = self.standardize(data) - self.user[data.user]
+        weight = relative_weight(data)
+        item = _damped_mean(data.item, residual, weight, data.n_items, self.item_damping)
+        return replace(self, item=item)
+
 
 def fit_biases(
     data: Interactions, user_damping: float | None = None, item_damping: float | None = None

@@ -15,6 +15,8 @@ from skcross.data.growth import Growth
 from skcross.linalg.ridge import ridge_parts
 from skcross.ranking import FactorScorer, ItemIndex, Scorer
 
+_GROWTH_BEFORE_REFIT = 1.25
+
 
 class RatingRecommender(Recommender):
     """Base class of regressors: the scores are ratings.
@@ -26,9 +28,13 @@ class RatingRecommender(Recommender):
     Attributes
     ----------
     biases_ : Biases
-        Domain means and damped user and item biases, fitted before ``_fit`` or ``_update`` runs.
+        Domain means and damped user and item biases, fitted before ``_fit`` runs. ``_update``
+        finds them under the new codes, with 0 for new users and items.
     rating_range_ : ndarray of shape (n_domains, 2)
         The lowest and highest training rating of each domain.
+    n_fitted_rows_ : ndarray of shape (n_domains,)
+        Each domain's rows at the last full fit. Once one has a quarter more, `partial_fit` fits
+        afresh, so that means, spreads and penalties follow the data.
     """
 
     _details: ClassVar[tuple[str, ...]] = ("rating",)
@@ -37,23 +43,33 @@ class RatingRecommender(Recommender):
 
     biases_: Biases
     rating_range_: FloatArray
+    n_fitted_rows_: IntArray
 
     def _fit_biases(self, data: Interactions) -> Biases:
         return fit_biases(data)
 
     def _fit_coded(self, data: Interactions) -> None:
-        self._fit_scale(data)
-        super()._fit_coded(data)
-
-    def _update_coded(self, growth: Growth, before: Interactions) -> None:
-        self._fit_scale(self.data_)
-        super()._update_coded(growth, before)
-
-    def _fit_scale(self, data: Interactions) -> None:
         ratings = pd.Series(data.rating)
         extremes = ratings.groupby(data.domain).agg(["min", "max"]).reindex(range(data.n_domains))
         self.rating_range_ = extremes.fillna(ratings.agg(["min", "max"])).to_numpy()
         self.biases_ = self._fit_biases(data)
+        self.n_fitted_rows_ = np.bincount(data.domain, minlength=data.n_domains)
+        super()._fit_coded(data)
+
+    def _update_coded(self, growth: Growth, before: Interactions) -> None:
+        data, fresh, biases = self.data_, growth.fresh, self.biases_
+        n_rows = np.bincount(data.domain, minlength=data.n_domains)
+        n_fitted = getattr(self, "n_fitted_rows_", np.zeros(0))  # release 0.2.0 saved none
+        if len(n_fitted) < len(n_rows) or (n_rows > _GROWTH_BEFORE_REFIT * n_fitted).any():
+            self._fit_coded(data)
+            return
+        lowest, highest = self.rating_range_.T.copy()
+        np.minimum.at(lowest, fresh.domain, fresh.rating)
+        np.maximum.at(highest, fresh.domain, fresh.rating)
+        self.rating_range_ = np.c_[lowest, highest]
+        user, item = growth.user_rows(biases.user), growth.item_rows(biases.item)
+        self.biases_ = replace(biases, user=user, item=item)
+        super()._update_coded(growth, before)
 
     def _fallback_scorer(self, domain: int) -> Scorer:
         biases, span = self.biases_, self.data_.span(domain)

@@ -55,7 +55,8 @@ class Bias(RatingRecommender):
         """Add nothing to the biases, which the base class has fitted."""
 
     def _update(self, growth: Growth, before: Interactions) -> None:
-        """Likewise."""
+        """Solve the items' biases again, and then the users'."""
+        self.biases_ = self.biases_.refit_items(self.data_).refit_users(self.data_)
 
     def _user_state(self, rows: Interactions, domain: int) -> FloatArray:
         biases = self.biases_ if rows is self.data_ else self.biases_.refit_users(rows)

@@ -8,7 +8,7 @@ ratings choose where on that path to stop.
 """
 
 import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -27,11 +27,12 @@ _LAST_EPOCHS = 3  # on all the ratings
 
 
 class Factorization(NamedTuple):
-    """Two tables whose product approximates the ratings, and the penalty on each user column."""
+    """Two tables whose product approximates the ratings, and what `resume` needs besides."""
 
     users: FloatArray
     items: FloatArray
     user_penalty: FloatArray
+    posterior: dict[str, Any]
 
 
 def factorize(
@@ -62,14 +63,29 @@ def factorize(
     penalty = np.full(n_factors + 2, regularization or _FIRST_PENALTY, np.float32)
     if regularization is None:  # the prior variance of a rating should not grow with the width
         penalty[2:] *= max(1, np.sqrt(len(penalty) / 16))
-    fit, table = _Fit(ratings.shape, penalty, rng), _Table(ratings)
+    users = np.zeros((ratings.shape[0], len(penalty)))
+    items = rng.normal(0, 0.04, (ratings.shape[1], len(penalty)))
+    items[:, ITEM_BIAS] = 0
+    posterior = {"item_variances": 0, "item_penalty": penalty, "noise": 0.0, "annealing": 0.0}
+    fit, table = _Fit(Factorization(users, items, penalty, posterior)), _Table(ratings)
     if regularization is None and n_epochs > _LAST_EPOCHS:
         fit = _anneal(fit, table, weights, n_epochs - _LAST_EPOCHS, rng)
         n_epochs = _LAST_EPOCHS
     table.weigh(weights)
     for _ in range(n_epochs):
         fit.run_epoch(table)
-    return Factorization(fit.users[0].copy(), fit.items[0].copy(), fit.user_penalty)
+    return fit.result()
+
+
+def resume(
+    start: Factorization, ratings: sparse.csr_array, weights: FloatArray, n_epochs: int
+) -> Factorization:
+    """Run further epochs on `ratings` that have changed a little, under the same penalties."""
+    fit, table = _Fit(start), _Table(ratings)
+    table.weigh(weights)
+    for _ in range(n_epochs):
+        fit.run_epoch(table, learns_penalties=False)
+    return fit.result()
 
 
 class _Table:
@@ -91,17 +107,21 @@ class _Table:
 class _Fit:
     """The means and variances of both sides, with the penalties and the noise that they imply."""
 
-    def __init__(
-        self, shape: tuple[int, int], penalty: FloatArray, rng: np.random.Generator
-    ) -> None:
-        self.users, self.items = (np.zeros((2, n, len(penalty)), np.float32) for n in shape)
-        self.items[0] = rng.normal(0, 0.04, self.items[0].shape)
+    def __init__(self, start: Factorization) -> None:
+        users, items, penalty, posterior = start
+        self.users, self.items = (np.zeros((2, *side.shape), np.float32) for side in (users, items))
+        self.users[0], self.items[0], self.items[1] = users, items, posterior["item_variances"]
         self.users[0, :, ITEM_BIAS], self.items[0, :, USER_BIAS] = 1, 1
-        self.items[0, :, ITEM_BIAS] = 0
-        self.user_penalty = self.item_penalty = penalty
-        self.noise = self.annealing = 0.0
+        self.user_penalty, self.item_penalty = penalty.copy(), posterior["item_penalty"].copy()
+        self.noise, self.annealing = posterior["noise"], posterior["annealing"]
 
-    def run_epoch(self, table: _Table) -> float:
+    def result(self) -> Factorization:
+        posterior = {"item_variances": self.items[1].copy(), "item_penalty": self.item_penalty}
+        posterior |= {"noise": float(self.noise), "annealing": float(self.annealing)}
+        users, items = self.users[0].copy(), self.items[0].copy()
+        return Factorization(users, items, self.user_penalty, posterior)
+
+    def run_epoch(self, table: _Table, learns_penalties: bool = True) -> float:
         """Update both sides, and return the expected squared error of a rating."""
         settings = np.float32(self.noise), np.float32(self.annealing)
         by_user, by_item = (
@@ -114,7 +134,7 @@ class _Fit:
         error, of_items = _step(
             by_item, self.items, self.users, self.item_penalty, *settings, USER_BIAS
         )
-        if self.noise:
+        if self.noise and learns_penalties:
             self.user_penalty, self.item_penalty = self.noise / of_users, self.noise / of_items
         return max(error / table.total_weight, 1e-3)
 

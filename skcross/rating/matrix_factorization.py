@@ -11,7 +11,16 @@ from skcross.base.biases import Biases, fit_biases, relative_weight
 from skcross.data import Interactions
 from skcross.data.growth import Growth
 from skcross.parameters import Count, Positive, Seed, draw_seed
-from skcross.rating.factorization import ITEM_BIAS, USER_BIAS, factorize, refit_users
+from skcross.rating.factorization import (
+    ITEM_BIAS,
+    USER_BIAS,
+    Factorization,
+    factorize,
+    refit_users,
+    resume,
+)
+
+_FRESH_SHARE_PER_EPOCH = 0.02
 
 
 class MatrixFactorization(RatingRecommender, FactorRecommender):
@@ -40,6 +49,8 @@ class MatrixFactorization(RatingRecommender, FactorRecommender):
         Their product is the rating. The first two columns carry the biases and the mean.
     user_penalty_ : ndarray of shape (n_factors + 2,)
         The penalty on each column of `user_factors_`.
+    posterior_ : dict
+        The items' variances and penalties, and the noise, from which `partial_fit` goes on.
 
     References
     ----------
@@ -71,7 +82,7 @@ class MatrixFactorization(RatingRecommender, FactorRecommender):
         return fit_biases(data, np.inf, np.inf)
 
     def _fit(self, data: Interactions) -> None:
-        users, items, self.user_penalty_ = factorize(
+        fitted = factorize(
             data.to_matrix(self.biases_.standardize(data)),
             relative_weight(data),
             self.n_factors,
@@ -79,16 +90,29 @@ class MatrixFactorization(RatingRecommender, FactorRecommender):
             self.max_epochs,
             np.random.default_rng(draw_seed(self.random_state)),
         )
+        self._keep(fitted)
+
+    def _update(self, growth: Growth, before: Interactions) -> None:
+        """Go on from the fitted factors, for an epoch or a few."""
+        data, items = self.data_, growth.item_rows(self.item_factors_)
+        items = items / self.biases_.spread[data.catalogue.item_domain, None]
+        items[:, ITEM_BIAS] = self.biases_.item
+        variances = growth.item_rows(self.posterior_["item_variances"])
+        posterior = self.posterior_ | {"item_variances": variances}
+        users = growth.user_rows(self.user_factors_)
+        start = Factorization(users, items, self.user_penalty_, posterior)
+        n_epochs = 1 + int(len(growth.fresh) / len(data) / _FRESH_SHARE_PER_EPOCH)
+        ratings = data.to_matrix(self.biases_.standardize(data))
+        self._keep(resume(start, ratings, relative_weight(data), n_epochs))
+
+    def _keep(self, fitted: Factorization) -> None:
+        users, items, self.user_penalty_, self.posterior_ = fitted
         self.biases_ = replace(
             self.biases_, user=users[:, USER_BIAS].copy(), item=items[:, ITEM_BIAS].copy()
         )
-        domains = data.catalogue.item_domain
+        domains = self.data_.catalogue.item_domain
         self.user_factors_, self.item_factors_ = users, items * self.biases_.spread[domains, None]
         self.item_factors_[:, ITEM_BIAS] += self.biases_.mean[domains]
-
-    def _update(self, growth: Growth, before: Interactions) -> None:
-        """Fit afresh: that is cheap, and the penalties depend on all the ratings."""
-        self._fit(self.data_)
 
     def _item_vectors(self) -> FloatArray:
         """Leave out the mean, which would make all items alike."""

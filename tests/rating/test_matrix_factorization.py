@@ -80,7 +80,7 @@ def test_invents_no_structure_in_noise():
 @given(st.integers(0, 1000))
 def test_a_fixed_penalty_reaches_a_stationary_point(seed):
     rng, ratings, weights = random_problem(seed)
-    users, items, _ = factorize(ratings, weights, 2, 0.7, 1000, rng)
+    users, items, *_ = factorize(ratings, weights, 2, 0.7, 1000, rng)
     rows, columns = ratings.nonzero()
     errors = np.zeros(ratings.shape)
     errors[rows, columns] = weights * (ratings.data - (users @ items.T)[rows, columns])
@@ -113,6 +113,27 @@ def test_history_rates_like_the_same_rows_in_training():
     model = MatrixFactorization(random_state=0).fit(train)
     fresh = model.recommend(999, 50, history=train[train["user"] == 0].assign(user=999))
     np.testing.assert_allclose(fresh["score"], model.predict(fresh.assign(user=0)), atol=0.1)
+
+
+@pytest.mark.parametrize("model", [Bias(), MatrixFactorization(random_state=0)], ids=["bias", "mf"])
+def test_small_updates_keep_up_with_a_refit_without_making_one(model):
+    train, test = (X.assign(rating=X["rating"] + X["item"] % 3) for X in low_rank(2))
+    is_late = (train["user"] % 15 == 1) | (train["item"] % 20 == 1)
+    best = rmse(model.fit(train), test)
+    model.fit(train[~is_late])
+    for _, rows in train[is_late].groupby(np.arange(is_late.sum()) % 10):
+        model.partial_fit(rows)
+    assert model.n_fitted_rows_ == (~is_late).sum()
+    assert rmse(model, test) < 1.03 * best
+    np.testing.assert_array_equal(model.rating_range_, [train["rating"].agg(["min", "max"])])
+
+
+def test_an_update_that_brings_a_domain_or_many_rows_is_a_refit():
+    train = low_rank(2)[0].assign(domain="book")
+    for fresh in train[:50].assign(domain="music"), train.assign(user=train["user"] + 300):
+        model = MatrixFactorization(random_state=0).fit(train).partial_fit(fresh)
+        refit = MatrixFactorization(random_state=0).fit(pd.concat([train, fresh]))
+        np.testing.assert_allclose(model.predict(fresh), refit.predict(fresh))
 
 
 def test_needs_no_torch():
