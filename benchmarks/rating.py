@@ -1,12 +1,14 @@
 """The rating models' accuracy and speed: python -m benchmarks.rating [PART [SET ...]].
 
-The parts are accuracy, planted, networks, review_head, dhcd_fit and factorization, which needs
+The parts are accuracy, dhcd, updates, networks, review_head and factorization, which needs
 scikit-surprise and cornac.
 """
 
 import sys
 import warnings
+from copy import copy
 from functools import partial
+from time import perf_counter
 from unittest import mock
 
 import numpy as np
@@ -17,8 +19,9 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import ParameterGrid
 from torch import nn
 
+from benchmarks.results import write_table
 from benchmarks.timing import race, show, timed
-from skcross import CDL, CDN, CFGCN, DHCD, NCF, Bias, MatrixFactorization, RatingBlend, WordLSTM
+from skcross import CDL, CDN, DHCD, NCF, Bias, MatrixFactorization, RatingBlend
 from skcross.datasets import load_amazon, load_movielens, load_table, make_cross_domain
 from skcross.exceptions import UnknownUserWarning
 from skcross.model_selection import TemporalSplit, WarmSplit
@@ -40,6 +43,7 @@ SETS = {
     "douban": lambda: load_table("douban"),
     "yelp": lambda: load_table("yelp-interactions"),
     "ciao": lambda: load_table("ciao-interactions"),
+    "planted": lambda: make_cross_domain(random_state=0).interactions,
 }
 MOST_TEST_REVIEWS = 4000
 EQUAL = 1.002  # RMSEs within this ratio count as equal
@@ -53,46 +57,67 @@ def split(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     return X.iloc[train], X.iloc[test]
 
 
+def squared_errors(model, test: pd.DataFrame) -> pd.Series:
+    return (model.predict(test) - test["rating"]) ** 2
+
+
+def change(errors: pd.Series, reference: pd.Series, users: pd.Series) -> str:
+    """Return the change of the RMSE in percent, with its 95% interval over users."""
+    changes = 50 * (errors - reference) / reference.mean()
+    by_user = (changes - changes.mean()).groupby(users).sum()
+    return f"{changes.mean():+.2f}±{1.96 * np.linalg.norm(by_user) / len(changes):.2f}"
+
+
 def accuracy(*names: str) -> None:
-    rows = {}
     for name in names or SETS:
+        (train, test), row = split(name), {}
+        for kind in Bias, MatrixFactorization, RatingBlend, NCF, CDN:
+            model = (kind() if kind is Bias else kind(random_state=0)).fit(train)
+            share = f"({model.network_share_:.0%})" if hasattr(model, "trust_") else ""
+            row[kind.__name__] = f"{squared_errors(model, test).mean() ** 0.5:.4f}{share}"
+        write_table("rating", "accuracy", pd.DataFrame([row], pd.Index([name], name="set")))
+
+
+def dhcd(*names: str) -> None:
+    """Compare the default DHCD with its own blend, and with CDN, which lacks its reviews."""
+    for name in names or ("steam", "tripadvisor", "instruments", "magazines", "planted"):
         train, test = split(name)
-        models = {"bias": Bias(), "mf": MatrixFactorization(random_state=0)}
-        models |= {"blend": RatingBlend(random_state=0)}
-        models |= {"ncf": NCF(random_state=0), "cdn": CDN(random_state=0)}
-        models |= {"dhcd": (dhcd := DHCD(random_state=0))} if "review" in train else {}
-        rows[name] = row = {}
-        for label, model in models.items():
-            row[label] = root_mean_squared_error(test["rating"], model.fit(train).predict(test))
-            if hasattr(model, "trust_"):
-                row[f"{label} share"] = model.network_share_
-        if "review" in train:
-            reviews = test.sample(min(len(test), MOST_TEST_REVIEWS), random_state=0)
-            total = dhcd.review_losses(reviews).sum()
-            row["unknown %"] = 100 * total["n_unknown"] / total["n_tokens"]
-            row["dhcd perplexity"] = np.exp(total["loss"] / total["n_tokens"])
-            row["word lstm"] = WordLSTM(random_state=0).fit(train).perplexity(reviews)
-    show("RMSE and perplexity with the defaults", pd.DataFrame(rows).T)
+        cdn = squared_errors(CDN(random_state=0).fit(train), test)
+        model, seconds = timed(partial(DHCD(random_state=0).fit, train))
+        perplexity = model.perplexity(
+            test.sample(min(len(test), MOST_TEST_REVIEWS), random_state=0)
+        )
+        print(f"{name}: a fit of {seconds:.1f} s, and a perplexity of {perplexity:.1f}")
+        errors, model.trust_ = squared_errors(model, test), 0.0
+        row = {
+            "RMSE": f"{errors.mean() ** 0.5:.4f}({model.network_share_:.0%})",
+            "against its blend, %": change(errors, squared_errors(model, test), test["user"]),
+            "against CDN, %": change(errors, cdn, test["user"]),
+        }
+        write_table("rating", "dhcd", pd.DataFrame([row], pd.Index([name], name="set")))
 
 
-def planted() -> None:
-    """Show that each model learns tastes where there are some."""
-    models = [Bias(), MatrixFactorization(), NCF(), CDL(), CFGCN(), CDN(), DHCD()]
-    X = make_cross_domain(random_state=0).interactions
-    train, test = (X.iloc[rows] for rows in next(TemporalSplit(per_user=True).split(X)))
+def updates(*names: str) -> None:
+    """Compare `partial_fit` with a refit, when each day brings 1% of the rows."""
     rows = {}
-    for model in models:
-        model.random_state = 0
-        error = root_mean_squared_error(test["rating"], model.fit(train).predict(test))
-        rows[type(model).__name__] = {"rmse": error, "trust": getattr(model, "trust_", np.nan)}
-    show("Planted tastes", pd.DataFrame(rows).T)
-
-
-def dhcd_fit() -> None:
-    """Time the default DHCD on Steam."""
-    train, _ = split("steam")
-    _, seconds = timed(lambda: DHCD(random_state=0).fit(train))
-    print(f"DHCD().fit on {len(train):,} rows: {seconds:.1f} s")
+    for name in names or ("steam", "movielens"):
+        train, test = split(name)
+        train, day = train.drop(columns="review", errors="ignore"), len(train) // 100
+        train = train.sort_values("time", kind="stable")
+        for model in Bias(), MatrixFactorization(random_state=0):
+            once, daily = (clone(model).fit(train[: -n * day]) for n in (1, 15))
+            work = {
+                "refit": partial(model.fit, train),
+                "update": lambda m=once, fresh=train[-day:]: copy(m).partial_fit(fresh),
+            }
+            ratio = race(work)["ratio"]["update"]
+            once.partial_fit(train[-day:])
+            for days in np.split(np.arange(-15 * day, 0), 15):
+                daily.partial_fit(train.iloc[days])
+            best, *errors = (squared_errors(m, test).mean() ** 0.5 for m in (model, once, daily))
+            rows[name, type(model).__name__] = ratio, *np.divide(errors, best)
+    columns = "time", "RMSE after a day", "RMSE after 15 days"
+    show("Updates, as shares of a refit's figure", pd.DataFrame(rows, columns).T)
 
 
 def plain_loop(module: nn.Module, batches, updates, *, max_epochs: int, **_) -> pd.DataFrame:
@@ -105,40 +130,35 @@ def plain_loop(module: nn.Module, batches, updates, *, max_epochs: int, **_) -> 
         for each in updates
     )
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, max_epochs)
+    seconds = []
     for _epoch in range(max_epochs):
+        start = perf_counter()
         for batch in batches:
             optimizer.zero_grad()
             module.loss(**loop.as_tensors(batch, "cpu"))["loss"].backward()
             optimizer.step()
         schedule.step()
-    return pd.DataFrame()
+        seconds.append(perf_counter() - start)
+    return pd.DataFrame({"seconds": seconds})
 
 
 def networks() -> None:
-    """Race whole fits of two epochs.
-
-    The rival of a review head has the full softmax, and so needs fewer steps for one perplexity.
-    """
-    short, exact = {"max_epochs": 2, "random_state": 0}, {"n_sampled": None, "max_batches": 30}
-    contests = [
-        *((table, kind(**short), {}) for table in ("douban", "ciao") for kind in (NCF, CDN)),
-        ("instruments", CDL(**short), {}),
-        *(("instruments", kind(max_batches=45, **short), exact) for kind in (CFGCN, DHCD)),
-    ]
+    """Race four epochs, with the same batches; the plain CDL encodes items in every step."""
+    contests = [(table, kind) for table in ("douban", "ciao") for kind in (NCF, CDN)]
     rows = {}
-    for table, model, changes in contests:
-        name = f"{type(model).__name__}, {table}"
-        (train, test), rival = split(table), clone(model).set_params(**changes)
-        clone(model).fit(train[:100])  # loads the compiled kernels
-        ours = timed(partial(model.fit, train))[1]
-        with mock.patch("skcross.neural.estimator.train", plain_loop):
-            plain = timed(partial(rival.fit, train))[1]
-        rows[name] = {"seconds": ours, "plain seconds": plain, "ratio": plain / ours}
-        for label, each in {"": model, "plain ": rival}.items():
-            rows[name][f"{label}rmse"] = root_mean_squared_error(test["rating"], each.predict(test))
-            if hasattr(each, "perplexity"):
-                rows[name][f"{label}perplexity"] = each.perplexity(test[:300])
-    show("Whole fits against a plain torch loop", pd.DataFrame(rows).T)
+    for table, kind in [*contests, ("instruments", CDL)]:
+        train, test = split(table)
+        model, rival = (kind(max_epochs=4, patience=None, random_state=0) for _ in range(2))
+        ours = model.fit(train).history_["seconds"][1:].mean()  # the first loads the kernels
+        with (
+            mock.patch("skcross.neural.estimator.train", plain_loop),
+            mock.patch("skcross.rating.cdl._STEPS_JOINED", 1),
+        ):
+            plain = rival.fit(train).history_["seconds"][1:].mean()
+        rmse, plain_rmse = (squared_errors(each, test).mean() ** 0.5 for each in (model, rival))
+        rows[f"{kind.__name__}, {table}"] = plain / ours, rmse / plain_rmse
+    table = pd.DataFrame(rows, ["speed", "RMSE"]).T.rename_axis("against plain torch")
+    write_table("neural", "rating", table, {"speed": ".1f", "RMSE": ".3f"})
 
 
 def as_one_domain(train: pd.DataFrame, test: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -252,6 +272,6 @@ def train_plain_lstm(targets: Tokens) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UnknownUserWarning)
-    for part in (accuracy, planted, networks, factorization, review_head, dhcd_fit):
+    for part in (accuracy, dhcd, updates, networks, factorization, review_head):
         if sys.argv[1:2] in ([], [part.__name__]):
             part(*sys.argv[2:])

@@ -10,6 +10,9 @@ from .layers import embedding, mlp
 
 _PAIRS_PER_BLOCK = 1 << 14
 
+#: One more input: a value for each pair, and its weights in the first layer.
+PairInput = tuple[Tensor, Tensor] | None
+
 
 class PairMLP(nn.Module):
     """ReLU layers and one linear output on ``[user; item]``.
@@ -27,13 +30,15 @@ class PairMLP(nn.Module):
         self.hidden = mlp(hidden_layers)
         self.output = nn.Linear(hidden_layers[-1], 1)
 
-    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+    def forward(self, users: Tensor, items: Tensor, extra: PairInput = None) -> Tensor:
         """Score vectors whose shapes broadcast."""
-        first = (self.from_user(users) + self.from_item(items)).relu_()
-        return self.output(self.hidden(first)).squeeze(-1)
+        first = self.from_user(users) + self.from_item(items)
+        if extra:
+            first = first.addmm(extra[0][:, None], extra[1][None])
+        return self.output(self.hidden(first.relu_())).squeeze(-1)
 
     @torch.no_grad()
-    def cross(self, users: Tensor, items: Tensor) -> Tensor:
+    def cross(self, users: Tensor, items: Tensor, extra: PairInput = None) -> Tensor:
         """Score every user against every item, in blocks whose hidden layers fit in the cache."""
         # With the pairs on the last axis, every operation runs along long rows.
         left, right = self.from_user(users).T.contiguous(), self.from_item.weight @ items.T
@@ -44,7 +49,10 @@ class PairMLP(nn.Module):
             range(0, len(users), n_rows), range(0, len(items), _PAIRS_PER_BLOCK)
         ):
             rows, columns = slice(row, row + n_rows), slice(column, column + _PAIRS_PER_BLOCK)
-            hidden = (left[:, rows, None] + right[:, None, columns]).relu_().flatten(1)
+            hidden = (left[:, rows, None] + right[:, None, columns]).flatten(1)
+            if extra:
+                hidden.addmm_(extra[1][:, None], extra[0][rows, columns].reshape(1, -1))
+            hidden.relu_()
             for layer in later:
                 hidden = torch.addmm(layer.bias[:, None], layer.weight, hidden).relu_()
             scores[rows, columns] = (output.weight @ hidden).view_as(scores[rows, columns])

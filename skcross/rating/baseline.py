@@ -103,7 +103,7 @@ def fit_baseline(
         items = signals.of_items(rows, fitted, attributes) | embeddings
         users = signals.of_users(rows, fitted, items) | {"intercept": np.ones(rows.n_users)}
         ratings = rows.to_matrix(fitted.standardize(rows))
-        users["factors"], items["factors"], penalty = factorize(
+        users["factors"], items["factors"], penalty, _ = factorize(
             ratings, relative_weight(rows), _N_FACTORS, None, _N_EPOCHS, rng
         )
         users["factors"][:, USER_BIAS] -= fitted.user
@@ -130,12 +130,22 @@ def fit_baseline(
     terms = np.c_[values, bias[:, None] * values]
     weights = np.zeros(terms.shape[1])
     if kind == "blend" and len(data) > terms.shape[1]:
-        importance = data.weight * 0.5 ** (_HALF_LIVES * (1 - recency(data)))
-        weights = _regress(terms, biases.standardize(data) - bias, importance)
+        errors, importance = biases.standardize(data) - bias, favour_recent(data).weight
+        weights = _regress(terms, errors, importance)
+        # Factors that the folds shrink away can take a large negative weight, and all the rows
+        # may then revive them.
+        if weights[at := list(widths).index("factors")] < 0:
+            terms[:, [at, at + len(widths)]] = 0
+            weights = _regress(terms, errors, importance)
     weights[:2] += kind != "mean"
     level, slope = np.repeat(weights.reshape(2, -1), repeats, axis=1).astype(np.float32)
     tables = _join(users, widths, data.n_users), _join(items, widths, data.n_items)
     return Baseline(*tables, level, slope, widths, signals, factor_penalty), terms @ weights
+
+
+def favour_recent(data: Interactions) -> Interactions:
+    """Weigh a user's later rows more, as they are more like the ratings to come."""
+    return replace(data, weight=data.weight * 0.5 ** (_HALF_LIVES * (1 - recency(data))))
 
 
 def _attributes(data: Interactions) -> sparse.csr_array | None:

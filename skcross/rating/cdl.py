@@ -25,6 +25,8 @@ from skcross.rating.reviews import NO_TEXT
 from skcross.text.tokens import tokenize
 from skcross.text.vocabulary import build_vocabulary, encode
 
+_STEPS_JOINED = 4  # updating the autoencoder's weights costs more than reading a batch of items
+
 
 class ContentNetwork(RatingNetwork):
     """Matrix factorisation whose item vectors are drawn to the code of a denoising autoencoder."""
@@ -51,11 +53,12 @@ class ContentNetwork(RatingNetwork):
         """Penalise only the users: items are drawn to their content, not to 0."""
         return self.regularization * shares[:, 0] @ users.square().sum(1)
 
-    def loss(  # type: ignore[override]
-        self, drawn: Tensor, bags: Tensor, scale: float, **ratings: Tensor
-    ) -> dict[str, Tensor]:
+    def loss(self, user: Tensor, item: Tensor, **rows: Any) -> dict[str, Tensor]:
         """Add how far some items are from their codes, and their words from the decoding."""
-        losses = super().loss(**ratings)
+        losses = super().loss(user, item, **rows)
+        if "bags" not in rows:
+            return losses
+        drawn, bags, scale = rows["drawn"], rows["bags"], rows["scale"]
         codes = self.encoder(bags * (torch.rand_like(bags) >= self.corruption))
         content = scale * (self.items(drawn) - codes).square().sum()
         reconstruction = scale * (self.decoder(codes) - bags).square().sum()
@@ -77,14 +80,15 @@ class ContentTraining(Training):
         super().__init__(ContentNetwork(train, len(words.words), model))
         # Unit length keeps the entries in [0, 1], and the much-reviewed items from dominating.
         self.bags = normalize(sum_by_owner(words.counts().sign(), train.item, train.n_items))
-        self.n_drawn, self.rng = min(model.batch_size, train.n_items), rng
-        self.scale = train.n_items / self.n_drawn / len(train)
+        self.n_drawn, self.rng = min(_STEPS_JOINED * model.batch_size, train.n_items), rng
+        self.scale = _STEPS_JOINED * train.n_items / self.n_drawn / len(train)
 
     def side_batches(self, n_steps: int) -> Iterator[dict[str, Any]]:
-        """Draw the items of each step."""
-        for _ in range(n_steps):
+        """Draw the items of every few steps at once."""
+        for _ in range(0, n_steps, _STEPS_JOINED):
             items = self.rng.choice(self.bags.shape[0], self.n_drawn, replace=False)
             yield {"drawn": items, "bags": self.bags[items].toarray(), "scale": self.scale}
+            yield from [{}] * (_STEPS_JOINED - 1)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -92,8 +96,8 @@ class CDL(NeuralRating):
     """Factorise ratings, with each item's factors drawn to an encoding of its reviews' words.
 
     A baseline that reads reviews as bags of words, and writes none. It can help where items have
-    few ratings and telling text. Each step also encodes `batch_size` items, at a cost proportional
-    to ``vocabulary_size * hidden_size``.
+    few ratings and telling text. It also encodes `batch_size` items a step, each at a cost
+    proportional to ``vocabulary_size * hidden_size``.
 
     Parameters
     ----------

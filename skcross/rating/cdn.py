@@ -4,6 +4,8 @@ A user has one embedding v_u, and each domain d has its own items v_i and its ow
 
     z_0 = [v_u; v_i]      z_q = ReLU(W_q^d z_{q-1} + b_q^d)      r̂ = w^d · z_Q + b^d
     L = mean (r - r̂)² + λ ‖weights‖²
+
+By default the layers correct a baseline's prediction, which is then one more entry of z_0.
 """
 
 from collections.abc import Sequence
@@ -11,6 +13,7 @@ from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from skcross._typing import BoolArray
@@ -31,14 +34,16 @@ class DomainLayers(nn.Module):
     def __init__(self, n_domains: int, width: int, sizes: Sequence[int]) -> None:
         super().__init__()
         self.domains = nn.ModuleList(PairMLP(width, sizes) for _ in range(n_domains))
+        self.from_baseline = nn.Parameter(0.3 * torch.randn(sizes[0]))
 
-    def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
+    def forward(self, user: Tensor, item: Tensor, domain: int, baseline: Tensor) -> Tensor:
         """Rate vectors in pairs."""
-        return self.domains[domain](user, item)
+        return self.domains[domain](user, item, (baseline, self.from_baseline))
 
-    def cross(self, users: Tensor, items: Tensor, domain: int) -> Tensor:
+    def cross(self, users: Tensor, items: Tensor, domain: int, baseline: Tensor) -> Tensor:
         """Rate every item for every user."""
-        return cast(PairMLP, self.domains[domain]).cross(users, items)
+        layers = cast(PairMLP, self.domains[domain])
+        return layers.cross(users, items, (baseline, self.from_baseline))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -2,12 +2,24 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from skcross.parameters import Count
-from skcross.rating.reviews import spell
 from skcross.rating.word_lstm import WordLSTM
 from skcross.text.tokens import Tokens
+from skcross.text.vocabulary import take
 
 _MOST_CHARACTERS_PER_WORD = 12  # on average over a written review, with the blank
+
+
+def spell(words: Tokens) -> Tokens:
+    """Turn words into their characters, with a blank after each word."""
+    spelled = words.words + " "
+    points = np.frombuffer("".join(spelled).encode("utf-32-le"), "<U1")
+    alphabet, codes = np.unique(points, return_inverse=True)
+    offsets = np.cumsum([0, *map(len, spelled)])
+    by_word = take(Tokens(alphabet.astype(object), codes.astype(np.int32), offsets), words.codes)
+    return Tokens(by_word.words, by_word.codes, by_word.offsets[words.offsets])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -60,7 +60,6 @@ class JointNetwork(RatingNetwork):
     review_users: nn.Embedding
     review_items: nn.Embedding
     lstm_of_domain: IntArray
-    rating_weight: float
     review_weight: float
     context_dropout: float
 
@@ -72,22 +71,17 @@ class JointNetwork(RatingNetwork):
             halves.append(table(codes.clamp(min=0)) * (codes >= 0)[:, None])
         return torch.cat(halves, 1)
 
-    def loss(
-        self, user: Tensor, item: Tensor, error: Tensor, weight: Tensor, shares: Tensor, **text: Any
-    ) -> dict[str, Tensor]:
+    def loss(self, user: Tensor, item: Tensor, **rows: Any) -> dict[str, Tensor]:
         """Return L, on a batch of ratings and, if there is one, a batch of reviews."""
-        users, items = self.users(user), self.items(item)
-        total, losses = self.penalty(users, items, shares), {}
+        losses = {"loss": torch.zeros((), requires_grad=True)}
         if self.rating_weight:
-            losses["rating"] = weight @ (self.head(users, items, self._domain(item)) - error) ** 2
-            total = total + self.rating_weight * losses["rating"]
-        if text:
-            context = self.context(text["author"], text["subject"])
+            losses = super().loss(user, item, **rows)
+        if "tokens" in rows:
+            context = self.context(rows["author"], rows["subject"])
             context = nn.functional.dropout(context, self.context_dropout)
-            summed = self.reviews.loss(text["tokens"], context, text["lstm"])
-            losses["review"] = text["scale"] * summed
-            total = total + self.review_weight * losses["review"]
-        return {"loss": total, **losses}
+            review = rows["scale"] * self.reviews.loss(rows["tokens"], context, rows["lstm"])
+            losses |= {"loss": losses["loss"] + self.review_weight * review, "review": review}
+        return losses
 
 
 class EarlyStopping:

@@ -39,7 +39,9 @@ class UserPrior:
         _, strengths, axes = np.linalg.svd(errors / len(errors) ** 0.5, full_matrices=False)
         return cls(guess, axes.T * strengths @ axes)
 
-    def update(self, network: RatingNetwork, data: Interactions, errors: FloatArray) -> FloatArray:
+    def update(
+        self, network: RatingNetwork, data: Interactions, baseline: FloatArray, errors: FloatArray
+    ) -> FloatArray:
         """Return the likeliest vector of each user, given the `errors` that it should correct.
 
         The head is taken to be linear around the guess, as a dot product is.
@@ -50,7 +52,8 @@ class UserPrior:
             users = torch.tensor(start[data.user[rows]], requires_grad=True)
             items = network.items(torch.from_numpy(data.item[rows]))
             with torch.enable_grad():
-                found = network.head(users, items, data.catalogue.item_domain[data.item[rows[0]]])
+                domain, expected = data.domain[rows[0]], torch.from_numpy(baseline[rows])
+                found = network.head(users, items, domain, expected)
                 slopes[rows] = torch.autograd.grad(found.sum(), users)[0].numpy()
             errors[rows] -= found.numpy(force=True)
         by_user = sparse.csr_array((errors, np.arange(len(data)), data.matrix.indptr))

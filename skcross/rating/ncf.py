@@ -31,14 +31,14 @@ class Fusion(nn.Module):
         self.product_weights = nn.Parameter(torch.ones(width))
         self.layers = PairMLP(width, sizes)
 
-    def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
+    def forward(self, user: Tensor, item: Tensor, *_: object) -> Tensor:
         """Rate paired vectors, alike in every domain."""
         user_factors, user_input = user.chunk(2, -1)
         item_factors, item_input = item.chunk(2, -1)
         product = (user_factors * item_factors) @ self.product_weights
         return product + self.layers(user_input, item_input)
 
-    def cross(self, users: Tensor, items: Tensor, domain: int) -> Tensor:
+    def cross(self, users: Tensor, items: Tensor, *_: object) -> Tensor:
         """Rate every item for every user."""
         user_factors, user_input = users.chunk(2, -1)
         item_factors, item_input = items.chunk(2, -1)
@@ -81,6 +81,7 @@ class NCF(NeuralRating):
 
     n_factors: Count = 16
     hidden_layers: Widths = (64, 32)
+    max_batches: Count | None = 25
 
     def _prepare(self, data: Interactions, held: BoolArray, rng: np.random.Generator) -> Training:
         head = Fusion(self.n_factors, self.hidden_layers)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,11 +29,11 @@ class Product(nn.Module):
     #: For each equal part of the vectors, whether it goes through layers rather than a product.
     layered = (False,)
 
-    def forward(self, user: Tensor, item: Tensor, domain: int) -> Tensor:
+    def forward(self, user: Tensor, item: Tensor, *_: object) -> Tensor:
         """Rate paired vectors."""
         return (user * item).sum(-1)
 
-    def cross(self, users: Tensor, items: Tensor, domain: int) -> Tensor:
+    def cross(self, users: Tensor, items: Tensor, *_: object) -> Tensor:
         """Rate every item for every user."""
         return users @ items.T
 
@@ -47,10 +48,12 @@ class RatingNetwork(nn.Module):
     width : int
         The length of a vector.
     head : torch.nn.Module
-        ``head(user_vectors, item_vectors, domain)`` corrects the baseline, as does its ``cross``.
+        ``head(users, items, domain, baseline)`` corrects the baseline, as does its ``cross``.
     regularization : float
         The penalty on the vectors' squared norms, against the summed squared error.
     """
+
+    rating_weight = 1.0
 
     def __init__(
         self, data: Interactions, width: int, head: nn.Module, regularization: float
@@ -82,23 +85,25 @@ class RatingNetwork(nn.Module):
         profiles = normalize(data.matrix @ start)
         users += _INITIAL_NORM * torch.from_numpy(np.kron(layered, profiles))
 
-    def forward(self, user: Tensor, item: Tensor) -> Tensor:
+    def forward(self, user: Tensor, item: Tensor, baseline: Tensor) -> Tensor:
         """Return the corrections for paired codes, with items of one domain."""
-        return self.head(self.users(user), self.items(item), self._domain(item))
+        return self.head(self.users(user), self.items(item), self._domain(item), baseline)
 
     @torch.no_grad()
-    def block(self, users: IntArray, domain: int) -> FloatArray:
+    def block(self, users: IntArray, domain: int, baseline: FloatArray) -> FloatArray:
         """Return the corrections of some users for all the items of a domain."""
         items = self.items.weight[self.domain_offsets[domain] : self.domain_offsets[domain + 1]]
-        return self.head.cross(self.users(torch.tensor(users)), items, domain).numpy()
+        vectors = self.users(torch.tensor(users))
+        return self.head.cross(vectors, items, domain, torch.from_numpy(baseline)).numpy()
 
-    def loss(
-        self, user: Tensor, item: Tensor, error: Tensor, weight: Tensor, shares: Tensor
-    ) -> dict[str, Tensor]:
+    def loss(self, user: Tensor, item: Tensor, **rows: Any) -> dict[str, Tensor]:
         """Return a batch's part of the mean squared error and the penalty; see `RatingBatches`."""
-        users, items = self.users(user), self.items(item)
-        rating = weight @ (self.head(users, items, self._domain(item)) - error) ** 2
-        return {"loss": rating + self.penalty(users, items, shares), "rating": rating}
+        with torch.no_grad() if rows["is_frozen"] else nullcontext():
+            users, items = self.users(user), self.items(item)
+            penalty = self.penalty(users, items, rows["shares"])
+        correction = self.head(users, items, self._domain(item), rows["baseline"])
+        rating = rows["weight"] @ (correction - rows["error"]) ** 2
+        return {"loss": self.rating_weight * rating + penalty, "rating": rating}
 
     def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
         """Return a batch's share of the penalty on the embeddings."""
@@ -146,17 +151,21 @@ class RatingBatches:
     """Every row once an epoch, in shuffled batches of one domain each.
 
     A batch's ``weight`` and ``shares`` (of its users' and items' penalties) are scaled so that the
-    mean loss over an epoch's batches is the whole loss divided by the number of rows.
+    mean loss over an epoch's batches is the whole loss divided by the number of rows. In the first
+    `n_frozen_epochs`, the ratings train only the layers.
     """
 
     data: Interactions
-    errors: np.ndarray
+    baseline: FloatArray
+    errors: FloatArray
     batch_size: int
     rng: np.random.Generator
     training: Training
+    n_frozen_epochs: int = 0
 
     def __iter__(self) -> Iterator[Mapping[str, Any]]:
-        data = self.data
+        data, is_frozen = self.data, self.n_frozen_epochs > 0
+        self.n_frozen_epochs -= 1
         batches = [
             rows
             for group in group_rows(data.domain, self.rng.permutation(len(data)))
@@ -171,9 +180,11 @@ class RatingBatches:
             yield {
                 "user": data.user[rows],
                 "item": data.item[rows],
+                "baseline": self.baseline[rows],
                 "error": self.errors[rows],
                 "weight": weight[rows],
                 "shares": shares[rows],
+                "is_frozen": is_frozen,
                 **next(sides, {}),
             }
 

@@ -17,11 +17,19 @@ from skcross.neural.estimator import NeuralMixin
 from skcross.neural.layers import infer, with_parts
 from skcross.parameters import Count, Fraction, NonNegative, Positive, Seed
 from skcross.ranking import Scorer
-from skcross.rating.baseline import STANDARD_ERRORS, Baseline, BaselineKind, fit_baseline
+from skcross.rating.baseline import (
+    STANDARD_ERRORS,
+    Baseline,
+    BaselineKind,
+    favour_recent,
+    fit_baseline,
+)
 from skcross.rating.fold_in import UserPrior
 from skcross.rating.network import RatingBatches, RatingNetwork, Training, decaying, group_rows
 
-_MAX_VALIDATION_USERS = 5000
+_MAX_VALIDATION_USERS = 20_000
+# Of the epochs. Free embeddings learn a blend's errors by heart before the layers find anything.
+_FROZEN_SHARE = 0.5
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,7 +48,9 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         The penalty on all squared weights, against the summed losses.
     baseline : {"blend", "bias", "mean"}
         What the network corrects: `RatingBlend`, `Bias` or, as in the papers, each domain's mean.
-        The first two also weigh errors in standard deviations of their domain.
+        The first two also weigh errors in standard deviations of their domain. With the blend,
+        a user's later rows count for more, and in the first half of the epochs the ratings train
+        only the layers.
     trust : float, optional
         What the correction is multiplied by. By default it is as much as the validation rows
         support, and 1 with ``baseline="mean"`` or without validation.
@@ -87,25 +97,30 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         with self._training() as rng:
             held = hold_out(data.user, self.validation_fraction, rng, _MAX_VALIDATION_USERS)
             training = self._prepare(data, held, rng)
-            train, valid = data.take(~held), data.take(held)
             self.module_ = training.network
             if self.init == "svd":
-                self.module_.init_embeddings(train, training.review_embeddings, rng)
+                self.module_.init_embeddings(data.take(~held), training.review_embeddings, rng)
             self.baseline_, expected = fit_baseline(
                 self.baseline, data, self.biases_, training.review_embeddings, rng
             )
             errors = self.biases_.standardize(data) - expected
+            n_frozen = 0
+            if self.baseline == "blend":
+                data, n_frozen = favour_recent(data), int(_FROZEN_SHARE * self.max_epochs)
+            train, valid = data.take(~held), data.take(held)
 
             def validate() -> dict[str, float]:
                 # A test of significance would hide the small gains of the first epochs.
-                _, corrections = self._correct(valid, errors[held], must_be_significant=False)
+                _, corrections = self._correct(valid, expected[held], must_be_significant=False)
                 error = float(np.average((errors[held] - corrections) ** 2, weights=valid.weight))
                 return training.validate(error) | {"rating": error}
 
             batch_size = max(self.batch_size, -(-len(train) // (self.max_batches or len(train))))
             self.history_ = self._train(
                 self.module_,
-                RatingBatches(train, errors[~held], batch_size, rng, training),
+                RatingBatches(
+                    train, expected[~held], errors[~held], batch_size, rng, training, n_frozen
+                ),
                 training.updates(self.learning_rate, len(train)),
                 validate=validate if held.any() else None,
                 callbacks=decaying(self.callbacks, self.max_epochs),
@@ -113,7 +128,9 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         training.finish()
         is_validated = bool(held.any())
         rows = held if is_validated else ~held
-        self.trust_, corrections = self._correct(data.take(rows), errors[rows], True, is_validated)
+        self.trust_, corrections = self._correct(
+            data.take(rows), expected[rows], True, is_validated
+        )
         own, rest = corrections @ corrections, expected[rows] @ expected[rows]
         self.network_share_ = float(own and own / (own + rest))
         # Items are alike if these users would rate them alike. By biases alone, all would be.
@@ -123,16 +140,18 @@ class NeuralRating(NeuralMixin, RatingRecommender):
     def _correct(
         self,
         rows: Interactions,
-        errors: FloatArray,
+        baseline: FloatArray,
         must_be_significant: bool,
         is_held: bool = True,
     ) -> tuple[float, FloatArray]:
-        """Return the trust in the network, and its corrections of some `errors` at that trust."""
+        """Return the trust in the network, and its corrections of the `baseline` at that trust."""
         outputs, root = np.empty(len(rows)), np.sqrt(relative_weight(rows))
         for group in group_rows(rows.domain, np.arange(len(rows))):
-            outputs[group] = infer(self.module_, user=rows.user[group], item=rows.item[group])
+            user, item = rows.user[group], rows.item[group]
+            outputs[group] = infer(self.module_, user=user, item=item, baseline=baseline[group])
         trust = 1.0 if self.trust is None else self.trust
         if self.trust is None and self.baseline != "mean" and is_held:
+            errors = self.biases_.standardize(rows) - baseline
             trust = estimate_trust(root * outputs, root * errors, must_be_significant)
         return trust, trust * outputs
 
@@ -144,8 +163,9 @@ class NeuralRating(NeuralMixin, RatingRecommender):
                 prior = self._remember(
                     "prior", lambda: UserPrior.of(network, self.data_, self.settings_)
                 )
-                errors = self.biases_.standardize(rows) - baseline.pairs(rows.user, rows.item)
-                vectors = torch.from_numpy(prior.update(network, rows, errors))
+                expected = baseline.pairs(rows.user, rows.item)
+                errors = self.biases_.standardize(rows) - expected
+                vectors = torch.from_numpy(prior.update(network, rows, expected, errors))
                 network = with_parts(network, users=nn.Embedding.from_pretrained(vectors))
         return baseline, network
 
@@ -154,12 +174,14 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         mean, spread = float(self.biases_.mean[domain]), float(self.biases_.spread[domain])
 
         def block(users: IntArray) -> FloatArray:
-            correction = trust and trust * network.block(users, domain)
-            return mean + spread * (baseline.block(users, self.data_.span(domain)) + correction)
+            expected = baseline.block(users, self.data_.span(domain))
+            correction = trust and network.block(users, domain, expected)
+            return mean + spread * (expected + trust * correction)
 
         def pairs(users: IntArray, items: IntArray) -> FloatArray:
-            correction = trust and trust * infer(network, user=users, item=items)
-            return mean + spread * (baseline.pairs(users, items) + correction)
+            expected = baseline.pairs(users, items)
+            correction = trust and infer(network, user=users, item=items, baseline=expected)
+            return mean + spread * (expected + trust * correction)
 
         return self._block_scorer(domain, block, pairs)
 
@@ -174,7 +196,7 @@ class NeuralRating(NeuralMixin, RatingRecommender):
         users, blocks = self.similarity_users_, []
         for domain in np.unique(self.data_.catalogue.item_domain):
             block = self.baseline_.block(users, self.data_.span(domain))
-            block += self.similarity_trust_ * self.module_.block(users, domain)
+            block += self.similarity_trust_ * self.module_.block(users, domain, block)
             blocks.append(block.T - block.mean(axis=1))
         scores = np.vstack(blocks)
         return scores - scores.mean(axis=1, keepdims=True)

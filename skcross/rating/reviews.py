@@ -36,16 +36,6 @@ def read_words(texts: np.ndarray, max_length: int) -> tuple[Tokens, np.ndarray]:
     return take(words, np.arange(len(words)), max_length), (lengths > 0) & (lengths <= max_length)
 
 
-def spell(words: Tokens) -> Tokens:
-    """Turn words into their characters, with a blank after each word."""
-    spelled = words.words + " "
-    points = np.frombuffer("".join(spelled).encode("utf-32-le"), "<U1")
-    alphabet, codes = np.unique(points, return_inverse=True)
-    offsets = np.cumsum([0, *map(len, spelled)])
-    by_word = take(Tokens(alphabet.astype(object), codes.astype(np.int32), offsets), words.codes)
-    return Tokens(by_word.words, by_word.codes, by_word.offsets[words.offsets])
-
-
 def as_targets(tokens: Tokens, ends: np.ndarray, vocabulary: np.ndarray) -> Tokens:
     """Code texts by a vocabulary, and put ``<end>`` after those that `ends` marks."""
     coded = encode(tokens, vocabulary, unknown=SPECIAL[UNKNOWN])

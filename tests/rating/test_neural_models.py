@@ -119,9 +119,12 @@ def test_dhcd_beats_bias_and_the_word_lstm(model, split):
 
 def test_a_batch_moves_only_its_own_domain_and_its_users(model):
     data = model.data_
-    batches = RatingBatches(
-        data, np.ones(len(data)), 50, np.random.default_rng(0), Training(model.module_)
-    )
+    ones, rng = np.ones(len(data)), np.random.default_rng(0)
+    batches = RatingBatches(data, ones, ones, 50, rng, Training(model.module_), n_frozen_epochs=1)
+    model.module_.loss(**as_tensors(next(iter(batches)), "cpu"))["loss"].backward()
+    assert model.module_.users.weight.grad is model.module_.items.weight.grad is None
+    model.module_.zero_grad()
+
     batch = as_tensors(next(iter(batches)), "cpu")
     (domain,) = set(data.catalogue.item_domain[batch["item"]])
     network = model.module_
@@ -135,15 +138,16 @@ def test_a_batch_moves_only_its_own_domain_and_its_users(model):
 
 def test_batch_losses_average_to_the_stated_loss(model):
     data, network = model.data_, model.module_
-    errors = np.random.default_rng(0).normal(size=len(data))
-    batches = RatingBatches(data, errors, 300, np.random.default_rng(0), Training(model.module_))
+    rng = np.random.default_rng(0)
+    baseline, errors = rng.normal(size=(2, len(data)))
+    batches = RatingBatches(data, baseline, errors, 300, rng, Training(model.module_))
     with torch.no_grad():
         found = np.mean([network.loss(**as_tensors(batch, "cpu"))["loss"] for batch in batches])
         total = sum(table.weight.square().sum() for table in (network.users, network.items))
         total *= model.regularization
         for rows in (data.domain == 0, data.domain == 1):
-            pairs = as_tensors({"user": data.user[rows], "item": data.item[rows]}, "cpu")
-            total += ((network(**pairs).numpy() - errors[rows]) ** 2).sum()
+            pairs = {"user": data.user[rows], "item": data.item[rows], "baseline": baseline[rows]}
+            total += ((network(**as_tensors(pairs, "cpu")).numpy() - errors[rows]) ** 2).sum()
     assert found == pytest.approx(total.item() / len(data), rel=1e-4)
 
 
@@ -242,6 +246,17 @@ def test_the_networks_share_is_that_of_its_corrections(split):
     rest = Bias().fit(train).predict(train) - train.groupby("domain")["rating"].transform("mean")
     assert model.network_share_ == pytest.approx(own @ own / (own @ own + rest @ rest), rel=0.35)
     assert model.set_params(**CDN.PAPER).fit(train).network_share_ == 1
+
+
+def test_the_default_network_adds_to_the_blend_that_it_corrects(sparse_world):
+    train, test, _ = sparse_world
+    model = CDN(max_batches=50, random_state=0).fit(train)
+    errors = (model.predict(test) - test["rating"]) ** 2
+    lists = model.recommend(range(5), domain="music")
+    np.testing.assert_allclose(lists["score"], model.predict(lists), atol=1e-4)
+    assert model.network_share_ > 0.01
+    model.trust_ = 0.0
+    assert ttest_rel(errors, (model.predict(test) - test["rating"]) ** 2).statistic < -3
 
 
 def test_a_word_that_one_user_wrote_is_not_known(split):

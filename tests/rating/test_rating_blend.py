@@ -4,6 +4,8 @@ import pytest
 from sklearn.metrics import root_mean_squared_error
 
 from skcross import CDN, Bias
+from skcross.datasets import make_cross_domain
+from skcross.model_selection import TemporalSplit
 from skcross.rating.rating_blend import RatingBlend
 
 
@@ -55,3 +57,13 @@ def test_it_is_what_an_untrusted_network_predicts(shop):
     network = CDN(trust=0, max_epochs=1, max_batches=1, random_state=0).fit(train)
     blend = RatingBlend(random_state=0).fit(train)
     assert rmse(network, test) == pytest.approx(rmse(blend, test), rel=0.01)
+
+
+def test_no_seed_loses_to_the_biases_on_a_small_table():
+    X = make_cross_domain(150, 40, n_topics=4, random_state=0).interactions
+    train, test = (X.iloc[rows] for rows in next(TemporalSplit(per_user=True).split(X)))
+    errors = [
+        root_mean_squared_error(test["rating"], model.fit(train).predict(test))
+        for model in (Bias(), *(RatingBlend(random_state=seed) for seed in range(4)))
+    ]
+    assert max(errors[1:]) < 0.9 * errors[0]

@@ -54,6 +54,9 @@ def _neural_rating_3(state: State) -> None:
             widths |= {"recent user bias": 1, "item bias at the time": 16}
     baseline.update(widths=widths, signals=Signals(4.0, 10.0, 4, 4.0))
 
+    if type(head := network.head).__name__ == "DomainLayers":  # its layers did not see the baseline
+        weights = head.domains[0].from_user.bias
+        head.from_baseline = type(weights)(weights.new_zeros(len(weights)))
     state["network_share_"] = 1.0 if state["baseline"] == "mean" else np.nan if trust else 0.0
     state["similarity_users_"] = np.argsort(-np.bincount(state["data_"].user), kind="stable")[:128]
     state["similarity_trust_"] = max(trust, 0.05)
