@@ -19,20 +19,17 @@ class StopTraining(Exception):
 class KeepBest(Callback):
     """Score every epoch, stop when the score stalls, and restore the best weights.
 
-    skorch's `EarlyStopping` cannot score the starting point, and copies frozen buffers too.
+    skorch's `EarlyStopping` copies frozen buffers too, and restores only if it stops early.
     """
 
-    def __init__(self, validate: Validate, patience: int | None, validate_start: bool) -> None:
+    def __init__(self, validate: Validate, patience: int | None) -> None:
         self.validate = validate
         self.patience = patience
-        self.validate_start = validate_start
 
     def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
         """Start afresh."""
         self.best_score_, self.best_epoch_ = -math.inf, 0
         self.best_weights_: dict[torch.Tensor, torch.Tensor] = {}
-        if self.validate_start:
-            self._score(net)
 
     def on_epoch_end(self, net: NeuralNet, **_: Any) -> None:
         """Log the validation values, and stop if patience has run out."""

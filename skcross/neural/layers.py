@@ -41,12 +41,6 @@ def mlp(widths: Sequence[int], dropout: float = 0.0) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
-def reverse_gradient(values: Tensor, scale: float = 1.0) -> Tensor:
-    """Return `values` as they are, but send back ``-scale`` times their gradient."""
-    frozen = values.detach()
-    return frozen + scale * (frozen - values)
-
-
 def with_parts(module: Module, **parts: nn.Module | Tensor) -> Module:
     """Return a module with some submodules or buffers replaced, which shares the other weights."""
     shared = {id(each): each for each in (*module.children(), *module.buffers())}

@@ -41,8 +41,6 @@ class Update:
         Which entry of the module's losses is followed.
     ascend : bool
         Raise that loss, as an adversary does.
-    max_norm : float, optional
-        Clip the joint norm of the dense gradients to this.
     """
 
     parameters: Iterable[Tensor]
@@ -51,7 +49,6 @@ class Update:
     weight_decay: float = 0.0
     loss: str = "loss"
     ascend: bool = False
-    max_norm: float | None = None
 
 
 def train(
@@ -62,7 +59,6 @@ def train(
     max_epochs: int,
     validate: Validate | None = None,
     patience: int | None = None,
-    validate_start: bool = False,
     callbacks: Sequence[Any] | None = None,
     device: str = "cpu",
     verbose: int = 0,
@@ -85,8 +81,6 @@ def train(
         higher being better, or a dict with the key ``"score"``. The best epoch is restored.
     patience : int, optional
         Stop after this many epochs without a better score.
-    validate_start : bool
-        Let the untrained module compete as epoch 0, for a start that is good already.
     callbacks : sequence of skorch callbacks, optional
         They see ``train_loss`` and ``valid_score`` in the net's history.
     device : str
@@ -107,7 +101,7 @@ def train(
     FloatingPointError
         If the loss or a weight stops being finite, or the loss ends 10,000 times above its start.
     """
-    keep_best = [KeepBest(validate, patience, validate_start)] if validate else []
+    keep_best = [KeepBest(validate, patience)] if validate else []
     net = _Net(
         module,
         updates,
@@ -218,9 +212,6 @@ class _Net(NeuralNet):
         for update, parameters, optimizer in self.steps_:
             for parameter in parameters:
                 parameter.grad = gradients[update.loss][parameter]
-            if update.max_norm is not None:
-                dense = [p for p in parameters if p.grad is not None and not p.grad.is_sparse]
-                nn.utils.clip_grad_norm_(dense, update.max_norm)
             named = _NamedParameters(self.module_)
             self.notify("on_grad_computed", named_parameters=named, batch=batch, training=True)
             optimizer.step()

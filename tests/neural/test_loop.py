@@ -28,7 +28,7 @@ class Bowl(nn.Module):
 
 def roll(rate=0.25, max_epochs=5, **settings):
     bowl = Bowl()
-    update = Update(bowl.parameters(), rate, "sgd", max_norm=settings.pop("max_norm", None))
+    update = Update(bowl.parameters(), rate, "sgd")
     return bowl, train(bowl, [{}], [update], max_epochs=max_epochs, **settings)
 
 
@@ -83,11 +83,6 @@ def test_early_stopping_restores_the_best_epoch():
     assert bowl.x.item() == 6
 
 
-def test_a_good_start_can_win():
-    bowl, history = roll(validate=iter([5, 1, 1]).__next__, patience=2, validate_start=True)
-    assert (bowl.x.item(), len(history)) == (0, 2)
-
-
 def test_updates_follow_their_own_losses_from_one_forward_pass():
     bowl = Bowl()
     updates = [
@@ -100,8 +95,7 @@ def test_updates_follow_their_own_losses_from_one_forward_pass():
 
 def test_skorch_callbacks_schedule_clip_and_stop():
     assert roll(callbacks=[LRScheduler("StepLR", step_size=1, gamma=0.5)], max_epochs=2)[0].x == 5
-    for clipping in ({"callbacks": [GradientNormClipping(1)]}, {"max_norm": 1}):
-        assert roll(max_epochs=2, **clipping)[0].x.item() == pytest.approx(0.5)
+    assert roll(max_epochs=2, callbacks=[GradientNormClipping(1)])[0].x.item() == pytest.approx(0.5)
     stopper = EarlyStopping("train_loss", patience=1, threshold=0.9)
     assert len(roll(callbacks=[stopper])[1]) == 2
 

@@ -8,7 +8,7 @@ from torch.nn import functional
 from skcross.linalg.holdout import hold_out
 from skcross.neural import losses
 from skcross.neural.dot import dot_scores
-from skcross.neural.layers import embedding, infer, mlp, reverse_gradient
+from skcross.neural.layers import embedding, infer, mlp
 from skcross.neural.validation import validation_ndcg
 
 
@@ -22,14 +22,6 @@ def test_losses_equal_their_definitions():
     torch.testing.assert_close(
         losses.softmax_loss(scores), functional.cross_entropy(scores, labels, reduction="none")
     )
-
-
-def test_reverse_gradient_changes_only_the_gradient():
-    values = torch.tensor([1.5, -2.0], requires_grad=True)
-    result = reverse_gradient(values, 0.5)
-    result.square().sum().backward()
-    assert result.tolist() == [1.5, -2.0]
-    assert values.grad.tolist() == [-1.5, 2.0]
 
 
 def test_infer_does_not_depend_on_the_batch_size():

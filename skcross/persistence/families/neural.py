@@ -1,12 +1,7 @@
-"""The tags and conversions of the layers that neural models share."""
+"""The tags of the layers that neural models share."""
 
-from skcross.persistence.conversions import Conversions, Tags
+from skcross.persistence.conversions import Tags
 
 TAGS: Tags = {
     "PairMLP": "skcross.neural.pairs.PairMLP",
-}
-
-
-CONVERSIONS: Conversions = {
-    3: {},
 }
