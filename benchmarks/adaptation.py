@@ -1,6 +1,6 @@
 """TDAR against plain baselines on Steam, the cost of its fit, and NeuMF against cornac's.
 
-Name some of ``accuracy``, ``cost`` and ``neumf`` to run only those.
+Run ``python -m benchmarks.adaptation [transfer [TASK ...] | accuracy | cost | neumf]``.
 """
 
 import resource
@@ -12,18 +12,43 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
+from benchmarks.results import write_table
 from benchmarks.tasks import Task
 from benchmarks.timing import race, show, timed
-from examples.tdar import SOURCE, without_shared_users
-from skcross import ALS, TDAR, NeuMF, Popularity
+from examples.tdar import (
+    SOURCE,
+    ablations,
+    ndcg_by_user,
+    probes,
+    thinned_away,
+    without_shared_users,
+)
+from skcross import ALS, TDAR, NeuMF, Popularity, TextCF
 from skcross.base import Recommender
 from skcross.data.features import sum_by_owner
-from skcross.datasets import load_table
+from skcross.datasets import load_amazon, load_table
+from skcross.features.sentences import encode_sentences
 from skcross.metrics import evaluate
 from skcross.model_selection import WarmSplit
+from skcross.text.tokens import tokenize
+from skcross.text.vectors import WordVectors
+from skcross.text.vocabulary import build_vocabulary
 
 #: The number of splits of each target. Defaults were chosen on rpg and simulation.
 TARGETS = {"rpg": 3, "strategy": 1}
+#: The target, the share of its rows, the source, and a pretrained encoder of the words, if any.
+TRANSFERS = {
+    "strategy 5%": ("strategy", 0.05, "action", None),
+    "adventure 5%": ("adventure", 0.05, "action", None),
+    "strategy 10%": ("strategy", 0.1, "action", None),
+    "adventure 10%": ("adventure", 0.1, "action", None),
+    "strategy 80%": ("strategy", 0.8, "action", None),
+    "near source": ("strategy", 0.05, "adventure", None),
+    "far source": ("strategy", 0.05, "instruments", None),
+    "MiniLM": ("adventure", 0.05, "action", "Xenova/all-MiniLM-L6-v2"),
+}
+PROBED = "strategy 5%"
+THIN_PENALTY = 0.15  # the best for TextCF on the thin targets on which TDAR's defaults were chosen
 
 
 class TfidfMatch(Recommender):
@@ -74,6 +99,34 @@ def judge(X: pd.DataFrame, target: str, n_splits: int) -> pd.Series:
     best = table.pivot_table("ndcg", "setting", "model", sort=False).max()
     best["TDAR / best baseline"] = best["TDAR"] / best[list(baselines())].max()
     return best
+
+
+def transfer(*names: str) -> None:
+    """Measure what each part of the alignment adds to TextCF, with intervals over users."""
+    far = load_amazon("Musical_Instruments").assign(domain="instruments")
+    far[["user", "item"]] = -1 - far[["user", "item"]].apply(lambda ids: ids.factorize()[0])
+    X = pd.concat([load_table("steam"), far], join="inner", ignore_index=True)
+    for name in names or TRANSFERS:
+        target, share, source, encoder = TRANSFERS[name]
+        train, vectors = without_shared_users(X, target, share, source), None
+        test = thinned_away(X, train, target)
+        if encoder:
+            words = build_vocabulary(tokenize(train["review"]), 2, authors=train["user"].to_numpy())
+            vectors = WordVectors(words, encode_sentences(encoder, words.tolist()))
+        with TemporaryDirectory() as cache:
+            shared = {"word_vectors": vectors, "memory": cache, "random_state": 0}
+            models = {"tuned": TextCF(regularization=THIN_PENALTY, **shared)}
+            models |= ablations(target, **shared)
+            ndcg = pd.DataFrame({k: ndcg_by_user(m.fit(train), test) for k, m in models.items()})
+        base = ndcg.pop("TextCF")
+        gains = 100 * ndcg.sub(base, axis=0) / base.mean()
+        row = {"TextCF": base.mean()}
+        row |= {k: f"{gain.mean():+.1f}±{1.96 * gain.sem():.1f}" for k, gain in gains.items()}
+        write_table("adaptation", "transfer", pd.DataFrame([row], pd.Index([name], name="task")))
+        if name == PROBED:
+            found = {k: pd.DataFrame(probes(models[k], train)) for k in ("neither", "TDAR")}
+            before, after = (each.T.map("{:.0%}".format) for each in found.values())
+            write_table("adaptation", "probes", (before + "→" + after).rename_axis("factors"))
 
 
 def accuracy() -> None:
@@ -144,6 +197,6 @@ def neumf() -> None:
 
 if __name__ == "__main__":
     # The peak of memory is the process's, so `cost` goes first.
-    for part in cost, neumf, accuracy:
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+    for part in cost, neumf, transfer, accuracy:
+        if sys.argv[1:2] in ([], [part.__name__]):
+            part(*sys.argv[2:])

@@ -17,7 +17,7 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from skcross.adaptation.documents import ConvolutionReader
+from skcross.adaptation.deep_conn import ConvolutionReader
 from skcross.adaptation.text_memory_network import MemoryNetwork
 from skcross.neural.batches import Batches
 from skcross.neural.loop import as_tensors
@@ -124,7 +124,6 @@ def plain_torch() -> Iterator[None]:
         mock.patch("skcross.neural.estimator.train", train),
         mock.patch("skcross.social.ranker.RankingBatches", RowBatches),
         mock.patch("skcross.adaptation.logistic_mf.dot_scores", dot_scores),
-        mock.patch("skcross.adaptation.tdar._distinct", lambda codes: (codes, codes * 0 + 1)),
         mock.patch("skcross.adaptation.rec_dan.BatchesByUser", Batches),
         mock.patch.object(RankingRows, "reading_batches", RankingRows.batches),
         mock.patch.object(ConvolutionReader, "peaks", peaks),

@@ -33,8 +33,9 @@ class DANN(DomainwiseRecommender):
         The width of the factors; by default that of `factorization`.
     alignment_rate, classifier_learning_rate, source_learning_rate, regularization : float
         As in `TDAR`.
-    n_target_negatives, restart_target, hidden_layers, stabilize, change_basis, optimizer, memory
-        As in `TDAR`, but the target has 8 negatives a row by default.
+    n_target_negatives, restart_target, hidden_layers, stabilize, match_moments, optimizer, memory
+        As in `TDAR`, but by default the target has 8 negatives a row, and moments are not matched:
+        without an anchor, that magnifies a sparse target's noise.
     {training_parameters}
 
     Attributes
@@ -67,7 +68,7 @@ class DANN(DomainwiseRecommender):
     _: KW_ONLY
     factorization: LogisticMF | None = None
     n_factors: Count | None = None
-    alignment_rate: NonNegative = 0.01
+    alignment_rate: NonNegative = 0.001
     classifier_learning_rate: NonNegative = 0.003
     source_learning_rate: NonNegative = 0.002
     regularization: NonNegative = 0.08
@@ -75,7 +76,7 @@ class DANN(DomainwiseRecommender):
     restart_target: bool = False
     hidden_layers: Widths = (64,)
     stabilize: bool = True
-    change_basis: bool = True
+    match_moments: bool = False
     optimizer: Optimizer = "sgd"
     memory: Any = None
     max_epochs: Count = 10

@@ -12,9 +12,10 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from skcross._typing import BoolArray, FloatArray
-from skcross.adaptation.documents import ConvolutionReader, Documents
+from skcross.adaptation.documents import Documents, Reader, standardize
 from skcross.adaptation.reviews import read_reviews
 from skcross.base import FactorRecommender
 from skcross.data import Interactions
@@ -23,6 +24,95 @@ from skcross.neural.losses import balanced_loss
 from skcross.neural.ranking import ScoreBlock, cut_for_validation, log_popularity
 from skcross.parameters import Count, Fraction, NonNegative, Seed
 from skcross.text.vectors import SharedWordVectorsMixin
+
+
+class ConvolutionReader(Reader):
+    """A convolution, ReLU, the maximum over positions, and a dense layer."""
+
+    def __init__(self, vector_size: int, n_filters: int, window: int, width: int) -> None:
+        super().__init__()
+        self.filters = nn.Conv1d(vector_size, n_filters, window, padding=window - 1)
+        self.dense = nn.Linear(n_filters, width)
+
+    def _read(self, codes: Tensor, vectors: Tensor) -> Tensor:
+        return self.dense(standardize(self.peaks(codes, vectors).relu()))
+
+    def peaks(self, codes: Tensor, vectors: Tensor) -> Tensor:
+        """Return each filter's largest response to each document.
+
+        A response is a sum of one term for each word of a window. Words repeat, so their terms are
+        computed once, and only the window that wins needs a gradient.
+        """
+        assert self.filters.bias is not None
+        n_filters, _, window = self.filters.weight.shape
+        words, places = functional.pad(codes, (window - 1, window - 1)).unique(return_inverse=True)
+        # A row for each word at each place of a window.
+        terms = (vectors[words] @ self.filters.weight.permute(1, 2, 0).flatten(1)).view(
+            -1, n_filters
+        )
+        windows = window * places.unfold(1, window, 1) + torch.arange(window, device=codes.device)
+
+        responses = functional.embedding_bag(windows.flatten(0, 1), terms.detach(), mode="sum")
+        # Images one pixel high, with the channels last in memory, get torch's fastest maximum.
+        images = responses.view(len(codes), 1, -1, n_filters).permute(0, 3, 1, 2)
+        _, best = functional.max_pool2d(images, images.shape[2:], return_indices=True)
+
+        winners = windows.mT.gather(2, best.flatten(1)[:, None].expand(-1, window, -1))
+        return terms.gather(0, winners.flatten(0, 1)).view_as(winners).sum(1) + self.filters.bias
+
+
+class _Tower(nn.Module):
+    """One side's network, with that side's rows of the factorisation machine."""
+
+    def __init__(
+        self, documents: Documents, reader: ConvolutionReader, n_factors: int, dropout: float
+    ) -> None:
+        super().__init__()
+        width = reader.dense.out_features
+        self.documents = documents
+        self.reader = reader
+        self.dropout = nn.Dropout(dropout)
+        self.linear = nn.Linear(width, 1)
+        self.interactions = nn.Parameter(0.03 * torch.randn(width, n_factors))
+
+    def forward(self, owners: Tensor) -> tuple[Tensor, Tensor]:
+        """Return what meets the other side, and the terms that involve this side alone."""
+        features = self.dropout(self.reader(self.documents, owners))
+        factors = features @ self.interactions
+        pairs = factors.square() - features.square() @ self.interactions.square()
+        return factors, self.linear(features) + pairs.sum(-1, keepdim=True) / 2
+
+
+class _Network(nn.Module):
+    popularity: Tensor
+
+    def __init__(self, users: _Tower, items: _Tower, popularity: Tensor) -> None:
+        super().__init__()
+        self.users = users
+        self.items = items
+        self.register_buffer("popularity", popularity)
+
+    def forward(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
+        """Return user and item vectors whose product is the factorisation machine's score."""
+        (users, user_bias), (items, item_bias) = self.users(user), self.items(item)
+        item_bias = item_bias + self.popularity[item, None]
+        return (
+            torch.cat([users, user_bias, torch.ones_like(user_bias)], dim=-1),
+            torch.cat([items, torch.ones_like(item_bias), item_bias], dim=-1),
+        )
+
+    def loss(self, user: Tensor, item: Tensor) -> Tensor:
+        users, items = self(user[:, None], item)
+        return balanced_loss((users * items).sum(-1)).mean()
+
+    @torch.no_grad()
+    def factors(self) -> tuple[FloatArray, FloatArray]:
+        users, items = self(self.users.documents.owners(), self.items.documents.owners())
+        return users.cpu().numpy(), items.cpu().numpy()
+
+    def scorer(self) -> ScoreBlock:
+        U, V = self.factors()
+        return lambda users, items: U[users] @ V[items].T
 
 
 @dataclass(eq=False, repr=False)
@@ -120,7 +210,7 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
             self.history_ = self._train(network, batches, validate=rows.validator(network.scorer))
         self.user_factors_, self.item_factors_ = network.factors()
 
-    def _tower(self, documents: Documents) -> "_Tower":
+    def _tower(self, documents: Documents) -> _Tower:
         vector_size = documents.vectors.shape[1]
         reader = ConvolutionReader(vector_size, self.n_filters, self.window, self.width)
         return _Tower(documents, reader, self.n_factors, self.dropout)
@@ -130,57 +220,3 @@ class DeepCoNN(SharedWordVectorsMixin, NeuralMixin, FactorRecommender):
 
     def _item_vectors(self) -> FloatArray:
         return self.item_factors_[:, :-2]
-
-
-class _Tower(nn.Module):
-    """One side's network, with that side's rows of the factorisation machine."""
-
-    def __init__(
-        self, documents: Documents, reader: ConvolutionReader, n_factors: int, dropout: float
-    ) -> None:
-        super().__init__()
-        width = reader.dense.out_features
-        self.documents = documents
-        self.reader = reader
-        self.dropout = nn.Dropout(dropout)
-        self.linear = nn.Linear(width, 1)
-        self.interactions = nn.Parameter(0.03 * torch.randn(width, n_factors))
-
-    def forward(self, owners: Tensor) -> tuple[Tensor, Tensor]:
-        """Return what meets the other side, and the terms that involve this side alone."""
-        features = self.dropout(self.reader(self.documents, owners))
-        factors = features @ self.interactions
-        pairs = factors.square() - features.square() @ self.interactions.square()
-        return factors, self.linear(features) + pairs.sum(-1, keepdim=True) / 2
-
-
-class _Network(nn.Module):
-    popularity: Tensor
-
-    def __init__(self, users: _Tower, items: _Tower, popularity: Tensor) -> None:
-        super().__init__()
-        self.users = users
-        self.items = items
-        self.register_buffer("popularity", popularity)
-
-    def forward(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
-        """Return user and item vectors whose product is the factorisation machine's score."""
-        (users, user_bias), (items, item_bias) = self.users(user), self.items(item)
-        item_bias = item_bias + self.popularity[item, None]
-        return (
-            torch.cat([users, user_bias, torch.ones_like(user_bias)], dim=-1),
-            torch.cat([items, torch.ones_like(item_bias), item_bias], dim=-1),
-        )
-
-    def loss(self, user: Tensor, item: Tensor) -> Tensor:
-        users, items = self(user[:, None], item)
-        return balanced_loss((users * items).sum(-1)).mean()
-
-    @torch.no_grad()
-    def factors(self) -> tuple[FloatArray, FloatArray]:
-        users, items = self(self.users.documents.owners(), self.items.documents.owners())
-        return users.cpu().numpy(), items.cpu().numpy()
-
-    def scorer(self) -> ScoreBlock:
-        U, V = self.factors()
-        return lambda users, items: U[users] @ V[items].T

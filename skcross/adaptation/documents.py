@@ -1,4 +1,4 @@
-"""Each user's and item's reviews as one document, and the networks that read documents."""
+"""Each user's and item's reviews as one document, and the base of the networks that read it."""
 
 import numpy as np
 import torch
@@ -73,54 +73,6 @@ class Reader(nn.Module):
         raise NotImplementedError
 
 
-class ConvolutionReader(Reader):
-    """A convolution, ReLU, the maximum over positions, and a dense layer."""
-
-    def __init__(self, vector_size: int, n_filters: int, window: int, width: int) -> None:
-        super().__init__()
-        self.filters = nn.Conv1d(vector_size, n_filters, window, padding=window - 1)
-        self.dense = nn.Linear(n_filters, width)
-
-    def _read(self, codes: Tensor, vectors: Tensor) -> Tensor:
-        return self.dense(_standardize(self.peaks(codes, vectors).relu()))
-
-    def peaks(self, codes: Tensor, vectors: Tensor) -> Tensor:
-        """Return each filter's largest response to each document.
-
-        A response is a sum of one term for each word of a window. Words repeat, so their terms are
-        computed once, and only the window that wins needs a gradient.
-        """
-        assert self.filters.bias is not None
-        n_filters, _, window = self.filters.weight.shape
-        words, places = functional.pad(codes, (window - 1, window - 1)).unique(return_inverse=True)
-        # A row for each word at each place of a window.
-        terms = (vectors[words] @ self.filters.weight.permute(1, 2, 0).flatten(1)).view(
-            -1, n_filters
-        )
-        windows = window * places.unfold(1, window, 1) + torch.arange(window, device=codes.device)
-
-        responses = functional.embedding_bag(windows.flatten(0, 1), terms.detach(), mode="sum")
-        # Images one pixel high, with the channels last in memory, get torch's fastest maximum.
-        images = responses.view(len(codes), 1, -1, n_filters).permute(0, 3, 1, 2)
-        _, best = functional.max_pool2d(images, images.shape[2:], return_indices=True)
-
-        winners = windows.mT.gather(2, best.flatten(1)[:, None].expand(-1, window, -1))
-        return terms.gather(0, winners.flatten(0, 1)).view_as(winners).sum(1) + self.filters.bias
-
-
-class RecurrentReader(Reader):
-    """The mean of an LSTM's states over the words."""
-
-    def __init__(self, vector_size: int, width: int) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(vector_size, width, batch_first=True)
-
-    def _read(self, codes: Tensor, vectors: Tensor) -> Tensor:
-        states, _ = self.lstm(functional.embedding(codes, vectors))
-        is_word = (codes > 0)[..., None]
-        return _standardize((states * is_word).sum(1) / is_word.sum(1).clamp(min=1))
-
-
-def _standardize(pooled: Tensor) -> Tensor:
-    """Pooling makes all documents alike; left so, a network learns popularity and no more."""
+def standardize(pooled: Tensor) -> Tensor:
+    """Spread out pooled features: left all alike, they would teach a network only popularity."""
     return functional.layer_norm(pooled, pooled.shape[1:])

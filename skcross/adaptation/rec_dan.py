@@ -15,9 +15,10 @@ import pandas as pd
 import torch
 from scipy import sparse
 from torch import Tensor, nn
+from torch.nn import functional
 
 from skcross._typing import BoolArray, FloatArray, IntArray
-from skcross.adaptation.documents import Documents, RecurrentReader
+from skcross.adaptation.documents import Documents, Reader, standardize
 from skcross.adaptation.domains import check_target
 from skcross.adaptation.reviews import read_reviews
 from skcross.adaptation.tdar import DomainClassifier
@@ -34,6 +35,19 @@ from skcross.neural.ranking import cut_for_validation, log_popularity
 from skcross.parameters import Count, Fraction, NonNegative, Seed
 from skcross.ranking import Scorer
 from skcross.text.vectors import SharedWordVectorsMixin
+
+
+class RecurrentReader(Reader):
+    """The mean of an LSTM's states over the words."""
+
+    def __init__(self, vector_size: int, width: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(vector_size, width, batch_first=True)
+
+    def _read(self, codes: Tensor, vectors: Tensor) -> Tensor:
+        states, _ = self.lstm(functional.embedding(codes, vectors))
+        is_word = (codes > 0)[..., None]
+        return standardize((states * is_word).sum(1) / is_word.sum(1).clamp(min=1))
 
 
 class Encoded(nn.Module):

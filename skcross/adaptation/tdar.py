@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from skcross.adaptation.base import PAPER_TRAINING, Cloned, Learned, ReviewRecommender
-from skcross.adaptation.basis import to_equal_moments, to_principal_axes
+from skcross.adaptation.basis import anchor, to_equal_moments, to_principal_axes
 from skcross.adaptation.domains import Domain, PairedBatches, check_target
 from skcross.adaptation.logistic_mf import Factorization, LogisticMF, Optimizer
 from skcross.adaptation.text_cf import TextCF
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 #: How the authors' code aligns, with the rates that it has for their first target.
 PAPER_ALIGNMENT = PAPER_TRAINING | {
     "stabilize": False,
-    "change_basis": False,
+    "match_moments": False,
     "restart_target": True,
     "hidden_layers": (64, 64, 64, 64),
     "alignment_rate": 0.0001,
@@ -48,9 +48,8 @@ PAPER_ALIGNMENT = PAPER_TRAINING | {
 
 # On inputs of unit variance, these keep a classifier from learning single vectors by heart.
 _NOISE, _WEIGHT_DECAY = 0.5, 0.002
-_ITEM_RATE = (
-    0.2  # of η−: an item is in many more batches than a user, and its errors reach more lists
-)
+# Of η−: an item is in many more batches than a user, and its errors reach more lists.
+_ITEM_RATE = 0.2
 
 
 class DomainClassifier(nn.Module):
@@ -121,19 +120,26 @@ def _standardize(vectors: Tensor) -> Tensor:
 
 
 def align(
-    model: "TDAR | DANN", stage: TextCF | LogisticMF, domains: Sequence[Domain], joint: bool = False
+    model: "TDAR | DANN",
+    stage: TextCF | LogisticMF,
+    domains: Sequence[Domain],
+    joint: bool = False,
+    anchor_weight: float = 0.0,
 ) -> Learned:
     """Fit the earlier `stage`, and then make the four updates with the settings of `model`."""
     names = [domain.name for domain in domains]
     check_target(names, model.target)
     parts, earlier = model._run(stage, domains)
-    place, changes_basis = names.index(model.target), model.change_basis and model.alignment_rate
-    parts = to_principal_axes(parts) if changes_basis else parts
+    place, matches_moments = names.index(model.target), model.match_moments and model.alignment_rate
+    parts = [to_principal_axes(part) if matches_moments else part for part in parts]
     start, source_domains = parts.pop(place), [*domains[:place], *domains[place + 1 :]]
 
     with model._training() as rng:
         if model.restart_target:
             start = start.restarted(stage.n_factors, rng)
+        if anchor_weight and model.alignment_rate:
+            sources = list(zip(parts, source_domains, strict=True))
+            start, parts = anchor(start, domains[place], sources, anchor_weight)
         target, source = Factorization([start], joint), Factorization(parts, joint)
         network = Adversaries(target, source, model.hidden_layers, model.stabilize)
         rows = domains[place].batches(model.batch_size, model.n_target_negatives, rng)
@@ -162,7 +168,7 @@ def align(
     parts = source.result()
     parts.insert(place, target.result()[0])
     history = pd.concat([earlier, history.assign(stage=type(model).__name__)], ignore_index=True)
-    return to_equal_moments(parts) if changes_basis else parts, history
+    return to_equal_moments(parts) if matches_moments else parts, history
 
 
 @dataclass(eq=False, repr=False)
@@ -175,7 +181,7 @@ class TDAR(ReviewRecommender):
     but `target` is a source, and equal ids in two domains are different entities to the networks.
 
     Choose it when no user or item is shared. Most of its accuracy comes from the text: compare it
-    with ``alignment_rate=0`` to see what the alignment adds. The cost is linear in the words of
+    with ``alignment_rate=0`` to see what the sources add. The cost is linear in the words of
     the reviews, and the size of a weight plays no part. ``TDAR(target, **TDAR.PAPER)`` is the
     published form.
 
@@ -192,13 +198,16 @@ class TDAR(ReviewRecommender):
     word_vectors : gensim KeyedVectors or WordVectors, optional
         Pretrained vectors, which clones share. By default word2vec is trained on the training
         reviews of all domains.
-    alignment_rate : float, default=0.01
+    alignment_rate : float, default=0.005
         The rate at which the factors fool the classifiers (η−). With 0 nothing is aligned.
+    anchor_weight : float, default=8
+        Before the classifiers start, draw each target item's factors towards those that its words
+        would have in the sources, by ``exp(-its rows / anchor_weight)``. The paper has 0.
     classifier_learning_rate : float, default=0.003
         The rate of the classifiers (η+).
     source_learning_rate : float, default=0.002
         The rate at which the sources go on learning (η_s); `learning_rate` is the target's (η_t).
-    regularization : float, default=0.2
+    regularization : float, default=0.02
         The L2 penalty on the target's factors, each time that they are used (λ_t).
     n_target_negatives : int, default=0
         The items drawn against each target row.
@@ -209,9 +218,9 @@ class TDAR(ReviewRecommender):
     stabilize : bool, default=True
         Show the classifiers each side's vectors centred, scaled and with noise, and let the factors
         descend their loss with swapped labels, by Adagrad. The paper's plain ascent oscillates.
-    change_basis : bool, default=True
-        Before and after aligning, turn each domain's factors to a standard basis. That changes no
-        list, and removes most of what tells the domains apart.
+    match_moments : bool, default=True
+        Turn each domain's factors to their principal axes, which changes no list, and in the end
+        give all domains the same variances. That removes most of what tells them apart.
     optimizer : {"sgd", "adagrad", "adam"}, default="sgd"
         The rule of η_s and η_t, on losses summed over a batch.
     memory : str or joblib.Memory, optional
@@ -242,22 +251,25 @@ class TDAR(ReviewRecommender):
     """
 
     #: The parameters of the published form.
-    PAPER = Cloned(text_cf=TextCF(**TextCF.PAPER), n_target_negatives=0, **PAPER_ALIGNMENT)
+    PAPER = Cloned(
+        text_cf=TextCF(**TextCF.PAPER), anchor_weight=0.0, n_target_negatives=0, **PAPER_ALIGNMENT
+    )
 
     target: Hashable | None = None
     _: KW_ONLY
     text_cf: TextCF | None = None
     n_factors: Count | None = None
     word_vectors: Any = None
-    alignment_rate: NonNegative = 0.01
+    alignment_rate: NonNegative = 0.005
+    anchor_weight: NonNegative = 8.0
     classifier_learning_rate: NonNegative = 0.003
     source_learning_rate: NonNegative = 0.002
-    regularization: NonNegative = 0.2
+    regularization: NonNegative = 0.02
     n_target_negatives: Whole = 0
     restart_target: bool = False
     hidden_layers: Widths = (64,)
     stabilize: bool = True
-    change_basis: bool = True
+    match_moments: bool = True
     optimizer: Optimizer = "sgd"
     memory: Any = None
     max_epochs: Count = 10
@@ -272,4 +284,4 @@ class TDAR(ReviewRecommender):
 
     def _learn(self, domains: Sequence[Domain]) -> Learned:
         stage = self._prepare(self.text_cf, TextCF)
-        return align(self, stage, domains, stage.joint)
+        return align(self, stage, domains, stage.joint, self.anchor_weight)

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -116,7 +115,12 @@ def test_a_fresh_probe_cannot_tell_the_aligned_domains_apart(tdar, X):
     assert 0.35 < accuracy(tdar) < 0.65 < 0.8 < accuracy(tdar.set_params(alignment_rate=0))
 
 
-def test_alignment_carries_over_which_topics_go_together(tmp_path):
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"anchor_weight": 0, "match_moments": False, "alignment_rate": 0.05, "max_epochs": 150}],
+    ids=["default", "classifiers alone"],
+)
+def test_alignment_carries_over_which_topics_go_together(settings, tmp_path):
     """Each user likes three topics. A target user has one row, so only the source shows which."""
     rng, words = np.random.default_rng(0), np.array([f"t{n}" for n in range(12)], dtype=object)
 
@@ -130,13 +134,13 @@ def test_alignment_carries_over_which_topics_go_together(tmp_path):
     train = pd.concat([rows("book", np.arange(300), 8, 10), rows("music", users, 1, 4)])
     stage = TextCF(8, text_network=TextMemoryNetwork(n_topics=0, max_epochs=1), max_epochs=30)
     model = TDAR("music", text_cf=stage, word_vectors=WordVectors(words, np.eye(12)))
-    model.set_params(change_basis=False, max_epochs=150, memory=str(tmp_path), random_state=0)
+    model.set_params(memory=str(tmp_path), random_state=0, **settings)
 
     def precision(alignment_rate):
         lists = model.set_params(alignment_rate=alignment_rate).fit(train).recommend(users)
         return (lists.item % 4 == lists.user % 4).groupby(lists.user).mean()
 
-    aligned, control = precision(0.05), precision(0)
+    aligned, control = precision(model.alignment_rate), precision(0)
     assert aligned.mean() > 1.3 * control.mean()
     assert ttest_rel(aligned, control).pvalue < 1e-6
 
@@ -147,11 +151,21 @@ def test_a_change_of_basis_changes_no_list(n_users, n_items, n_factors):
     rng = np.random.default_rng(0)
     users, items = (rng.normal(size=(n, n_factors)) for n in (n_users, n_items))
     part = Embeddings(np.arange(n_users), users, items, users[:, :0], items[:, :0], items[:, 0])
-    parts = [part, replace(part, user_factors=users**2)]
-    for change in to_principal_axes, to_equal_moments:
-        for old, new in zip(parts, change(parts), strict=True):
-            shift = new.users() @ new.items().T - old.users() @ old.items().T
-            np.testing.assert_allclose(np.ptp(shift, axis=1), 0, atol=1e-3)
+    turned = to_principal_axes(part)
+    shift = turned.users() @ turned.items().T - part.users() @ part.items().T
+    np.testing.assert_allclose(np.ptp(shift, axis=1), 0, atol=1e-6)
+
+
+def test_matched_domains_have_the_same_means_and_covariances():
+    rng, parts = np.random.default_rng(0), []
+    for size in 20, 50:
+        users, items = rng.exponential(size, (2, size, 4))
+        parts.append(Embeddings(np.arange(size), users, items, users, items, items[:, 0]))
+    matched = to_equal_moments(parts)
+    sides = [side for part in matched for side in (part.user_factors, part.item_factors)]
+    for side in sides:
+        np.testing.assert_allclose(side.mean(axis=0), 0, atol=1e-6)
+        np.testing.assert_allclose(*(np.cov(x.T, bias=True) for x in (side, sides[0])), atol=1e-6)
 
 
 def test_equal_ids_in_two_domains_are_strangers(tdar, split, pairs):

@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from skcross import DeepCoNN, Popularity, Random, RecDAN
-from skcross.adaptation.deep_conn import _Network
-from skcross.adaptation.documents import ConvolutionReader, Documents, RecurrentReader
+from skcross.adaptation.deep_conn import ConvolutionReader, _Network
+from skcross.adaptation.documents import Documents
+from skcross.adaptation.rec_dan import RecurrentReader
 from skcross.text.tokens import tokenize
 from skcross.text.vectors import WordVectors
 

@@ -25,5 +25,4 @@ def _readers_2(state: State) -> None:
 
 CONVERSIONS: Conversions = {
     2: {"DeepCoNN": _readers_2, "RecDAN": _readers_2},
-    3: {},
 }
