@@ -140,10 +140,12 @@ def updates() -> None:
     show("Steam, as shares of a refit's", pd.DataFrame(rows).T)
 
 
-def peer() -> None:
+def peer(*targets: str) -> None:
     rows = {}
     AutoCross("music", n_rounds=1).fit(generated(50_000)).recommend()
-    for task in (task for task in DEVELOPMENT if not task.is_cold):
+    for task in DEVELOPMENT:
+        if task.is_cold or (targets and task.target not in targets):
+            continue
         train, test = split(task, 1)
         model, fit = timed(partial(AutoCross(task.target).fit, train))
         values, serve = timed(partial(ndcg, model, test, task.target))
