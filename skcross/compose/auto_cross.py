@@ -230,7 +230,10 @@ class AutoCross(Recommender):
     def _update(self, growth: Growth, before: Interactions) -> None:
         """Keep the rankers, and fit the components again. The costliest may lag a little."""
         if self.blends_ is None:
-            raise ValueError("An AutoCross that skcross 0.2 saved cannot be updated: fit it again.")
+            raise ValueError(
+                "This AutoCross was saved by skcross 0.2, which kept too little to update it. Fit "
+                "it again on all the rows, or until then pass fresh rows as history=."
+            )
         if has_order(self.data_.events):
             self.data_ = without_duplicates(self.data_)
         data, old = self.data_, growth.previous_domains

@@ -10,6 +10,7 @@ _PARTS = {
     "retrievers.neighbours": "UserSimilarity UserGraph UserNeighbours UserRidge LongWalk",
     "retrievers.item_tables": "ItemNeighbours CoOccurrence TwoHops Successors SameItem",
     "retrievers.low_rank": "Embedding GraphEmbedding Projection LowPass",
+    "retrievers.residuals": "Residuals",
     "retrievers.popular": "MostPopular PopularAmongPeers PopularAtTheTime",
     "retrievers.side_data": (
         "FollowPath Ties Votes ThroughFriends ThroughUserFeatures ThroughItemFeatures "
@@ -20,7 +21,7 @@ _PARTS = {
     ),
     "retrievers.content": "SimilarAttributes ContentFactors WholeContentFilter SharedAttributes",
     "retrievers.extra": "FittedOnTable ExtraEstimator",
-    "features.activity": "Activity Friendships Ratings",
+    "features.activity": "Activity Friendships Ratings Hubness",
     "features.cosines": "Cosines",
     "features.matches": "TableMatches ExactMatches",
     "features.times": "Trends Pace Repeats",

@@ -87,6 +87,10 @@ class Design:
         for case in cases:
             self._plans[case] = replace(self._plans[case], **fields)
 
+    def scale_weights(self, case: int, factor: float) -> None:
+        """Multiply the weights of the retrievers that a case has so far."""
+        self.set([case], weights={k: v * factor for k, v in self._plans[case].weights.items()})
+
     def folds(self, n_folds: int | None) -> tuple[list[Split], int]:
         """Return the folds, by default fewer on larger data, and their quota of users."""
         most = _MOST_FOLDS if self.is_exact else _MOST_FOLDS // 2

@@ -25,6 +25,7 @@ from skcross.sequential.trending import Trending
 _LEAST_REPEATS = 0.03
 _MOST_KINDS = 5
 _LONG_LOG = 1_000_000
+_WEIGHT_WITHOUT_ORDER = 0.25  # of the retrievers that ignore the order, where there is one
 
 
 def add_events(design: Design, table: CoOccurrence) -> None:
@@ -37,7 +38,7 @@ def add_events(design: Design, table: CoOccurrence) -> None:
     _add_order(design, table, is_cheap=len(events) < _LONG_LOG)
     if design.has_dates:
         design.retrieve("trending", SameForAll(Fitted(Trending())), warm=0.5, cold=0.7, no_rows=0.7)
-        design.retrieve("popular at the time", PopularAtTheTime(), warm=0.5, cold=0.7)
+        design.retrieve("popular at the time", PopularAtTheTime(), warm=3.0, cold=1.5)
         design.describe("trends", Trends())
     if len(events) > (1 + _LEAST_REPEATS) * len(design.data):
         design.retrieve(
@@ -65,8 +66,9 @@ def _add_kinds(design: Design, table: CoOccurrence) -> tuple[int, ...]:
 def _add_order(design: Design, table: CoOccurrence, is_cheap: bool) -> None:
     # Many retrievers agree on what comes next, and a short log can afford a longer list.
     design.set(
-        takes_roots=True, n_unseen=256 if is_cheap else 128, n_proposed=192 if is_cheap else 64
+        takes_roots=True, n_unseen=256 if is_cheap else 128, n_proposed=256 if is_cheap else 64
     )
+    design.scale_weights(WARM, _WEIGHT_WITHOUT_ORDER)
     add, model = design.retrieve, Fitted(NextItem(n_jobs=1))
     last, last_four, last_six = (History(half_life=1, max_rows=n) for n in (1, 4, 6))
     add("next item", NextItems(model), warm=2.0, cold=1.0)

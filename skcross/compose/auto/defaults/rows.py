@@ -20,6 +20,7 @@ from skcross.compose.auto.retrievers.neighbours import (
     UserSimilarity,
 )
 from skcross.compose.auto.retrievers.popular import MostPopular, PopularAmongPeers
+from skcross.compose.auto.retrievers.residuals import Residuals
 from skcross.compose.auto.stage import COLD, NO_ROWS, POPULARITY, WARM
 from skcross.compose.auto.timeline import has_order
 from skcross.transfer.cmf import CMF
@@ -30,6 +31,8 @@ Spaces: TypeAlias = dict[str, tuple[Embedding, Collection[int]]]
 _CLOSE_TRUST = 0.5
 _LEAST_SHARED_USERS = 50
 _CHEAP_SIZE = 2_500_000
+_FEW_TARGETS = 4
+_TARGET_SPACE = Embedding("members", "target", 0.25, n_iterations=2)
 
 
 def add_popularity(design: Design) -> None:
@@ -55,7 +58,7 @@ def add_exact(design: Design, trust: float) -> tuple[CoOccurrence, Spaces]:
     design.describe("target matches", ExactMatches(users), [WARM])
     spaces: Spaces = {
         "members'": (members, [WARM]),
-        "target": (Embedding("members", "target", 0.25, n_iterations=2), [WARM, NO_ROWS]),
+        "target": (_TARGET_SPACE, [WARM, NO_ROWS]),
         "all": (everyone, [COLD, NO_ROWS]),
     }
     if design.has_sources:
@@ -101,11 +104,13 @@ def add_tables(design: Design) -> tuple[CoOccurrence, Spaces]:
     add, data = design.retrieve, design.data
     # Longer rows and more directions are more accurate, and are taken where they are cheap.
     size = max(len(data), 10 * data.n_items)
-    n_kept = 50 if design.n_targets > 4 else 200 if size < _CHEAP_SIZE else 100
+    n_kept = 50 if design.n_targets > _FEW_TARGETS else 200 if size < _CHEAP_SIZE else 100
     most = min(data.n_users // 100, data.n_items // 100, 128 * _CHEAP_SIZE // size)
     rank = 256 if most >= 256 else 128 if most >= 128 else 64
     table = CoOccurrence("all", n_kept, user_damping=0.5, popularity_damping=0.3)
-    space = Embedding("all" if design.n_targets == 1 else "everyone", rank=rank, n_iterations=2)
+    space = Embedding(
+        "all" if design.n_targets == 1 else "everyone", "all", 0.4, rank, n_iterations=2
+    )
 
     add("target item neighbours", ItemNeighbours(table, History("target")), warm=1.0)
     design.describe("target matches", TableMatches(table, History("target")), [WARM])
@@ -121,7 +126,20 @@ def add_tables(design: Design) -> tuple[CoOccurrence, Spaces]:
         add("low pass 64", LowPass(space, 64), warm=0.0, cold=0.0)
     add(f"low pass {rank}", LowPass(space, rank), warm=0.7, cold=0.4)
     design.describe("all cosines", Cosines(space), WITH_ROWS)
+    if size < _CHEAP_SIZE and design.n_targets <= _FEW_TARGETS:
+        _add_residuals(design, space, n_kept)
     return table, {"all": (space, ALL_CASES)}
+
+
+def _add_residuals(design: Design, space: Embedding, n_kept: int) -> None:
+    """Add what the low-rank filter misses, and a filter of the target that suits dense rows."""
+    add, table, own = design.retrieve, Residuals(space, n_kept), _TARGET_SPACE
+    add("residual neighbours", ItemNeighbours(table, History()), warm=0.7, cold=0.5)
+    design.describe("residual matches", TableMatches(table, History()), WITH_ROWS)
+    of_target = ItemNeighbours(Residuals(own, n_kept), History("target"))
+    add("target residual neighbours", of_target, warm=0.7)
+    add("target low pass", LowPass(own, own.rank), warm=0.7)
+    design.describe("target cosines", Cosines(own), [WARM])
 
 
 def add_ratings(design: Design, table: CoOccurrence) -> None:

@@ -5,7 +5,7 @@ from scipy import sparse
 from skcross.base import Recommender
 from skcross.compose.auto.defaults.design import WITH_ROWS, Design
 from skcross.compose.auto.defaults.rows import Spaces
-from skcross.compose.auto.features.activity import Friendships
+from skcross.compose.auto.features.activity import Friendships, Hubness
 from skcross.compose.auto.features.cosines import Cosines
 from skcross.compose.auto.features.matches import TableMatches
 from skcross.compose.auto.query import History
@@ -109,6 +109,7 @@ def add_attributes(design: Design) -> None:
     add("similar attributes", ItemNeighbours(table, whole, "attributes"), warm=0.7, cold=0.7)
     add("expected popularity", SameForAll(model, "attributes"), 0.02, 0.02, 0.02)
     design.describe("attribute matches", TableMatches(table, whole, "attributes"), WITH_ROWS)
+    design.describe("hubness", Hubness(model), WITH_ROWS)
     if design.is_exact:
         add("content filter", content.WholeContentFilter(model, whole), warm=0.7, cold=1.5)
     add("shared attributes", content.SharedAttributes(model, whole), warm=0.0, cold=0.0)

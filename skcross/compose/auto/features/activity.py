@@ -1,7 +1,7 @@
 """Plain facts about users, and about the kind of user that each item draws."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -109,3 +109,23 @@ class Ratings:
     def transform(self, query: Query, items: IntArray) -> Columns:
         """Look the items up."""
         return {"mean": self.means_[items]}
+
+
+@dataclass(eq=False)
+class Hubness:
+    """How much an item's attributes resemble all others', as a `ContentFilter` has found.
+
+    An item that resembles everything matches many histories by chance.
+    """
+
+    model: Shared[Any]
+    side = "attributes"
+
+    def fit(self, target: Target) -> Self:
+        """Describe the target's items."""
+        self.logarithms_ = np.log(target.get(self.model).hubness_[target.span])
+        return self
+
+    def transform(self, query: Query, items: IntArray) -> Columns:
+        """Look the items up."""
+        return {"logarithm": self.logarithms_[items]}

@@ -107,6 +107,9 @@ class TwoHops:
 
     def build(self, target: Target) -> Table:
         """Multiply the table by its rows for the target."""
+        return target.reuse(self, lambda: self._multiply(target))
+
+    def _multiply(self, target: Target) -> Table:
         first = keep_largest(target.get(self.table).matrix, self.n_followed)
         return Table.of(pruned_product(first, first[target.span], self.n_kept))
 

@@ -51,10 +51,20 @@ class Embedding:
         """Whether the target plays no part."""
         return self.users == "everyone"
 
+    def weights(self, target: Target) -> FloatArray:
+        """Return how much each item counts."""
+        return target.weights("every" if self.is_for_all else self.side)
+
+    def balanced(
+        self, rows: sparse.csr_array, weights: FloatArray, item_scale: FloatArray
+    ) -> sparse.csr_array:
+        """Return the matrix that is decomposed."""
+        return scaled(rows, damping(rows @ weights, self.power), item_scale)
+
     def build(self, target: Target) -> "Space":
         """Decompose the rows."""
         rows, degree = target.rows, target.degree
-        weights = np.ones(len(degree), np.float32) if self.is_for_all else target.weights(self.side)
+        weights = self.weights(target)
         if self.users == "members":
             if self.side == "all" and target.members.nnz > self.nearly_all * rows.nnz:
                 return target.get(replace(self, users="all"))
@@ -76,7 +86,7 @@ class Embedding:
         directions = np.zeros((len(degree), self.rank), dtype=np.float32)
         # Items of other domains are left out, not only weighted by 0, as each costs a dense row.
         used = np.flatnonzero(weights)
-        balanced = scaled(rows, damping(rows @ weights, self.power), scale)[:, used]
+        balanced = self.balanced(rows, weights, scale)[:, used]
         if balanced.data.any():
             n_iterations = self.n_iterations if is_final else self.n_fold_iterations
             with single_blas_thread():  # so that threads do not change the result

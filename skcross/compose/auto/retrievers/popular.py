@@ -11,6 +11,7 @@ from skcross.compose.auto.query import Query
 from skcross.compose.auto.scores import Factors, FactorScores, Table, TableScores
 from skcross.compose.auto.target import Target
 from skcross.compose.auto.timeline import Timeline
+from skcross.linalg.products import pruned_product
 from skcross.linalg.pruning import keep_largest
 from skcross.linalg.scaling import damping
 
@@ -66,22 +67,29 @@ class PopularAmongPeers:
 class PopularAtTheTime:
     """Score by popularity around the time of a user's last event.
 
-    The log is cut into `n_periods` of equally many events, and each keeps `n_kept` items.
+    The log is cut into `n_periods` of equally many events, and each keeps `n_kept` items. An event
+    n periods away counts 1 / (1 + n), up to `reach` periods. The user's next choice comes after
+    their last, so an earlier event is also multiplied by `past`.
     """
 
     n_periods: int = 256
     n_kept: int = 1000
+    reach: int = 32
+    past: float = 0.3
     side = "target"
 
     def fit(self, target: Target) -> Self:
-        """Count the events of each period, and at half weight those of the two beside it."""
+        """Count the events of each period, and add those of the periods near it."""
         self.clock_, events = target.get(Timeline()), target.own_events
         dated = np.isfinite(moments := self.clock_.moments(events))
         cells = self._periods(moments[dated]), events.item[dated]
         shape = self.n_periods, len(target.popularity)
         counts = sparse.csr_array((np.ones(dated.sum(), np.float32), cells), shape)
-        nearby = sparse.diags_array([0.5, 1, 0.5], offsets=[-1, 0, 1], shape=shape[:1] * 2)
-        self.table_ = Table.of(keep_largest(sparse.csr_array(nearby @ counts), self.n_kept))
+        steps = np.arange(-self.reach, self.reach + 1)
+        weights = np.where(steps < 0, self.past, 1) / (1 + np.abs(steps))
+        nearby = sparse.diags_array(weights, offsets=steps, shape=shape[:1] * 2, format="csr")
+        counts = keep_largest(counts, self.n_kept)
+        self.table_ = Table.of(pruned_product(nearby, counts, self.n_kept))
         return self
 
     def score(self, query: Query) -> TableScores:
