@@ -9,14 +9,16 @@ import sys
 from dataclasses import replace
 from functools import cache
 from time import process_time
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 from sklearn.base import clone
 
-from benchmarks import content_tasks, sequence_tasks
+from benchmarks import content, content_tasks, sequence_tasks
 from benchmarks.plain_baselines import Ridge, baselines, grid, ndcg, split
+from benchmarks.results import bold_best, write_table
 from benchmarks.tasks import DEVELOPMENT, REPORTING, Task
 from benchmarks.timing import race, show
 from skcross import (
@@ -26,13 +28,27 @@ from skcross import (
     Encyclopedia,
     FriendVote,
     GraphFilter,
+    NextItem,
     Popularity,
     Trending,
 )
 from skcross.datasets import load_gowalla, load_table
+from skcross.metrics import evaluate
 from skcross.model_selection import BridgeUserSplit, TemporalSplit, WarmSplit, compare
 
 REPORTING_SPLITS = (1, 2, 3)  # the design was chosen on others
+PUBLISHED = {
+    "beauty": ".0611, BSARec",
+    "toys": ".0603, GRAM",
+    "sports": ".0323, eSASRec",
+    "food": ".1971, ABXI",
+    "kitchen": ".1427, ABXI",
+}
+
+
+def write(table: str, label: str, rows: dict, formats: Any = None) -> None:
+    frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis(label)
+    write_table("auto_cross", table, frame, formats)
 
 
 def lead(first: pd.Series, second: pd.Series) -> float:
@@ -57,9 +73,12 @@ def alone(task: Task, seed: int) -> pd.Series:
     return ndcg(model.fit(train[train["domain"] == task.target]), test, task.target)
 
 
-def accuracy() -> None:
+def accuracy(*names: str) -> None:
+    """Judge the tasks whose names contain one of `names`, by default all 16."""
     rows = {}
     for task in DEVELOPMENT + REPORTING:
+        if names and not any(name in task.name for name in names):
+            continue
         results = {}
         for seed in REPORTING_SPLITS:
             ours = auto_cross(task, seed).assign(alone=alone(task, seed))
@@ -74,10 +93,10 @@ def accuracy() -> None:
         }
         print(task.name, f"{rows[task.name]['ratio']:.3f}", file=sys.stderr, flush=True)
     table = pd.DataFrame(rows).T
-    show("NDCG@10, the ratio to the best baseline, and leads in standard errors", table)
-    for name, tasks in {"all": DEVELOPMENT + REPORTING, "reporting": REPORTING}.items():
-        ratios = table.loc[[task.name for task in tasks], "ratio"]
-        print(f"Geometric mean of the ratios, {name} tasks: {gmean(ratios):.3f}")
+    scores = bold_best(table[["popularity", "ALS", "ALS alone", "ridge", "walk", "AutoCross"]])
+    write("accuracy", "task", scores.assign(ratio=table["ratio"]).to_dict("index"), ".2f")
+    show("Leads in standard errors", table[["over popularity", "over alone", "processor s"]])
+    print(f"Geometric mean of the ratios: {gmean(table['ratio']):.3f}")
 
 
 def noise() -> None:
@@ -161,48 +180,71 @@ def side_data() -> None:
     show("NDCG@10 of warm users", pd.DataFrame(rows).T)
 
 
-def large() -> None:
-    """Judge the tables beside the best single models, on two large real sets."""
-    gowalla, rows = load_gowalla(), {}
-    groceries = load_table("complete-journey")[["user", "item", "domain"]].drop_duplicates()
+def large(*names: str) -> None:
+    """Judge the tables beside the best single models, on large real sets."""
+
+    def at_random(X: pd.DataFrame, target: str) -> list[pd.DataFrame]:
+        X = X[["user", "item", "domain"]].drop_duplicates()
+        return [X.iloc[part] for part in next(WarmSplit(target, random_state=1).split(X))]
+
+    gowalla, journey = load_gowalla(), load_table("complete-journey")
     splits = {
-        "places": [gowalla[gowalla["split"] == part] for part in ("train", "test")],
-        "grocery": [
-            groceries.iloc[part]
-            for part in next(WarmSplit("grocery", random_state=1).split(groceries))
-        ],
+        "Gowalla, published": lambda: [gowalla[gowalla["split"] == s] for s in ("train", "test")],
+        "Gowalla, at random": lambda: at_random(gowalla, "places"),
+        "grocery": lambda: at_random(journey, "grocery"),
+        "drug gm": lambda: at_random(journey, "drug gm"),
     }
-    for target, (train, test) in splits.items():
+    for name in names or splits:
+        train, test = splits[name]()
         users = test["user"].drop_duplicates().sample(frac=1, random_state=0)[:8000]
-        models = [
-            AutoCross(target),
-            GraphFilter(),
-            GraphFilter(retrieval="tables"),
-            ALS(random_state=0),
-        ]
-        models += [EASE()] * (target == "grocery")
-        test = test[test["user"].isin(users)]
-        rows[target] = {
-            repr(m).replace(repr(target), ""): ndcg(m.fit(train), test, target).mean()
-            for m in models
-        }
-    show("NDCG@10", pd.DataFrame(rows))
+        test, target = test[test["user"].isin(users)], test["domain"].iloc[0]
+        models = {"GraphFilter": GraphFilter(), "ALS": ALS(random_state=0), "EASE": EASE()}
+        if name.startswith("Gowalla"):
+            models["EASE"].set_params(retrieval="tables")  # its exact inverse would take 7 GB
+        row = {key: ndcg(model.fit(train), test, target).mean() for key, model in models.items()}
+        ours = ndcg(AutoCross(target).fit(train), test, target).mean()
+        write("large", "data", {name: row | {"AutoCross": ours, "ratio": ours / max(row.values())}})
 
 
 def sequences(*names: str) -> None:
-    """Judge the tasks with an order. Sports has only positions, which stand in for its times."""
+    """Judge the tasks with an order. Sports has only positions, which stand in for its times.
+
+    A name may end in ":alone" for the target's rows alone, or in ":days" or ":positions".
+    """
     for name in names or sequence_tasks.TASKS:
-        name, _, variant = name.partition(":")
-        task = sequence_tasks.TASKS[name]()
-        if variant or name == "sports":
+        key, _, variant = name.partition(":")
+        task = sequence_tasks.TASKS[key]()
+        if variant or key == "sports":
             task = task.alone() if variant == "alone" else task.with_clock(variant or "positions")
         start = process_time()
         model = AutoCross(task.target).fit(task.train)
-        seconds = process_time() - start
-        print(
-            f"{name} {variant}: NDCG@10 {task.ndcg(model):.4f}, fit {seconds:.0f} processor s",
-            flush=True,
-        )
+        row = {"fit, processor s": round(process_time() - start), "AutoCross": task.ndcg(model)}
+        published = {"highest published": PUBLISHED.get(name, "")}
+        write("sequences", "task", {name: published | row}, {"AutoCross": ".4f"})
+
+
+def sessions() -> None:
+    """Fit before a cut in time, and ask for each of a user's first events after it."""
+    logs = {
+        "Deskdrop": load_table("deskdrop-events")[["user", "item", "domain", "time", "event"]],
+        "Toys": load_table("amazon-seq").query("domain == 'toys'")[["user", "item", "time"]],
+    }
+    for name, X in logs.items():
+        X = X.astype({"time": float}).sort_values("time", kind="stable")
+        is_past = X["time"] < X["time"].quantile(0.96)
+        train, later = X[is_past], X[~is_past]
+        place = later.groupby("user").cumcount()
+        is_asked = ~X.duplicated(["user", "item"])[~is_past] & later["item"].isin(train["item"])
+        models, row = {"NextItem": NextItem(), "AutoCross": AutoCross()}, {}
+        for key, model in models.items():
+            model.fit(train)
+            tests = {n: later[is_asked & (place == n)] for n in range(1, 9)}
+            results = [
+                evaluate(model.recommend(test["user"], history=later[place < n]), test, "ndcg@10")
+                for n, test in tests.items()
+            ]
+            row[key] = np.average(np.ravel(results), weights=list(map(len, tests.values())))
+        write("sessions", "data", {name: row})
 
 
 def future() -> None:
@@ -217,46 +259,46 @@ def future() -> None:
             "the future": model.score(test),
             "Trending": Trending().fit(train).score(test),
         }
-    show("NDCG@10 of warm users", pd.DataFrame(rows).T)
+    write("future", "target", rows)
 
 
 def new_items(*names: str) -> None:
-    """Hold out a fifth of the items, and a fifth of the other items' rows."""
-    from benchmarks import content
-
-    rows = {}
+    """Hold out a fifth of the items, and rank only those."""
     for name in names or content_tasks.REPORTING:
         task = content_tasks.Task.load(name).new_items()
         model = AutoCross(task.target, item_features=task.products).fit(task.train)
-        rows[name] = {
-            "among new: TF-IDF": content.Plain(task).best_tfidf(),
-            "among new: AutoCross": task.ndcg(model, n_users=content.N_USERS),
-        }
+        plain, ours = content.Plain(task).best_tfidf(), task.ndcg(model, n_users=content.N_USERS)
+        write("new items", "target", {name: {"AutoCross": ours, "over TF-IDF": ours / plain}})
+
+
+def all_items(*names: str) -> None:
+    """Hold out a fifth of the items, and a fifth of the other items' rows, and rank all."""
+    for name in names or content_tasks.REPORTING:
+        task, rng = content_tasks.Task.load(name).new_items(), np.random.default_rng(0)
         kept, hidden = next(WarmSplit(task.target, random_state=0).split(task.train))
         tests = {"new": task.test, "old": task.train.iloc[hidden]}
         task = replace(task, train=task.train.iloc[kept], test=pd.concat(tests.values()))
-        for label, products in {"without": None, "with": task.products}.items():
-            model.set_params(item_features=products).fit(task.train)
-            rows[name][f"all, {label} features"] = task.ndcg(
-                model, among_new=False, n_users=content.N_USERS
-            )
-        lists = model.recommend(task.users(content.N_USERS))
-        for age, test in tests.items():
-            rows[name][f"{age} found"] = (
-                len(test.merge(lists)) / test["user"].isin(lists["user"]).sum()
-            )
-        show("NDCG@10, and the share of held-out rows in the lists", pd.DataFrame(rows).T)
+        shuffled = task.products.assign(title=rng.permutation(task.products["title"].to_numpy()))
+        noise = shuffled[["item", "domain", "title"]].assign(number=rng.random(len(shuffled)))
+        row = {}
+        for label, products in {"none": None, "noise": noise, "features": task.products}.items():
+            model = AutoCross(task.target, item_features=products).fit(task.train)
+            row[label] = task.ndcg(model, among_new=False)
+        lists = model.recommend(task.users(None))
+        new, old = (
+            len(test.merge(lists)) / test["user"].isin(lists["user"]).sum()
+            for test in tests.values()
+        )
+        write("all items", "target", {name: row | {"new over old": new / old}}, ".4f")
 
 
-def new_domain() -> None:
-    from benchmarks import content
-
-    rows, options = {}, {"among_new": False, "n_users": content.N_USERS}
-    for keep in 0, 0.01, 0.03, 0.1, 0.3:
+def new_domain(*shares: str) -> None:
+    """Launch Kitchen with a share of its users, as ``benchmarks.content domain`` does."""
+    for keep in map(float, shares or (0, 0.01, 0.03, 0.1, 0.3)):
         task = content_tasks.Task.load("kitchen").new_domain(keep)
         model = AutoCross(task.target, item_features=task.products).fit(task.train)
-        rows[keep] = {"AutoCross": task.ndcg(model, **options)}
-    show("Food to Kitchen, by the share of early users", pd.DataFrame(rows).T)
+        row = {"AutoCross": task.ndcg(model, among_new=False, n_users=content.N_USERS)}
+        write("new domain", "early users", {f"{keep:.0%}": row}, ".4f")
 
 
 def speed() -> None:
@@ -288,5 +330,7 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    parts = accuracy, noise, side_data, friends, tags, large, sequences, future, new_items
-    {part.__name__: part for part in (*parts, new_domain, speed)}[sys.argv[1]](*sys.argv[2:])
+    parts = accuracy, noise, side_data, friends, tags, large, sequences, sessions, future
+    {part.__name__: part for part in (*parts, new_items, all_items, new_domain, speed)}[
+        sys.argv[1]
+    ](*sys.argv[2:])

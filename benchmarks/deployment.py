@@ -22,7 +22,9 @@ import pandas as pd
 import skcross
 from benchmarks.core import RECTOOLS_PYTHON, make_rows
 from benchmarks.interfaces.measuring import latencies, process_peak_megabytes
+from benchmarks.largest import processor_time
 from benchmarks.plain_baselines import ndcg, split
+from benchmarks.results import write_table
 from benchmarks.scale import from_parquet
 from benchmarks.tasks import DEVELOPMENT
 from benchmarks.timing import show, timed
@@ -31,6 +33,11 @@ from skcross.datasets import load_table
 from skcross.model_selection import TemporalSplit
 
 SAVED = Path("build/auto_cross.skcross")
+
+
+def write(table: str, label: str, rows: dict) -> None:
+    frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis(label)
+    write_table("auto_cross", table, frame)
 
 
 def generated(n_rows: int) -> pd.DataFrame:
@@ -50,7 +57,7 @@ def serving(n_rows: str = "5000000", times: str = "") -> None:
     X = generated(int(n_rows))
     X = X.assign(time=X.index) if times else X
     warm_up(X[X["user"] < 22_000])
-    als = timed(partial(ALS(random_state=0).fit, X))[1]
+    als = np.nan if times else timed(partial(ALS(random_state=0).fit, X))[1]
     model, fit = timed(partial(AutoCross("music").fit, X))
     users, visit = X["user"].unique(), X[X["domain"] == "music"][["item", "domain"]]
     model.recommend(users[:1])
@@ -66,27 +73,30 @@ def serving(n_rows: str = "5000000", times: str = "") -> None:
     SAVED.parent.mkdir(exist_ok=True)
     skcross.save(model, SAVED)
     first = (
-        f"import skcross, timeit; model = skcross.load('{SAVED}'); "
-        f"print(timeit.timeit(lambda: model.recommend({users[0]}), number=1))"
+        "import skcross, timeit; load, models = skcross.load, []; "
+        f"print(timeit.timeit(lambda: models.append(load('{SAVED}')), number=1)); "
+        f"print(timeit.timeit(lambda: models[0].recommend({users[0]}), number=1))"
     )
-    row["first request, s"] = float(subprocess.check_output([sys.executable, "-c", first]))
+    seconds = subprocess.check_output([sys.executable, "-c", first]).split()
+    row["load, s"], row["first request, s"] = map(float, seconds)
 
     fresh = X.sample(len(X) // 100, random_state=0)
     fresh = fresh.assign(user=np.roll(fresh["user"], 1), **({"time": len(X)} if times else {}))
     row["1% update, s"] = timed(partial(model.partial_fit, fresh))[1]
     model.partial_fit(X.drop_duplicates("item")[:50_000].assign(user=users[0]))
     best = model.recommend(users[0])["item"][0]
-    row["explain for 50,000 rows, s"] = timed(partial(model.explain, users[0], best))[1]
-    show(f"{len(X):,} rows", pd.DataFrame({"AutoCross": row}))
+    row["explain, s"] = timed(partial(model.explain, users[0], best))[1]
+    write("costs", "rows", {f"{len(X):,}{' with times' if times else ''}": row})
 
 
 def largest() -> None:
     def job(path: Path) -> dict[str, float]:
-        model, fit = timed(lambda: AutoCross("music").fit(pd.read_parquet(path)))
-        lists, serve = timed(model.recommend)
-        return {"rows of the result": len(lists), "read and fit, s": fit, "recommend, s": serve}
+        model, fit = processor_time(lambda: AutoCross("music").fit(pd.read_parquet(path)))
+        lists, serve = processor_time(model.recommend)
+        assert len(lists) == 10 * model.data_.n_users
+        return {"read and fit, processor s": fit, "all lists, processor s": serve}
 
-    show("From Parquet to everyone's top 10", from_parquet(job, (10**6, 200_000, 20 * 10**6)))
+    write_table("auto_cross", "largest", from_parquet(job, (10**6, 200_000, 20 * 10**6)))
 
 
 def domains() -> None:
@@ -98,7 +108,7 @@ def domains() -> None:
         "all 28": AutoCross(),
     }
     seconds = {name: timed(partial(model.fit, X))[1] for name, model in models.items()}
-    show("Fitting Ciao", pd.DataFrame({"seconds": seconds}))
+    write("domains", "fit, s", {"Ciao": seconds})
 
 
 def catalogue(n_items: str = "1000000") -> None:
@@ -111,16 +121,16 @@ def catalogue(n_items: str = "1000000") -> None:
     )
     rows, users = {}, X["user"].unique()[:5000]
     for name, features in {"without features": None, "with titles": products}.items():
-        model, fit = timed(partial(AutoCross(item_features=features).fit, X))
+        model, fit = processor_time(partial(AutoCross(item_features=features).fit, X))
         model.recommend(users[:100])
-        rate = len(users) / timed(partial(model.recommend, users))[1]
+        seconds = processor_time(partial(model.recommend, users))[1]
         rows[name] = {
-            "fit, s": fit,
-            "users a second": rate,
+            "fit, processor s": fit,
+            "a list, processor µs": 1e6 * seconds / len(users),
             "peak GB": process_peak_megabytes() / 1e3,
         }
         del model
-    show(f"{n:,} items and {len(X):,} rows", pd.DataFrame(rows).T)
+    write("catalogue", f"{n:,} items, {len(X):,} rows", rows)
 
 
 def updates() -> None:
@@ -149,10 +159,10 @@ def peer(*targets: str) -> None:
         train, test = split(task, 1)
         model, fit = timed(partial(AutoCross(task.target).fit, train))
         values, serve = timed(partial(ndcg, model, test, task.target))
-        rows[f"{task.name}, AutoCross"] = values.mean(), fit, serve
+        rows[f"{task.target}, AutoCross"] = values.mean(), fit, serve
         model, fit = timed(partial(AutoCross(task.target, retrieval="tables").fit, train))
         values, serve = timed(partial(ndcg, model, test, task.target))
-        rows[f"{task.name}, with tables"] = values.mean(), fit, serve
+        rows[f"{task.target}, with tables"] = values.mean(), fit, serve
 
         both = pd.concat([train, test])
         codes = {
@@ -170,10 +180,11 @@ def peer(*targets: str) -> None:
             for name, table in tables.items():
                 table.to_csv(Path(folder, f"{name}.csv"), index=False)
             command = [RECTOOLS_PYTHON, Path(__file__).with_name("rectools_two_stage.py"), folder]
-            rows[f"{task.name}, rectools"] = tuple(
+            rows[f"{task.target}, rectools"] = tuple(
                 map(float, subprocess.check_output(command).split())
             )
-    show("Warm users", pd.DataFrame(rows, index=["NDCG@10", "fit, s", "lists, s"]).T)
+    table = pd.DataFrame(rows, index=["NDCG@10", "fit, s", "lists, s"]).T
+    write_table("auto_cross", "peer", table.rename_axis("warm users"))
 
 
 if __name__ == "__main__":

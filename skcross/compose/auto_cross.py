@@ -8,17 +8,18 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
 from skcross.base import Recommender
 from skcross.compose.auto import explanation
 from skcross.compose.auto.defaults import choose_design
-from skcross.compose.auto.holdout import Splitter
-from skcross.compose.auto.launch import launching_domains, rehearse_launch
+from skcross.compose.auto.launch import is_launching, plan_launch
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.scorer import TwoStageScorer
 from skcross.compose.auto.selection import VALIDATION_COLUMNS, summarize, unvalidated
 from skcross.compose.auto.source_trust import linked_domains, source_trust, source_weights
+from skcross.compose.auto.splitter import Splitter
 from skcross.compose.auto.stage import CASES, COLD, CONTENT, Plan, Stage
 from skcross.compose.auto.taggings import with_taggings
 from skcross.compose.auto.target import Fold, Target
@@ -82,7 +83,7 @@ class AutoCross(Recommender):
         The lowest rating that is a liking. Lower ones teach nothing and are not offered again.
         ``"auto"`` takes the middle of a scale of a few levels; with None every row is a liking.
     retrieval : {"auto", "exact", "tables"}, default="auto"
-        Exact retrievers pass over the training rows for each request, and are a few percent more
+        Exact retrievers pass over the training rows for each request, and are a little more
         accurate on rows without times. ``"auto"`` takes them there, up to 450,000 pairs and two
         targets.
     n_rounds : int, optional
@@ -201,8 +202,8 @@ class AutoCross(Recommender):
         )
         stages, chosen, evidence = training.run(plans, splits, set(extra_estimators))
         self.blends_: list[Plan] | None = [unvalidated(plan, extra_estimators) for plan in plans]
-        if launching := launching_domains(splitter):
-            plan, launch = rehearse_launch(training, plans)
+        if launching := [d for d in targets if is_launching(data, splitter.has_attributes)[d]]:
+            plan, launch = plan_launch(training, plans)
             for domain in launching:
                 others = [row for row in evidence[domain] if row[0] != CASES[COLD]]
                 chosen[domain][COLD], evidence[domain] = plan, others + launch
@@ -241,7 +242,15 @@ class AutoCross(Recommender):
         kept = np.ix_(growth.domains, growth.domains)
         weights[kept] = np.where(self.source_weights_ > 0, self.source_weights_, weights[kept])
         self.source_weights_ = weights
-        self.plans_ = [self.blends_ if code < 0 else self.plans_[code] for code in old]
+        # What was chosen for a domain with hardly any rows would ignore those that have come since.
+        was, still = (is_launching(rows, self.blends_[COLD].n_new > 0) for rows in (before, data))
+        is_outgrown = was[old] & ~still | (old < 0)
+        self.plans_ = [
+            self.blends_ if is_outgrown[n] else self.plans_[c] for n, c in enumerate(old)
+        ]
+        outgrown = data.catalogue.domains.values[is_outgrown]
+        self.validation_ = self.validation_[~self.validation_["domain"].isin(outgrown)]
+        self.summary_ = summarize(self.validation_) if len(outgrown) else self.summary_
         if self.reviews_ is not None:
             self.reviews_ = growth.item_rows(self.reviews_)
 
@@ -353,6 +362,11 @@ def _named(extra_estimators: Any) -> dict[str, Any]:
             )
         if not (hasattr(pair[1], "fit") and hasattr(innermost(pair[1]), "recommend")):
             raise ParameterError(f"The extra estimator {pair[0]!r} needs fit and recommend.")
+        if any(clone(model, safe=False) is model for model in (pair[1], innermost(pair[1]))):
+            raise ParameterError(
+                f"The extra estimator {pair[0]!r} is frozen, so it has seen the rows that would "
+                "validate it. Pass one that can be fitted again."
+            )
     if len(named := dict(pairs)) < len(pairs):
         raise ParameterError("The names in extra_estimators must differ.")
     return named

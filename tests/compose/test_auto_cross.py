@@ -5,6 +5,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.frozen import FrozenEstimator
 
 import skcross
 from skcross import (
@@ -302,6 +303,7 @@ def test_an_extra_estimator_folds_in_sessions_and_is_saved(columns, tmp_path):
         ([("a", object())], "needs fit and recommend"),
         ([("a", ALS()), ("a", ALS())], "must differ"),
         ([("popularity", ALS())], "choose another"),
+        ([("ours", FrozenEstimator(ALS()))], "frozen"),
     ],
 )
 def test_bad_extra_estimators_are_named(extras, cause):

@@ -112,7 +112,7 @@ def launch(n_sources, products=None):
 
 
 @pytest.mark.parametrize(("n_sources", "is_validated"), [(1, False), (2, True)])
-def test_a_domain_with_no_rows_is_served_and_rehearsed_where_it_can_be(n_sources, is_validated):
+def test_a_domain_with_no_rows_is_served_and_validated_where_it_can_be(n_sources, is_validated):
     model, test = launch(n_sources)
     X = world()[0]
     by_chance = Random(random_state=0).fit(X[~X.index.isin(test.index)]).score(test)
@@ -120,6 +120,17 @@ def test_a_domain_with_no_rows_is_served_and_rehearsed_where_it_can_be(n_sources
     summary = model.summary_.loc[("music", "cold")]
     assert (summary["n_requests"] > 0) == is_validated
     assert (summary["model"] == "blend, not validated") != is_validated
+
+
+def test_a_new_domain_moves_to_its_rows_as_updates_bring_them():
+    X, products = world()
+    noise = products.assign(title=np.random.default_rng(0).permutation(products["title"]))
+    model, music = launch(1, noise)
+    is_early = music["user"] % 4 > 0
+    model.partial_fit(music[is_early])
+    popularity = Popularity().fit(X.drop(music.index[~is_early]))
+    assert model.score(music[~is_early]) > 1.2 * popularity.score(music[~is_early])
+    assert model.summary_.empty
 
 
 def test_the_summary_says_when_there_is_nothing_to_go_on():

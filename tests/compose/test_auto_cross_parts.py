@@ -12,12 +12,16 @@ from sklearn.metrics.pairwise import cosine_similarity
 from skcross.compose.auto.features.cosines import Cosines
 from skcross.compose.auto.features.matches import _examine
 from skcross.compose.auto.features.times import Repeats, Trends
-from skcross.compose.auto.holdout import Split, Splitter
+from skcross.compose.auto.holdout import Split
 from skcross.compose.auto.network import Network, TrainingLists
 from skcross.compose.auto.query import History, Query
 from skcross.compose.auto.ranker import sample_items
 from skcross.compose.auto.retrievers.low_rank import Embedding, LowPass
+from skcross.compose.auto.retrievers.popular import PopularAtTheTime
+from skcross.compose.auto.retrievers.residuals import Residuals
 from skcross.compose.auto.scores import Factors, FactorScores, Table, TableScores, Wanted
+from skcross.compose.auto.selection import _choose
+from skcross.compose.auto.splitter import Splitter
 from skcross.compose.auto.target import Fold, Target
 from skcross.compose.auto.training import Training
 from skcross.data import encode
@@ -78,6 +82,12 @@ def test_a_future_fold_keeps_nothing_of_any_user_or_domain_after_its_cut(seed, c
     assert len(rows)
     assert data.events.time[np.isin(data.event_pair, rows)].min() > last
 
+    # Only a session shows rows from after the cut, and never the one that is asked for.
+    query = holdout.query(1, np.arange(len(requests.user)), 1.0)
+    assert requests.in_session.any()
+    assert requests.in_session[query.events.user[query.events.time > last]].all()
+    assert not query.rows[users, items + data.span(1).start].any()
+
 
 @quick
 @given(st.integers(0, 999))
@@ -92,6 +102,47 @@ def test_a_request_for_a_last_event_shows_only_what_came_before_it(seed):
     times = data.events.time[np.argsort(data.event_pair)][data.find_pairs(*pairs)]
     assert (query.events.time[query.events.starts[asked + 1] - 1] <= times).all()
     assert not query.rows[asked, pairs[1]].any()
+
+
+def test_the_residual_table_holds_what_the_leading_directions_leave():
+    target, _ = seen_from(encode(X[PAIR]), np.arange(1))
+    embedding, n_items = Embedding("all", rank=4), len(target.degree)
+    table = target.get(Residuals(embedding, n_items, n_items)).matrix.toarray()
+
+    rows, scale = target.rows.toarray(), target.degree**-0.5
+    balanced = rows * scale / np.sqrt(rows.sum(axis=1, keepdims=True))
+    _, values, directions = np.linalg.svd(balanced, full_matrices=False)
+    rest = directions[4:].T * values[4:] ** 2 @ directions[4:]
+    np.fill_diagonal(rest, 0)
+    rest *= rows.T @ rows > 0
+    expected = (rest.clip(min=0) * np.sqrt(scale)[:, None] / scale)[:, target.span]
+    np.testing.assert_allclose(table, expected, atol=0.01 * expected.max())
+
+
+def test_popularity_at_a_time_counts_later_events_more_than_earlier_ones():
+    rows = pd.DataFrame({"user": [1, 2, 3, 4, 5], "item": list("abcde"), "time": range(5)})
+    target, query = seen_from(encode(rows, details=["events"]), np.array([1]))
+    retriever = PopularAtTheTime(n_periods=6, reach=2, past=0.3).fit(target)
+    scores = retriever.score(query).everywhere()[0]
+    np.testing.assert_allclose(scores, [0.3 / 2, 1, 1 / 2, 1 / 3, 0], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("means", "chosen"),
+    [
+        ({"ranker": 0.2, "blend": 0.2, "popularity": 0.1}, "ranker"),
+        ({"ranker": 0.1, "blend": 0.1, "popularity": 0.1}, "popularity"),
+        ({"ranker": 0.1, "blend": 0.114, "popularity": 0.1}, "blend"),
+        ({"blend": 0.097, "popularity": 0.1}, "popularity"),
+        ({"blend": 0.097, "popularity": 0.1, "content factors": 0.0}, "blend"),
+        ({"blend": 0.05, "popularity": 0.1, "content factors": 0.0}, "popularity"),
+    ],
+)
+def test_popularity_serves_only_where_nothing_beats_it(means, chosen):
+    noise = np.random.default_rng(0).normal(0, 0.14, (3, 400))  # a standard error of 0.01
+    noise -= noise.mean(axis=1, keepdims=True)
+    ndcg = {name: mean + own for (name, mean), own in zip(means.items(), noise, strict=False)}
+    assert _choose(ndcg, np.arange(400)) == chosen
 
 
 def test_hidden_reviews_reach_no_fold():

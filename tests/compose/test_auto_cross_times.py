@@ -104,3 +104,9 @@ def test_items_that_nobody_ever_chose_do_not_pass_for_new_releases():
         AutoCross("music", item_features=products, n_rounds=1).fit(shop.interactions).recommend()
     )
     assert lists["item"].str.startswith("dead").mean() < 0.3
+
+
+def test_kinds_of_event_that_all_have_one_time_are_fitted():
+    X = make_shop(100, random_state=0).interactions
+    X = X.assign(time=0, event=np.resize(["view", "buy"], len(X)))
+    assert len(AutoCross("music", n_rounds=1).fit(X).recommend(X["user"].iloc[0])) == 10

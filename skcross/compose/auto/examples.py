@@ -26,9 +26,10 @@ class Examples:
     Attributes
     ----------
     requests : dict
-        For each request: its ``user`` and ``domain``, whether it ``is_future``, its ``n_hidden``
-        rows, the ``n_unseen`` of them that are no repeats, and whether its list ``has_hit``. In a
-        domain with no rows, ``by_chance`` is the NDCG of a random list.
+        For each request: its ``user`` and ``domain``, whether it ``is_future`` and
+        ``in_session``, its ``n_hidden`` rows, the ``n_unseen`` of them that are no repeats, and
+        whether its list ``has_hit``. In a domain with no rows, ``by_chance`` is the NDCG of a
+        random list.
     lists : Candidates
         The lists that hold a hidden row.
     hits : ndarray, shaped like the lists
@@ -124,7 +125,7 @@ class Examples:
     def gains(self) -> FloatArray:
         """Return what each listed item would add to its user's NDCG@10 in first place."""
         gains = (self.hits / _ideal(self.of_lists("n_hidden"))[:, None]).astype(np.float32)
-        is_future = self.of_lists("is_future")
+        is_future = self.of_lists("is_future") & ~self.of_lists("in_session")
         # A request outside a session is for the future, but the papers' splits ask for the item
         # that came next long ago. Those lists keep a small part, if there are enough of the others.
         if is_future.sum() >= _LEAST_FUTURE_LISTS and not is_future.all():

@@ -1,13 +1,15 @@
-"""Serve a domain that has hardly any rows yet, by rehearsing its launch on one that has."""
+"""Serve a domain that has hardly any rows yet, with a plan that is validated on a proxy domain."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from skcross.compose.auto.holdout import Split, Splitter
-from skcross.compose.auto.stage import BLEND, CASES, COLD, POPULARITY, Plan
+from skcross._typing import BoolArray
+from skcross.compose.auto.holdout import Split
+from skcross.compose.auto.stage import BLEND, CASES, COLD, POPULARITY, RANKER, Plan
 from skcross.compose.auto.training import Training
+from skcross.data import Interactions
 
 NOTHING, NOT_VALIDATED = "nothing to go on", "blend, not validated"
 
@@ -16,19 +18,18 @@ _MOST_EARLY_USERS = 25
 _LEAST_LIFT = 1.5
 
 
-def launching_domains(splitter: Splitter) -> list[int]:
-    """Return the targets that have no rows or, given attributes, too few users to learn from."""
-    data = splitter.data
+def is_launching(data: Interactions, has_attributes: bool) -> BoolArray:
+    """Tell which domains have no rows or, given attributes, too few users to learn from."""
     n_members = np.bincount(data.activity.indices, minlength=data.n_domains)
-    most = _MOST_EARLY_USERS if splitter.has_attributes else 0
-    return [domain for domain in splitter.targets if n_members[domain] <= most < n_members.max()]
+    most = _MOST_EARLY_USERS if has_attributes else 0
+    return (n_members <= most) & (most < n_members.max())
 
 
-def rehearse_launch(training: Training, plans: list[Plan]) -> tuple[Plan, list[tuple[Any, ...]]]:
+def plan_launch(training: Training, plans: list[Plan]) -> tuple[Plan, list[tuple[Any, ...]]]:
     """Return the plan for the users of other domains, and the rows of the evidence.
 
-    The domain that shares the most users with the others loses all its rows. Popularity is then a
-    random order, so without a clear lead over it, side data have said nothing.
+    The proxy is the domain that shares the most users with the others. It loses all its rows.
+    Popularity is then a random order, so without a clear lead over it, side data have said nothing.
     """
     data, sides = training.splitter.data, ("side data", "attributes")
     weights = {k: v for k, v in plans[COLD].weights.items() if training.components[k].side in sides}
@@ -40,23 +41,32 @@ def rehearse_launch(training: Training, plans: list[Plan]) -> tuple[Plan, list[t
     if n_shared.max(initial=0) < _LEAST_USERS:
         return blend, _without_evidence(NOT_VALIDATED)
 
-    stand_in = int(n_shared.argmax())
+    proxy = int(n_shared.argmax())
     makers = tuple(
         name for name in plans[COLD].feature_makers if training.components[name].side in sides
     )
-    splitter = replace(training.splitter, targets=[stand_in], quota=_MOST_USERS)
-    rehearsal = replace(
+    splitter = replace(training.splitter, targets=[proxy], quota=_MOST_USERS)
+    on_proxy = replace(
         training, splitter=splitter, source_weights=np.zeros_like(training.source_weights)
     )
     own_plans = [replace(blend, feature_makers=makers)] * len(plans)
-    _, chosen, evidence = rehearsal.run(own_plans, [Split("domain", 0, 1)], set(), is_final=False)
-    rows = evidence[stand_in]
-    # The blend is judged, as a ranker can learn which of the stand-in's items are popular.
+    _, chosen, evidence = on_proxy.run(own_plans, [Split("domain", 0, 1)], set(), is_final=False)
+    rows = evidence[proxy]
+    # The blend is what is judged, as a ranker can learn which of the proxy's items are popular.
     ndcg = {model: value for _, model, value, *_ in rows}
-    if rows and ndcg[BLEND] > _LEAST_LIFT * ndcg[POPULARITY]:
-        return chosen[stand_in][COLD], rows
-    nothing = [(case, NOTHING, *rest) for case, _, *rest in rows if rest[-1]]
-    return blend, nothing + [(*row[:-1], False) for row in rows]
+    if not rows:
+        return blend, _without_evidence(NOT_VALIDATED)
+    is_useful = ndcg[BLEND] > _LEAST_LIFT * ndcg[POPULARITY]
+    model = (
+        f"side data, validated on {data.catalogue.domains.values[proxy]}" if is_useful else NOTHING
+    )
+    leads = [(name, value, ndcg[BLEND] - value) for name, value in ndcg.items() if name != RANKER]
+    case, n_requests = rows[0][0], rows[0][-2]
+    evidence_rows = [
+        (case, model if name == BLEND else name, value, gain, np.nan, n_requests, name == BLEND)
+        for name, value, gain in leads
+    ]
+    return chosen[proxy][COLD] if is_useful else blend, evidence_rows
 
 
 def _without_evidence(model: str) -> list[tuple[Any, ...]]:

@@ -79,9 +79,9 @@ def train_ranker(
     def train(one: slice) -> None:
         network, rng, left_out = networks[one.start], rngs[one.start], part == one.start
         own = np.flatnonzero(~left_out & gains.any(axis=1))
-        places, stand_ins = sample_items(gains[own], rng)
+        places, corrections = sample_items(gains[own], rng)
         cells = own[:, None], places
-        arrays = pair_inputs[cells], user_inputs[own], offsets[cells] + stand_ins, gains[cells]
+        arrays = pair_inputs[cells], user_inputs[own], offsets[cells] + corrections, gains[cells]
         network.train(TrainingLists(*arrays), rng)
         network.linear_weights[:] += prior
         unbiased[left_out] = network.logits(pair_inputs[left_out], user_inputs[left_out])
@@ -99,12 +99,12 @@ def sample_items(gains: FloatArray, rng: np.random.Generator) -> tuple[IntArray,
     priority = rng.random(gains.shape) - is_hit
     surplus = np.argsort(np.argsort(priority, axis=1), axis=1) >= _ITEMS_PER_LIST // 2
     places = np.argsort(priority + 2 * (is_hit & surplus), axis=1)[:, :_ITEMS_PER_LIST]
-    stand_ins = np.zeros(places.shape, dtype=np.float32)
+    corrections = np.zeros(places.shape, dtype=np.float32)
     for kind in (is_hit, ~is_hit):
         taken = np.take_along_axis(kind, places, axis=1)
         rate = kind.sum(axis=1).clip(min=1) / taken.sum(axis=1).clip(min=1)
-        stand_ins += taken * np.log(rate)[:, None]
-    return places, stand_ins
+        corrections += taken * np.log(rate)[:, None]
+    return places, corrections
 
 
 def _scale(values: FloatArray, is_filled: BoolArray | bool) -> tuple[float, float]:

@@ -10,14 +10,24 @@ import pandas as pd
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.examples import Examples
 from skcross.compose.auto.ranker import Ranker, train_ranker
-from skcross.compose.auto.stage import ALONE, BLEND, CASES, POPULARITY, RANKER, SESSION, WARM, Plan
+from skcross.compose.auto.stage import (
+    ALONE,
+    BLEND,
+    CASES,
+    CONTENT,
+    POPULARITY,
+    RANKER,
+    SESSION,
+    WARM,
+    Plan,
+)
 from skcross.compose.auto.tail import fit_tail
 
 VALIDATION_COLUMNS = ["case", "model", "ndcg@10", "lead", "lead_error", "n_requests", "chosen"]
 
 _LEAST_LISTS = 50
-# The lead over the ranker that a rival needs, in standard errors. Of many retrievers, one is lucky.
-_HANDICAPS, _RETRIEVER_HANDICAP = {POPULARITY: -1.0, ALONE: 0.5}, 1.5
+# The leads that decide, in standard errors. Of many retrievers, one is lucky.
+_POPULARITY_MARGIN, _ALONE_MARGIN, _RETRIEVER_MARGIN = 1.0, 0.5, 1.5
 _PRIOR_NDCG = 2.0  # added to both sums in `reweigh`, so that a few hits change little
 _MOST_CHANGE = 4.0
 
@@ -84,6 +94,8 @@ def select(
         reported = {
             k: given.ndcg(logits, unseen_only=True) for k, (given, logits) in orders.items()
         }
+        # One model serves the lists with repeats and those without.
+        ndcg = {name: values + reported[name] for name, values in ndcg.items()}
 
     tail, requests, plans, evidence = fit_tail(examples.tail, plan), examples.requests, {}, {}
     for domain in np.unique(requests["domain"]).tolist():
@@ -133,14 +145,26 @@ def _narrowed(plan: Plan, choice: str, ranker: Ranker | None, of_target: set[str
 
 
 def _choose(ndcg: dict[str, FloatArray], users: IntArray) -> str:
-    """Keep the ranker if it clearly beats popularity, and no rival clearly beats it."""
+    """Keep the ranker unless another model clearly beats it, and that only if it beats popularity.
+
+    With too few hits for a ranker, the blend serves if it is ahead of popularity. With attributes
+    it is the safer of the two, and serves unless it is clearly behind.
+    """
+
+    def safe_lead(first: str, second: str, margin: float) -> float:
+        gain, error = lead(ndcg[first], ndcg[second], users)
+        return gain - margin * error
+
     if RANKER not in ndcg:
-        return max(BLEND, POPULARITY, key=lambda name: ndcg[name].mean())
-    safe_leads = {}
-    for name, values in ndcg.items():
-        gain, error = lead(values, ndcg[RANKER], users)
-        safe_leads[name] = gain - error * _HANDICAPS.get(name, _RETRIEVER_HANDICAP)
-    return max(safe_leads, key=safe_leads.__getitem__)
+        margin = -_POPULARITY_MARGIN * (CONTENT in ndcg)
+        return BLEND if safe_lead(BLEND, POPULARITY, margin) >= 0 else POPULARITY
+    margins = {name: _RETRIEVER_MARGIN for name in ndcg if name != POPULARITY}
+    margins |= {ALONE: _ALONE_MARGIN} if ALONE in ndcg else {}
+    best = max(margins, key=lambda name: safe_lead(name, RANKER, margins[name]))
+    for name in best, BLEND:
+        if safe_lead(name, POPULARITY, _POPULARITY_MARGIN) > 0:
+            return name
+    return POPULARITY
 
 
 def lead(first: FloatArray, second: FloatArray, users: IntArray) -> tuple[float, float]:

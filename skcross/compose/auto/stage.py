@@ -119,7 +119,7 @@ class Stage:
     ) -> Self:
         """Fit copies of those `components` that the `plans` use."""
         names = dict.fromkeys(name for plan in plans for name in plan.components)
-        names |= dict.fromkeys(components.keys() & {CONTENT})
+        names |= dict.fromkeys(components.keys() & {CONTENT} if names else ())
         fitted = {name: copy.copy(components[name]).fit(target) for name in names}
         facts = {
             "size": np.log1p(len(target.popularity)),

@@ -13,7 +13,7 @@ from skcross.data import Interactions
 from skcross.data.features import sum_by_owner
 
 _LEAST_COVERAGE = 0.9
-_MOST_ENTRIES = 1e8
+_MOST_ENTRIES = 1e9
 _ROWS_PER_BLOCK = 20_000
 
 
@@ -24,7 +24,7 @@ def with_taggings(data: Interactions) -> Interactions:
     of an item on one of its users, which tags from anywhere else would not be.
     """
     users, items = data.user_tags, data.item_tags
-    if users is None or items is None or data.taggings or not len(data):
+    if users is None or items is None or len(data.taggings) == 2 or not len(data):
         return data
     place = items.names.find(users.names.values)
     if (place >= 0).mean() < _LEAST_COVERAGE or np.diff(users.matrix.indptr)[
@@ -47,4 +47,4 @@ def with_taggings(data: Interactions) -> Interactions:
         row, tag = by_pair.nonzero()
         shares = (tags.matrix * n_pairs)[codes[row], tag]
         taggings[owner] = sparse.csr_array((shares, (row, tag)), by_pair.shape)
-    return replace(data, taggings=taggings)
+    return replace(data, taggings=taggings | data.taggings)

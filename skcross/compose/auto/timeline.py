@@ -92,7 +92,7 @@ def has_order(events: Events | None) -> bool:
     if events is None or events.time is None:
         return False
     times = events.time[np.isfinite(events.time)]
-    return len(times) > 0 and times.min() < times.max()
+    return len(times) > 0 and bool(times.min() < times.max())
 
 
 def has_shared_clock(events: Events) -> bool:

@@ -14,9 +14,10 @@ from scipy import sparse
 from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.candidates import Retrieval
 from skcross.compose.auto.examples import Examples
-from skcross.compose.auto.holdout import Holdout, Split, Splitter
+from skcross.compose.auto.holdout import Holdout, Split
 from skcross.compose.auto.protocols import Component
 from skcross.compose.auto.selection import reweigh, select, unvalidated
+from skcross.compose.auto.splitter import Splitter
 from skcross.compose.auto.stage import (
     NO_ROWS,
     SESSION,
@@ -165,13 +166,17 @@ class Training:
     def _ask(
         self, fold: FittedFold | None, plans: list[Plan], deadline: float, n_threads: int | None
     ) -> list[tuple[int, Examples]]:
-        """Return the examples of each block of requests; after the `deadline`, of the first few."""
+        """Return the examples of each block of requests; after the `deadline`, of the first few.
+
+        Those include a block of each target and case.
+        """
         if fold is None:
             return []
         holdout, blocks = fold.holdout, _blocks(fold, plans, self.splitter.has_side_data)
+        n_first = max(_TRIAL_BLOCKS, len({block[:2] for block in blocks}))
 
         def ask(one: slice) -> tuple[int, Examples] | None:
-            if one.start >= _TRIAL_BLOCKS and time.time() > deadline:
+            if one.start >= n_first and time.time() > deadline:
                 return None
             domain, case, chosen = blocks[one.start]
             stage, requests = fold.stages[domain], holdout.requests[domain]
@@ -188,6 +193,7 @@ class Training:
                 user=requests.user[chosen],
                 domain=np.full(len(chosen), domain),
                 is_future=np.full(len(chosen), holdout.is_future),
+                in_session=query.in_session,
             )
 
         return [part for part in for_each_block(ask, len(blocks), 1, n_threads) if part]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Design:
         """Whether there are several domains."""
         return self.data.n_domains > 1
 
-    @property
+    @cached_property
     def has_dates(self) -> bool:
         """Whether the users' events have an order, on one clock."""
         return has_order(self.data.events) and has_shared_clock(events_of(self.data))
