@@ -195,13 +195,13 @@ class SASRecNetwork(nn.Module):
         width, self.temperature = model.n_factors, model.temperature
         self.items = embedding(n_items, width, std=0.02)
         self.ages = nn.Parameter(0.02 * torch.randn(model.history_length, width))
-        self.dropout = nn.Dropout(model.dropout)
+        self.dropout = model.dropout
         blocks = (SASRecBlock(width, model.n_heads, model.dropout) for _ in range(model.n_blocks))
         self.blocks, self.norm = nn.ModuleList(blocks), nn.LayerNorm(width)
 
     def forward(self, embedded: Tensor, age: Tensor, slot: Tensor, mask: Tensor) -> Tensor:
         """Return the vector with which each step scores its next item."""
-        x = self.dropout((embedded + self.ages.index_select(0, age)) * embedded.shape[1] ** 0.5)
+        x = _drop(self, (embedded + self.ages.index_select(0, age)) * embedded.shape[1] ** 0.5)
         for block in self.blocks:
             x = block(x, slot, mask)
         return self._directions(self.norm(x)) / (self.temperature or 1)
@@ -253,7 +253,7 @@ class SASRecBlock(nn.Module):
 
     def __init__(self, width: int, n_heads: int, dropout: float) -> None:
         super().__init__()
-        self.n_heads, self.dropout = n_heads, nn.Dropout(dropout)
+        self.n_heads, self.dropout = n_heads, dropout
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
@@ -267,8 +267,15 @@ class SASRecBlock(nn.Module):
             2, 0, 3, 1, 4
         )
         attended = functional.scaled_dot_product_attention(queries, keys, values, mask)
-        x = x + self.dropout(attended.transpose(1, 2).reshape(len(grid), -1).index_select(0, slot))
-        return x + self.dropout(self.feed_forward(x))
+        x = x + _drop(self, attended.transpose(1, 2).reshape(len(grid), -1).index_select(0, slot))
+        return x + _drop(self, self.feed_forward(x))
+
+
+def _drop(layer: SASRecNetwork | SASRecBlock, x: Tensor) -> Tensor:
+    """Apply the layer's dropout. torch's own takes over twice as long on a CPU."""
+    if not layer.training or not layer.dropout:
+        return x
+    return x * torch.rand_like(x).ge_(layer.dropout).div_(max(1 - layer.dropout, 1e-9))
 
 
 def _cut_last_rows(

@@ -1,6 +1,6 @@
-"""The tags and conversions of the content models and their features."""
+"""The tags of the content models and their features."""
 
-from skcross.persistence.conversions import Conversions, Tags
+from skcross.persistence.conversions import Tags
 
 TAGS: Tags = {
     "FeatureEncoder": "skcross.features.encoder.FeatureEncoder",
@@ -15,9 +15,4 @@ TAGS: Tags = {
     "FeatureWeighting": "skcross.content.weighting.Weighting",
     "TfidfCosine": "skcross.content.tfidf.TfidfCosine",
     "WordsColumn": "skcross.features.columns.Words",
-}
-
-
-CONVERSIONS: Conversions = {
-    3: {},
 }

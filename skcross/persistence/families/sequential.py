@@ -1,6 +1,6 @@
-"""The tags and conversions of the models of time and order."""
+"""The tags of the models of time and order."""
 
-from skcross.persistence.conversions import Conversions, Tags
+from skcross.persistence.conversions import Tags
 
 TAGS: Tags = {
     "BuyAgain": "skcross.sequential.buy_again.BuyAgain",
@@ -9,9 +9,4 @@ TAGS: Tags = {
     "SASRecBlock": "skcross.sequential.sasrec.SASRecBlock",
     "SASRecNetwork": "skcross.sequential.sasrec.SASRecNetwork",
     "Trending": "skcross.sequential.trending.Trending",
-}
-
-
-CONVERSIONS: Conversions = {
-    3: {},
 }
