@@ -1,4 +1,4 @@
-"""Print the seconds of an epoch of rectools' SASRec, in its published setting, on a CSV file."""
+"""Print the seconds of rectools' SASRec, in its published setting: CSV_FILE N_EPOCHS."""
 
 import sys
 from time import perf_counter
@@ -9,9 +9,11 @@ from rectools.dataset import Dataset
 from rectools.models import SASRecModel
 
 
-def one_quiet_epoch() -> Trainer:
+def quiet_trainer() -> Trainer:
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    return Trainer(max_epochs=1, accelerator="cpu", enable_model_summary=False, **quiet)
+    return Trainer(
+        max_epochs=int(sys.argv[2]), accelerator="cpu", enable_model_summary=False, **quiet
+    )
 
 
 def fit_seconds(rows: pd.DataFrame) -> float:
@@ -24,7 +26,7 @@ def fit_seconds(rows: pd.DataFrame) -> float:
         session_max_len=50,
         loss="sampled_softmax",
         n_negatives=256,
-        get_trainer_func=one_quiet_epoch,
+        get_trainer_func=quiet_trainer,
     )
     start = perf_counter()
     model.fit(dataset)

@@ -13,6 +13,7 @@ The last term leads for a user who has few items, ``n_u``, in the domain. ``shar
 of the domain's users who have the item, which a third regression predicts for an item with no rows.
 """
 
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
@@ -49,6 +50,7 @@ class _Users(NamedTuple):
     own: FloatArray | None
 
 
+@dataclass(eq=False, repr=False)
 class ContentFilter(Recommender):
     """Recommend new items, to new users and in new domains, from tables of features.
 
@@ -111,34 +113,19 @@ class ContentFilter(Recommender):
 
     _fits_without_interactions: ClassVar[bool] = True
 
-    def __init__(
-        self,
-        item_features: Table = None,
-        user_features: Table = None,
-        *,
-        item_tags: Table = None,
-        user_tags: Table = None,
-        text_encoder: Any = None,
-        n_factors: Count = 64,
-        association_weight: NonNegative = 0.05,
-        source_weight: Positive = 0.5,
-        popularity_weight: NonNegative = 0.3,
-        popularity_prior: NonNegative = 10.0,
-        regularization: Positive = 1.0,
-        n_jobs: Jobs = None,
-    ) -> None:
-        self.item_features = item_features
-        self.user_features = user_features
-        self.item_tags = item_tags
-        self.user_tags = user_tags
-        self.text_encoder = text_encoder
-        self.n_factors = n_factors
-        self.association_weight = association_weight
-        self.source_weight = source_weight
-        self.popularity_weight = popularity_weight
-        self.popularity_prior = popularity_prior
-        self.regularization = regularization
-        self.n_jobs = n_jobs
+    item_features: Table = None
+    user_features: Table = None
+    _: KW_ONLY
+    item_tags: Table = None
+    user_tags: Table = None
+    text_encoder: Any = None
+    n_factors: Count = 64
+    association_weight: NonNegative = 0.05
+    source_weight: Positive = 0.5
+    popularity_weight: NonNegative = 0.3
+    popularity_prior: NonNegative = 10.0
+    regularization: Positive = 1.0
+    n_jobs: Jobs = None
 
     @property
     def columns_(self) -> pd.DataFrame:
@@ -215,7 +202,7 @@ class ContentFilter(Recommender):
         self.popularity_ = np.where(degree > 0, degree, typical * np.exp(appeal))
         relative = (1 + self.popularity_) / (1 + typical)
         self.hubness_ = _hubness(self.features_, data)
-        self.scale_ = np.float32(relative**self.popularity_weight / self.hubness_**_HUB_POWER)
+        self.scale_ = (relative**self.popularity_weight / self.hubness_**_HUB_POWER).astype("f")
         n_members = np.bincount(data.activity.indices, minlength=data.n_domains)
         self.share_ = (self.popularity_ / (n_members[domain] + _PRIOR_USERS)).astype(np.float32)
 
@@ -310,7 +297,7 @@ def _hubness(features: sparse.csr_array, data: Interactions) -> FloatArray:
     """Return how much each item resembles all those of its domain, over the mean of that."""
     hubness = np.ones(data.n_items, np.float32)
     for span in map(data.span, range(data.n_domains)):
-        totals = features[span] @ features[span].sum(axis=0)
+        totals = (features[span] @ features[span].sum(axis=0)).clip(min=0)
         if totals.any():
             hubness[span] = _HUB_PRIOR + (1 - _HUB_PRIOR) * totals / totals.mean()
     return hubness

@@ -12,6 +12,8 @@ from skcross.linalg.products import Parts, parts
 from skcross.parallel import kernel
 from skcross.ranking import BlockScorer
 
+_SCORES_PER_PAIR = 100  # A pair on its own costs about as much as so many scores of a block.
+
 #: The sparse and the dense part of some queries.
 Queries = tuple[sparse.csr_array, FloatArray]
 
@@ -46,6 +48,8 @@ class FeatureIndex:
 
         def score_pairs(codes: IntArray, items: IntArray) -> FloatArray:
             distinct, row = np.unique(codes, return_inverse=True)
+            if len(distinct) * len(self.scale) < _SCORES_PER_PAIR * len(items):
+                return score_block(distinct)[row, items]
             features, factors = queries(distinct)
             scores = np.einsum("pf,pf->p", factors[row], self.factors[items])
             if (own := self.features[items].tocoo()).nnz:

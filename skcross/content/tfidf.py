@@ -1,5 +1,6 @@
 """The plain baseline for new items."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from skcross.parameters import Jobs
 from skcross.ranking import Scorer
 
 
+@dataclass(eq=False, repr=False)
 class TfidfCosine(Recommender):
     """Rank items by the cosine of their features with the sum of a user's items, in all domains.
 
@@ -46,12 +48,10 @@ class TfidfCosine(Recommender):
     ['c', 'd']
     """
 
-    def __init__(
-        self, item_features: Table = None, item_tags: Table = None, *, n_jobs: Jobs = None
-    ) -> None:
-        self.item_features = item_features
-        self.item_tags = item_tags
-        self.n_jobs = n_jobs
+    item_features: Table = None
+    item_tags: Table = None
+    _: KW_ONLY
+    n_jobs: Jobs = None
 
     def _fit(self, data: Interactions) -> None:
         blocks = [

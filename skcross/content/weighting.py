@@ -45,7 +45,7 @@ class Weighting:
         """Learn the weights from the rows of all domains."""
         pairs = CoOccurrence(data.matrix)
         blocks = {name: block.matrix for name, block in data.item_features.items()}
-        weights = {
+        weights: dict[str, FloatArray] = {
             name: pairs.log_lift(block) * _rarity(block)
             for name, block in blocks.items()
             if sparse.issparse(block)

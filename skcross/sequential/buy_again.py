@@ -1,6 +1,7 @@
 """A user's own items again, the frequent and the recent ones first."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,7 @@ from skcross.sequential.base import EventCounter
 from skcross.sequential.fading import filled_times, latest_time, some_users
 
 
+@dataclass(eq=False, repr=False)
 class BuyAgain(EventCounter):
     """Recommend what a user has had often and lately.
 
@@ -50,14 +52,9 @@ class BuyAgain(EventCounter):
     1     1   tea  default    0.5     2
     """
 
-    def __init__(
-        self,
-        half_life: Positive | None = None,
-        *,
-        event_weights: Mapping[Hashable, float] | None = None,
-    ) -> None:
-        self.half_life = half_life
-        self.event_weights = event_weights
+    half_life: Positive | None = None
+    _: KW_ONLY
+    event_weights: Mapping[Hashable, float] | None = None
 
     def _count(self, data: Interactions) -> None:
         events = events_of(data)

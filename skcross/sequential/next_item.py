@@ -133,8 +133,10 @@ class NextItem(EventCounter):
         self.transitions_ = table
         return None
 
-    def _scales(self, totals: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return np.float32(1 / (totals + self.regularization)), damping(totals, self.damping)
+    def _scales(self, totals: np.ndarray) -> tuple[FloatArray, FloatArray]:
+        return (1 / (totals + self.regularization)).astype(np.float32), damping(
+            totals, self.damping
+        )
 
     def _table(self, steps: Steps, is_counted: BoolArray) -> sparse.csr_array:
         settings = self.window, self.n_neighbors, self.tie_weight, self.n_jobs

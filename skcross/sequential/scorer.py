@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from skcross._typing import IntArray
+from skcross._typing import FloatArray, IntArray
 from skcross.linalg.products import add_up_row
 from skcross.parallel import for_each_block, kernel
 from skcross.ranking import BlockScorer, Eligible, Lists
@@ -36,11 +36,14 @@ class SparseScorer(BlockScorer):
         tie_order: IntArray,
         n_jobs: int | None,
     ) -> None:
-        super().__init__(
-            lambda users: (histories[users] @ table)[:, span].toarray(), len(tie_order), n_jobs
-        )
+        super().__init__(self._add_up, len(tie_order), n_jobs)
         self._factors = [(each.indptr, each.indices, each.data) for each in (histories, table)]
-        self._width, self._tie_order = table.shape[1], tie_order
+        self._start, self._width, self._tie_order = span.start, table.shape[1], tie_order
+
+    def _add_up(self, users: IntArray) -> FloatArray:
+        scores = np.zeros((len(users), self.n_items), np.float32)
+        _add_rows(*self._factors, users.astype(np.int64), int(self._start), scores)
+        return scores
 
     def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
         if is_long(lists.items.shape[1], self.n_items):
@@ -52,6 +55,17 @@ class SparseScorer(BlockScorer):
             _select(*self._factors, self._width, *asked, lists.scores[rows], lists.items[rows])
 
         for_each_block(select, len(users), _USERS_PER_BLOCK, self.n_jobs)
+
+
+@kernel()
+def _add_rows(histories, table, users, start, scores):  # type: ignore[no-untyped-def]
+    for row, user in enumerate(users):
+        for entry in range(histories[0][user], histories[0][user + 1]):
+            item, weight = histories[1][entry], histories[2][entry]
+            for link in range(table[0][item], table[0][item + 1]):
+                column = table[1][link] - start
+                if 0 <= column < scores.shape[1]:
+                    scores[row, column] += weight * table[2][link]
 
 
 @kernel()

@@ -1,6 +1,7 @@
 """The same list for everyone: the items that are popular now."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from skcross.sequential.base import EventCounter
 from skcross.sequential.fading import filled_times, latest_time, some_users
 
 
+@dataclass(eq=False, repr=False)
 class Trending(ImpersonalMixin, EventCounter):
     """Recommend the items that are popular now.
 
@@ -26,7 +28,8 @@ class Trending(ImpersonalMixin, EventCounter):
     ----------
     half_life : float, optional
         In the unit of the ``time`` column, which is seconds for dates. By default, the one that
-        best predicts the last 5% of the rows from those before them.
+        best predicts the last 5% of the rows from those before them, or a longer one that
+        does as well but for chance.
     event_weights : dict, optional
         What a row's weight is multiplied by for each value of its ``event`` column, such as
         ``{"view": 1, "buy": 5}``; by default 1.
@@ -50,14 +53,9 @@ class Trending(ImpersonalMixin, EventCounter):
     1     1  old  default    0.5     2
     """
 
-    def __init__(
-        self,
-        half_life: Positive | None = None,
-        *,
-        event_weights: Mapping[Hashable, float] | None = None,
-    ) -> None:
-        self.half_life = half_life
-        self.event_weights = event_weights
+    half_life: Positive | None = None
+    _: KW_ONLY
+    event_weights: Mapping[Hashable, float] | None = None
 
     def _count(self, data: Interactions) -> None:
         events = events_of(data)
@@ -66,7 +64,7 @@ class Trending(ImpersonalMixin, EventCounter):
             self.popularity_ = np.bincount(data.item, np.log2(1.0 + data.weight), data.n_items)
             self.half_life_ = np.inf
             return
-        votes, ages = _votes(events, data.weight[data.event_pair]), self._ages(events)
+        votes, ages = _votes(events, data.weight[data.event_pair]), _ages(events, self.now_)
         self.half_life_ = float(self.half_life or _find_half_life(data, votes, ages))
         votes *= fade(ages, self.half_life_)
         self.popularity_ = np.bincount(events.item, votes, data.n_items)
@@ -78,15 +76,16 @@ class Trending(ImpersonalMixin, EventCounter):
         old = growth.item_rows(self.popularity_) * fade(now - self.now_, self.half_life_)
         self.now_ = now
         votes = _votes(fresh, data.weight[data.find_pairs(fresh.user, fresh.item)])
-        votes *= fade(self._ages(fresh), self.half_life_)
+        votes *= fade(_ages(fresh, now), self.half_life_)
         self.popularity_ = old + np.bincount(fresh.item, votes, data.n_items)
         return None
 
-    def _ages(self, events: Events) -> FloatArray:
-        ages = self.now_ - filled_times(events, np.nan)
-        if (is_unknown := np.isnan(ages)).any():
-            ages[is_unknown] = 0 if is_unknown.all() else np.median(ages[~is_unknown])
-        return ages
+
+def _ages(events: Events, now: float) -> FloatArray:
+    ages = now - filled_times(events, np.nan)
+    if (is_unknown := np.isnan(ages)).any():
+        ages[is_unknown] = 0 if is_unknown.all() else np.median(ages[~is_unknown])
+    return ages
 
 
 def _votes(events: Events, totals: FloatArray) -> FloatArray:
@@ -98,4 +97,4 @@ def _find_half_life(data: Interactions, votes: FloatArray, ages: FloatArray) -> 
     some = some_users(events_of(data))
     items = events_of(data).item[some]
     domains = data.catalogue.item_domain[items]
-    return find_half_life(domains, items, votes[some], ages[some], n_periods=1)
+    return find_half_life(domains, items, votes[some], ages[some], n_periods=1, cautious=True)

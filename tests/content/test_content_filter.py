@@ -84,6 +84,14 @@ def test_the_first_word_of_a_title_counts_as_its_brand():
     assert model.explain(0, 228)["name"][0] == "title (first word): w0"
 
 
+def test_single_pairs_score_as_blocks_do(shop):
+    X, products = shop
+    model = ContentFilter(products).fit(X)
+    lists = model.recommend(k=3, domain="default")
+    for pairs in lists, lists[::3]:  # Only the first has enough pairs a user for whole blocks.
+        np.testing.assert_allclose(model.predict(pairs[["user", "item"]]), pairs["score"], 1e-4)
+
+
 def test_vectors_serve_as_words_do(shop):
     X, products = shop
     vectors = np.eye(8)[ITEMS % N_TASTES] + np.random.default_rng(0).normal(5, 0.1, (N_ITEMS, 8))
