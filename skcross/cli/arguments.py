@@ -12,7 +12,6 @@ from argparse import (
 )
 from typing import Any, NamedTuple
 
-from skcross.cli import serve
 from skcross.cli.model_names import MODEL_NAMES, model_name
 
 _EXAMPLES = """\
@@ -31,6 +30,14 @@ A FILE has a row per interaction: user, item and optionally domain, rating,
 weight, time, event and review. It may be CSV, TSV, Parquet, JSON lines or
 Excel, compressed or not, a folder of Parquet files, or a pattern. A file with
 no domain column is the domain of its own name; DOMAIN=FILE gives it another."""
+
+_SERVICE = """\
+POST /recommend takes the arguments of recommend as JSON, such as
+{"users": [7], "k": 10}. GET /openapi.json describes the rest. A new file at
+MODEL takes over without a restart.
+
+If SKCROSS_TOKEN is set, clients must send "Authorization: Bearer <token>".
+Any --host but a loopback address needs it."""
 
 _MODELS = f"""\
 models:
@@ -85,7 +92,7 @@ def make_parser() -> ArgumentParser:
         ("fit", "train a model and save it", _add_fit),
         ("recommend", "list the best items for users, from a saved model", _add_recommend),
         ("update", "add new rows, users and items to a saved model", _add_update),
-        ("serve", "answer requests for lists over HTTP", serve.add_arguments),
+        ("serve", "answer requests for lists over HTTP", _add_serve),
     ):
         command = commands.add_parser(
             name,
@@ -177,6 +184,22 @@ def _add_recommend(parser: ArgumentParser) -> None:
         help="fresh interactions of new or known users, used without a refit",
     )
     _add_reading(parser)
+
+
+def _add_serve(parser: ArgumentParser) -> None:
+    parser.epilog = _SERVICE
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a saved model")
+    add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    add("--port", type=int, default=8000, help="the port; 0 takes a free one (default: 8000)")
+    add("--workers", type=int, metavar="N", help="how many processes (default: the cores, up to 4)")
+    add(
+        "--trust",
+        action="append",
+        default=[],
+        metavar="MODULE:NAME",
+        help="a class or function of your own that the model holds; may be repeated",
+    )
 
 
 def _add_training(parser: ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from skcross.cli.demo import DEMO_MODELS, demo_data, explain_demo
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.messages import introduce, say, working
 from skcross.cli.models import build_models, check_target, check_used
+from skcross.cli.side_data import read_side_data
 from skcross.model_selection.splitters import has_times
 from skcross.preprocessing import MinRating
 
@@ -30,7 +31,7 @@ def run(options: Namespace) -> None:
         table, side, note = demo_data(options)
         reader.notes.append(note)
     n_shared = introduce(table, options)
-    given = reader.side_data()
+    given = read_side_data(reader)
     side |= given
     check_target(options.target, table, {})
     if isinstance(options.min_rating, float):

@@ -7,6 +7,7 @@ import skcross
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.messages import introduce, say, working
 from skcross.cli.models import build_models, check_target, check_used
+from skcross.cli.side_data import read_side_data
 from skcross.nesting import innermost, unwrap
 
 
@@ -22,7 +23,7 @@ def run(options: Namespace) -> None:
         introduce(table, options)
         if "time" not in table.columns and (advice := reader.advice_on_times()):
             say(options, f"No times were read.{advice}")
-    side = reader.side_data()
+    side = read_side_data(reader)
     check_used([options.model], side, side)
     [model] = build_models([options.model], side, options).values()
     if table is not None:

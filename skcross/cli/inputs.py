@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-import skcross
 from skcross.cli.known_ids import missing_ids, with_known_ids
 from skcross.cli.messages import counted, say
 from skcross.data import Interactions
@@ -125,19 +124,6 @@ class Reader:
         paths = {name: getattr(self.options, name) for name in SIDE_TABLES}
         return {name: self.table(path, name) for name, path in paths.items() if path}
 
-    def side_data(self) -> dict[str, Any]:
-        """Return the side tables, and whatever else a model can be given about text."""
-        side, options = self.side_tables(), self.options
-        if options.encyclopedia:
-            side["encyclopedia"] = _read_encyclopedia(self)
-        elif options.links:
-            raise ValueError("--links joins the articles of --encyclopedia, which is missing.")
-        if options.word_vectors:
-            side["word_vectors"] = _read_word_vectors(options.word_vectors)
-        if options.text_encoder:
-            side["text_encoder"] = options.text_encoder
-        return side
-
     def _options(self, columns: Any, hints: Mapping[str, Any]) -> dict[str, Any]:
         options = self.settings | {"columns": columns, "hints": hints}
         options.pop("side_columns", None)
@@ -164,33 +150,3 @@ class Reader:
 
 def _named(columns: Any) -> dict[str, Any]:
     return columns if isinstance(columns, dict) else {}
-
-
-def _read_word_vectors(name: str) -> Any:
-    try:
-        from gensim.models import KeyedVectors
-    except ImportError as error:
-        raise ImportError("--word-vectors needs gensim: pip install gensim") from error
-
-    path = Path(name).resolve()  # gensim would also fetch an address.
-    try:
-        return KeyedVectors.load_word2vec_format(path, binary=".bin" in path.suffixes)
-    except (ValueError, EOFError) as error:
-        raise ValueError(
-            f"{name} is not in word2vec's format, which opens with the number of words and of "
-            f"dimensions ({error})."
-        ) from error
-
-
-def _read_encyclopedia(reader: Reader) -> Any:
-    options = reader.options
-    path = options.encyclopedia
-    is_saved, is_dump = path.endswith(".encyclopedia"), ".xml" in Path(path).name
-    if options.links and (is_saved or is_dump):
-        raise ValueError(f"{path} has its own links: leave --links out.")
-    if is_saved:
-        return skcross.Encyclopedia.load(path)
-    if is_dump:
-        return skcross.Encyclopedia.from_dump(path, verbose=not options.quiet)
-    links = reader.table(options.links, "links") if options.links else None
-    return skcross.Encyclopedia.from_frame(reader.table(path, "articles"), links)

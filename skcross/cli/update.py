@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
             applied[digest] = None
             fresh.append(file)
     if repeated := [file.path for file in files if not any(file is other for other in fresh)]:
-        more = f" and {len(repeated) - 1:,} more" * (len(repeated) > 1)
+        more = f" and {len(repeated) - 1:,} more" if len(repeated) > 1 else ""
         warn(f"Skipped {repeated[0]}{more}, whose rows the model already has.")
     table = None
     if fresh:
