@@ -90,7 +90,7 @@ class Plain:
             runs = zip(epochs, self.lightfm(epochs, rate, width), strict=True)
             return [(self.ndcg(*vectors), rate, width, n) for n, vectors in runs]
 
-        found = [trial for rate in LEARNING_RATES for trial in trials((5, 10), rate, 64)]
+        found = [trial for rate in LEARNING_RATES for trial in trials((5,), rate, 64)]
         found += trials((5, 10, 20), max(found)[1], 128)
         print(pd.DataFrame(found, columns=["ndcg@10", "learning rate", "factors", "epochs"]))
         return max(found)[0], "{}, {}, {}".format(*max(found)[1:])

@@ -70,7 +70,7 @@ def sasrec(*names: str) -> None:
 
 
 def ridge(*names: str) -> None:
-    for name in names or ("toys", "toys, shuffled"):
+    for name in names or ("toys", "toys, shuffled", "beauty", "beauty, shuffled"):
         task, model = TASKS[name](), NextItem()
         seconds = race({"NextItem": partial(model.fit, task.train)})["seconds"].item()
         dense, dense_seconds = timed(partial(DenseRidge().fit, task.train))
