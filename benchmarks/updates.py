@@ -27,63 +27,68 @@ from skcross.model_selection import TemporalSplit, WarmSplit
 N_DAYS = 30
 N_TEST_USERS = 4000
 TIME_MODELS = ("AutoCross", "Trending", "BuyAgain", "NextItem")
-OTHER_MODELS = ("ALS", "BPR", "CMF", "EMCDR", "EASE", "GraphFilter", "ContentFilter", "Popularity")
-# The table, its catalogue, the target and the models. Beauty has no times, so it arrives last.
+FACTOR_MODELS = ("ALS", "BPR", "CMF", "EMCDR")
+# The table, the target and the models. Beauty has no times, so it arrives last.
 TASKS = {
-    "Steam": ("steam", "steam-games", "rpg", (*TIME_MODELS, *OTHER_MODELS)),
-    "Food": ("amazon-food-kitchen", "amazon-food-kitchen-items", "food", ("ALS", "GraphFilter")),
-    "Beauty": ("amazon-toys-beauty", None, "beauty", ("ALS",)),
+    "Steam": ("steam", "rpg", ("AutoCross", *FACTOR_MODELS, "EASE", "GraphFilter", "NextItem")),
+    "Food": ("amazon-food-kitchen", "food", ("ALS", "GraphFilter", "ContentFilter")),
+    "Groceries": ("complete-journey", "produce", ("Trending", "BuyAgain", "Popularity")),
+    "Beauty": ("amazon-toys-beauty", "beauty", ("ALS",)),
 }
 
 
-def measure(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
-    """Return the NDCG@10 and the time of updates, as shares of a refit's."""
+def accuracy(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
+    """Return the NDCG@10 after updates, as shares of a refit's."""
     # BuyAgain offers nothing but a user's own items.
     scorer = ranking_scorer("ndcg@10", exclude_seen=not isinstance(model, skcross.BuyAgain))
     day = len(train) // 100
-    daily = clone(model).fit(train[: -N_DAYS * day])  # It also loads the kernels.
+    best = scorer(clone(model).fit(train), test)
+    once = clone(model).fit(train[:-day]).partial_fit(train[-day:])
+    daily = clone(model).fit(train[: -N_DAYS * day])
     not_updated = scorer(daily, test)
-    days = np.split(np.arange(len(train) - N_DAYS * day, len(train)), N_DAYS)
-    daily_seconds = [timed(partial(daily.partial_fit, train.iloc[rows]))[1] for rows in days]
-
-    refit, refit_seconds = timed(partial(clone(model).fit, train))
-    best, before = scorer(refit, test), clone(model).fit(train[:-day])
-    updates = [timed(partial(copy.copy(before).partial_fit, train[-day:])) for _ in range(3)]
-    seconds = np.median([seconds for _, seconds in updates])
-    print(f"{model!r:.40}: NDCG@10 {best:.4f}, refit {refit_seconds:.2f} s, update {seconds:.3f} s")
+    for rows in np.split(np.arange(len(train) - N_DAYS * day, len(train)), N_DAYS):
+        daily.partial_fit(train.iloc[rows])
     return {
-        "after 1%": scorer(updates[0][0], test) / best,
-        "its time": seconds / refit_seconds,
-        "after 30 days": scorer(daily, test) / best,
-        "their mean time": np.mean(daily_seconds[1:]) / refit_seconds,
-        "never updated": not_updated / best,
+        "1%": scorer(once, test) / best,
+        "30 days": scorer(daily, test) / best,
+        "stale": not_updated / best,
     }
 
 
-def split(X: pd.DataFrame, splitter: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-    train, test = (X.iloc[np.sort(rows)] for rows in next(splitter.split(X)))
-    users = test["user"].drop_duplicates().sample(frac=1, random_state=0)[:N_TEST_USERS]
-    return train, test[test["user"].isin(users)]
+def cost(model: Any, train: pd.DataFrame) -> dict[str, float]:
+    """Return the time of an update with the last 1% of the rows, as a share of the fit's."""
+    day = len(train) // 100
+    clone(model).fit(train[: 5 * day]).partial_fit(train[-100:])  # loads the kernels
+    fitted, seconds = timed(partial(clone(model).fit, train[:-day]))
+    updates = [timed(partial(copy.copy(fitted).partial_fit, train[-day:]))[1] for _ in range(3)]
+    print(f"{type(model).__name__}: fit {seconds:.2f} s, update {np.median(updates):.3f} s")
+    return {"time": float(np.median(updates)) / seconds}
 
 
-def main(task: str = "Steam", *names: str) -> None:
-    warnings.simplefilter("ignore", UnknownUserWarning)
-    table, catalogue, target, usual = TASKS[task]
+def prepare(task: str, name: str) -> tuple[Any, pd.DataFrame, pd.DataFrame]:
+    """Return a model with its training and test rows."""
+    table, target, _ = TASKS[task]
     X = load_table(table)[["user", "item", "domain", "time"]]
     X = X.sample(frac=1, random_state=0).sort_values("time", kind="stable")
-    for name in names or usual:
-        model = getattr(skcross, name)()
-        options: dict[str, Any] = {"random_state": 0}
-        if name == "AutoCross":
-            options["target"] = target
-        if name == "ContentFilter" and catalogue:
-            options["item_features"] = load_table(catalogue)
-        model.set_params(**{key: v for key, v in options.items() if key in model.get_params()})
-        splitter = (
-            TemporalSplit(target) if name in TIME_MODELS else WarmSplit(target, random_state=0)
-        )
-        row = pd.DataFrame([measure(model, *split(X, splitter))], [f"{task}, `{name}`"])
-        write_table("updates", "updates", row.rename_axis("task"), ".2f")
+    splitter = TemporalSplit(target) if name in TIME_MODELS else WarmSplit(target, random_state=0)
+    train, test = (X.iloc[np.sort(rows)] for rows in next(splitter.split(X)))
+    users = test["user"].drop_duplicates().sample(frac=1, random_state=0)[:N_TEST_USERS]
+
+    model = skcross.AutoCross(target) if name == "AutoCross" else getattr(skcross, name)()
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    if name == "ContentFilter":
+        model.set_params(item_features=load_table(f"{table}-items"))
+    return model, train, test[test["user"].isin(users)]
+
+
+def main(task: str | None = None, *names: str) -> None:
+    warnings.simplefilter("ignore", UnknownUserWarning)
+    for each in [task] if task else TASKS:
+        for name in names or TASKS[each][2]:
+            model, train, test = prepare(each, name)
+            row = {"task": f"{each}, `{name}`"} | cost(model, train) | accuracy(model, train, test)
+            write_table("updates", "updates", pd.DataFrame([row]), ".2f")
 
 
 if __name__ == "__main__":
