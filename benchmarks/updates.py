@@ -32,7 +32,7 @@ FACTOR_MODELS = ("ALS", "BPR", "CMF", "EMCDR")
 TASKS = {
     "Steam": ("steam", "rpg", ("AutoCross", *FACTOR_MODELS, "EASE", "GraphFilter", "NextItem")),
     "Food": ("amazon-food-kitchen", "food", ("ALS", "GraphFilter", "ContentFilter")),
-    "Groceries": ("complete-journey", "produce", ("Trending", "BuyAgain", "Popularity")),
+    "Groceries": ("complete-journey", "produce", (*TIME_MODELS[1:], "Popularity")),
     "Beauty": ("amazon-toys-beauty", "beauty", ("ALS",)),
 }
 
