@@ -70,7 +70,7 @@ class RowHashes(NamedTuple):
         is_old &= is_dated
         if not self._overlaps(times, is_old):
             is_old[:] = False
-        is_new: BoolArray = ~(is_old | np.where(is_dated, *is_old_sum))
+        is_new = np.logical_not(is_old | np.where(is_dated, *is_old_sum))
 
         added = np.sort(keys[np.append(is_new & is_dated, ~is_old_sum)])
         latest = float(np.fmax.reduce(times, initial=self.latest))
