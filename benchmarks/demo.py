@@ -5,7 +5,7 @@ python -m benchmarks.demo
 
 import pandas as pd
 
-from benchmarks.timing import show
+from benchmarks.results import write_table
 from skcross import EASE, AutoCross, ContentFilter, NextItem
 from skcross.datasets import make_shop
 from skcross.metrics import ranking_scorer
@@ -35,4 +35,5 @@ def measure(seed):
 
 
 if __name__ == "__main__":
-    show("NDCG@10 on the demo's shop", pd.DataFrame({f"seed {n}": measure(n) for n in range(3)}))
+    scores = pd.DataFrame({f"seed {n}": measure(n) for n in range(3)})
+    write_table("demo", "signals", scores.rename_axis("model"), keep=False)
