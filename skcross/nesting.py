@@ -60,7 +60,7 @@ def innermost(estimator: Any) -> Any:
 
 def find_parameters(estimator: Any, name: str) -> dict[str, Any]:
     """Return the values of the parameters called `name`, at any depth, by their paths."""
-    parameters = getattr(estimator, "get_params", dict)()
+    parameters: dict[str, Any] = getattr(estimator, "get_params", dict)()
     return {path: value for path, value in parameters.items() if path.rpartition("__")[2] == name}
 
 

@@ -63,6 +63,7 @@ class RatingRecommender(Recommender):
         if len(n_fitted) < len(n_rows) or (n_rows > _GROWTH_BEFORE_REFIT * n_fitted).any():
             self._fit_coded(data)
             return
+        assert fresh.rating is not None
         lowest, highest = self.rating_range_.T.copy()
         np.minimum.at(lowest, fresh.domain, fresh.rating)
         np.maximum.at(highest, fresh.domain, fresh.rating)
