@@ -15,7 +15,7 @@ from skcross.text.tokens import Tokens
 from skcross.text.vocabulary import take
 
 _READING_BATCH = 64
-_MAX_VALIDATION_TOKENS = 10_000  # the exact softmax costs several times as much as training does
+_MAX_VALIDATION_TOKENS = 5000  # the exact softmax costs several times as much as training does
 
 
 def exact_losses(

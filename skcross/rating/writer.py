@@ -46,8 +46,8 @@ class ReviewWriter:
     vocabulary_size: Count | None = 10_000
     min_count: Count = 5
     max_length: Count = 100
-    n_sampled: Count | None = 256
-    max_batches: Count | None = 250
+    n_sampled: Count | None = 400
+    max_batches: Count | None = 200
     init: Literal["svd", "random"] = "svd"
     random_state: Seed = None
 
