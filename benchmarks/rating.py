@@ -8,7 +8,7 @@ import sys
 import warnings
 from copy import copy
 from functools import partial
-from time import perf_counter
+from time import process_time
 from unittest import mock
 
 import numpy as np
@@ -97,6 +97,12 @@ def dhcd(*names: str) -> None:
         write_table("rating", "dhcd", pd.DataFrame([row], pd.Index([name], name="set")))
 
 
+def cpu_seconds(work, rows: pd.DataFrame) -> float:
+    start = process_time()
+    work(rows)
+    return process_time() - start
+
+
 def updates(*names: str) -> None:
     """Compare `partial_fit` with a refit, when each day brings 1% of the rows."""
     rows = {}
@@ -106,17 +112,14 @@ def updates(*names: str) -> None:
         train = train.sort_values("time", kind="stable")
         for model in Bias(), MatrixFactorization(random_state=0):
             once, daily = (clone(model).fit(train[: -n * day]) for n in (1, 15))
-            work = {
-                "refit": partial(model.fit, train),
-                "update": lambda m=once, fresh=train[-day:]: copy(m).partial_fit(fresh),
-            }
-            ratio = race(work)["ratio"]["update"]
+            refit = min(cpu_seconds(model.fit, train) for _ in range(3))
+            ratio = min(cpu_seconds(copy(once).partial_fit, train[-day:]) for _ in range(3)) / refit
             once.partial_fit(train[-day:])
             for days in np.split(np.arange(-15 * day, 0), 15):
                 daily.partial_fit(train.iloc[days])
             best, *errors = (squared_errors(m, test).mean() ** 0.5 for m in (model, once, daily))
             rows[name, type(model).__name__] = ratio, *np.divide(errors, best)
-    columns = "time", "RMSE after a day", "RMSE after 15 days"
+    columns = "CPU time", "RMSE after a day", "RMSE after 15 days"
     show("Updates, as shares of a refit's figure", pd.DataFrame(rows, columns).T)
 
 
@@ -130,31 +133,41 @@ def plain_loop(module: nn.Module, batches, updates, *, max_epochs: int, **_) -> 
         for each in updates
     )
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, max_epochs)
-    seconds = []
     for _epoch in range(max_epochs):
-        start = perf_counter()
         for batch in batches:
             optimizer.zero_grad()
             module.loss(**loop.as_tensors(batch, "cpu"))["loss"].backward()
             optimizer.step()
         schedule.step()
-        seconds.append(perf_counter() - start)
-    return pd.DataFrame({"seconds": seconds})
+    return pd.DataFrame()
+
+
+def training_seconds(model, train: pd.DataFrame, train_loop) -> float:
+    """Fit with a loop, and return the CPU time spent in it."""
+    seconds = []
+
+    def measured(*arguments, **settings) -> pd.DataFrame:
+        start = process_time()
+        history = train_loop(*arguments, **settings)
+        seconds.append(process_time() - start)
+        return history
+
+    with mock.patch("skcross.neural.estimator.train", measured):
+        model.fit(train)
+    return sum(seconds)
 
 
 def networks() -> None:
-    """Race four epochs, with the same batches; the plain CDL encodes items in every step."""
+    """Race four epochs in CPU time. The plain CDL encodes its items in every step."""
     contests = [(table, kind) for table in ("douban", "ciao") for kind in (NCF, CDN)]
     rows = {}
     for table, kind in [*contests, ("instruments", CDL)]:
         train, test = split(table)
         model, rival = (kind(max_epochs=4, patience=None, random_state=0) for _ in range(2))
-        ours = model.fit(train).history_["seconds"][1:].mean()  # the first loads the kernels
-        with (
-            mock.patch("skcross.neural.estimator.train", plain_loop),
-            mock.patch("skcross.rating.cdl._STEPS_JOINED", 1),
-        ):
-            plain = rival.fit(train).history_["seconds"][1:].mean()
+        clone(model).set_params(max_epochs=1).fit(train[:100])  # loads the kernels
+        ours = training_seconds(model, train, loop.train)
+        with mock.patch("skcross.rating.cdl._STEPS_JOINED", 1):
+            plain = training_seconds(rival, train, plain_loop)
         rmse, plain_rmse = (squared_errors(each, test).mean() ** 0.5 for each in (model, rival))
         rows[f"{kind.__name__}, {table}"] = plain / ours, rmse / plain_rmse
     table = pd.DataFrame(rows, ["speed", "RMSE"]).T.rename_axis("against plain torch")
