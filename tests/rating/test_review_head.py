@@ -4,6 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from skcross.rating.char_lstm import spell
 from skcross.rating.review_head import ReviewHead
 from skcross.rating.reviews import (
     END,
@@ -12,7 +13,6 @@ from skcross.rating.reviews import (
     as_targets,
     learn_vocabulary,
     read_words,
-    spell,
 )
 
 N_WORDS = 40
