@@ -96,6 +96,11 @@ def auto_crosses(world):
     yield "AutoCross-tags", skcross.AutoCross("music", **side, n_rounds=4), world.X[PAIR]
     by_meaning = skcross.AutoCross("music", item_tags=world.item_tags, encyclopedia=book)
     yield "AutoCross-item-tags", by_meaning.set_params(n_rounds=4), world.X[PAIR]
+    titles = world.item_tags.groupby(["item", "domain"], observed=True)["tag"].agg(" ".join)
+    shop = skcross.AutoCross("music", item_features=titles.reset_index(name="title"), n_rounds=2)
+    again = world.X[::5].assign(time=world.X["time"].max(), event="buy")
+    events = pd.concat([world.X.assign(event="view"), again], ignore_index=True)
+    yield "AutoCross-catalogue", shop, events[[*PAIR, "time", "event"]]
 
 
 def others(world):
