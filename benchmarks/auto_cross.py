@@ -201,7 +201,12 @@ def large(*names: str) -> None:
         models = {"GraphFilter": GraphFilter(), "ALS": ALS(random_state=0), "EASE": EASE()}
         if name.startswith("Gowalla"):
             models["EASE"].set_params(retrieval="tables")  # its exact inverse would take 7 GB
-        row = {key: ndcg(model.fit(train), test, target).mean() for key, model in models.items()}
+        own = train[train["domain"] == target]
+        tables = [train] if len(own) == len(train) else [train, own]
+        row = {
+            key: max(ndcg(model.fit(rows), test, target).mean() for rows in tables)
+            for key, model in models.items()
+        }
         ours = ndcg(AutoCross(target).fit(train), test, target).mean()
         write("large", "data", {name: row | {"AutoCross": ours, "ratio": ours / max(row.values())}})
 
