@@ -83,7 +83,8 @@ def serving(n_rows: str = "5000000", times: str = "") -> None:
     fresh = X.sample(len(X) // 100, random_state=0)
     fresh = fresh.assign(user=np.roll(fresh["user"], 1), **({"time": len(X)} if times else {}))
     row["1% update, s"] = timed(partial(model.partial_fit, fresh))[1]
-    model.partial_fit(X.drop_duplicates("item")[:50_000].assign(user=users[0]))
+    items = X.drop_duplicates("item")
+    model.partial_fit(items[: min(50_000, len(items) // 2)].assign(user=users[0]))
     best = model.recommend(users[0])["item"][0]
     row["explain, s"] = timed(partial(model.explain, users[0], best))[1]
     write("costs", "rows", {f"{len(X):,}{' with times' if times else ''}": row})

@@ -12,6 +12,7 @@ from skcross.parallel import kernel
 
 _POWERS_PER_ROUND = 4
 _SPARE_DIRECTIONS = 32
+_PRECISE_ROWS = 100_000
 
 
 def as_block(rows: sparse.csr_array) -> FloatArray:
@@ -35,16 +36,25 @@ def leading_directions(matrix: sparse.csr_array, rank: int, n_rounds: int = 5) -
     basis, shift = times(transposed, times(matrix, basis)), np.float32(0)
     for _ in range(n_rounds):
         for _ in range(_POWERS_PER_ROUND if shift else 1):
-            basis = times(transposed, times(matrix, basis)) - shift * basis
-        precise = basis.astype(np.float64)
-        lengths, axes = np.linalg.eigh(precise.T @ precise)
-        kept = lengths > 1e-12 * lengths[-1]
-        basis = (precise @ (axes[:, kept] / np.sqrt(lengths[kept]))).astype(np.float32)
+            product = times(transposed, times(matrix, basis))
+            basis *= -shift
+            basis += product
+            del product
+        basis = _orthonormal(basis)
         image = times(matrix, basis)
         energies, axes = np.linalg.eigh(image.T @ image)
         # Centring the unwanted part of the spectrum on 0 makes it fade twice as fast.
         shift = energies[0] / 2
     return basis @ axes[:, : -rank - 1 : -1]
+
+
+def _orthonormal(basis: FloatArray) -> FloatArray:
+    """Return orthonormal columns of the same span. Only a few rows are ever in double precision."""
+    parts = np.array_split(basis, 1 + len(basis) // _PRECISE_ROWS)
+    lengths, axes = np.linalg.eigh(sum(p.T @ p for p in (part.astype(float) for part in parts)))
+    kept = lengths > 1e-12 * lengths[-1]
+    rotation = axes[:, kept] / np.sqrt(lengths[kept])
+    return np.concatenate([(part @ rotation).astype(np.float32) for part in parts])
 
 
 @kernel(fastmath={"contract"})

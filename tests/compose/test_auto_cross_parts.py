@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.metrics.pairwise import cosine_similarity
 
+from skcross import AutoCross
 from skcross.compose.auto.features.cosines import Cosines
 from skcross.compose.auto.features.matches import _examine
 from skcross.compose.auto.features.times import Repeats, Trends
@@ -275,3 +276,12 @@ def test_counts_in_time_match_a_naive_reference(seed):
     np.testing.assert_allclose(trends["after, 0.103"], np.log1p(after), rtol=1e-5)
     np.testing.assert_allclose(repeats["count"], np.log1p(4 * of_user @ of_item), rtol=1e-5)
     np.testing.assert_allclose(repeats["count, 0.1"], np.log1p(4 * faded), rtol=1e-4)
+
+
+def test_a_huge_catalogue_is_fitted_last_with_the_same_result(monkeypatch):
+    def lists():
+        return AutoCross("music", retrieval="tables", n_rounds=1).fit(X[PAIR][::3]).recommend()
+
+    usual = lists()
+    monkeypatch.setattr("skcross.compose.auto.training._HUGE_CATALOGUE", 0)
+    pd.testing.assert_frame_equal(lists(), usual)

@@ -32,6 +32,7 @@ from skcross.data.interactions import pair_matrix
 from skcross.parallel import for_each_block, single_blas_thread, thread_count
 
 _TRIAL_BLOCKS = 8
+_HUGE_CATALOGUE = 500_000
 _TASKS_AT_ONCE = 4  # each holds copies of the rows
 
 
@@ -83,8 +84,10 @@ class Training:
         firsts, started = [split for split in splits if not split.number], time.time()
         with single_blas_thread():
             final = partial(self._fit_final, plans if is_final else [])
+            # The tables of a huge catalogue are not held beside those of the folds.
+            is_huge = self.splitter.data.n_items > _HUGE_CATALOGUE
             stages, *folds = self._in_parallel(
-                [final, *(partial(self._fit_fold, s, plans) for s in firsts)]
+                [dict if is_huge else final, *(partial(self._fit_fold, s, plans) for s in firsts)]
             )
             fold_seconds = (time.time() - started) / (1 + len(folds))
             trials: dict[int, Examples] = {}
@@ -104,6 +107,7 @@ class Training:
             del folds, fold
             examples = _by_case(chain(*self._in_parallel(tasks)))
             del tasks
+            stages = final() if is_huge else stages
 
         chosen = {domain: list(map(unvalidated, plans)) for domain in stages}
         evidence: dict[int, list[tuple[Any, ...]]] = {domain: [] for domain in stages}
