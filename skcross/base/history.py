@@ -9,7 +9,7 @@ import pandas as pd
 from skcross._typing import IntArray
 from skcross.base.dislikes import with_dislikes
 from skcross.base.hooks import Hooks
-from skcross.base.request import Audience, column_names, find_items, warn_if_unmatched
+from skcross.base.request import Audience, are_plain, column_names, find_items, warn_if_unmatched
 from skcross.data import Catalogue, Interactions, as_table
 from skcross.data.muting import DISLIKED
 from skcross.data.rows import Rows, read_details, select
@@ -126,7 +126,7 @@ def _as_lists(table: Any, names: Sequence[Any]) -> PlainRows | None:
         return None
     columns = zip(names, table.to_numpy(object).T.tolist(), strict=True)
     ids = PlainRows({name: column for name, column in columns if name in ID_COLUMNS})
-    return ids if {type(one) for column in ids.values() for one in column} <= {int, str} else None
+    return ids if all(map(are_plain, ids.values())) else None
 
 
 def _read_plain(columns: Any, data: Interactions, has_details: bool) -> Rows:

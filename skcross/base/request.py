@@ -117,7 +117,8 @@ class Pairs(NamedTuple):
         return np.arange(n_users).repeat(len(self.items)), np.tile(self.items, n_users)
 
 
-def _are_plain(ids: list[Any]) -> bool:
+def are_plain(ids: list[Any]) -> bool:
+    """Tell whether `ids` are few, and of types that need none of pandas' conversions."""
     return len(ids) <= _FEW_IDS and {*map(type, ids)} <= {int, str}
 
 
@@ -126,7 +127,7 @@ def _read_ids(given: Any, known: Ids) -> tuple[IntArray, pd.Index | None]:
     few = given.tolist() if isinstance(given, np.integer) else given
     few = few if isinstance(few, list) else [few]
     # A few known ids are the usual request, and need none of pandas' conversions.
-    if _are_plain(few) and not np.count_nonzero((codes := known.find([*dict.fromkeys(few)])) < 0):
+    if are_plain(few) and not np.count_nonzero((codes := known.find([*dict.fromkeys(few)])) < 0):
         return codes, None
     codes = known.encode(ids := known.select(given))
     return codes, None if (codes >= 0).all() else known.conform(ids)
@@ -165,7 +166,7 @@ def read_filter(
     table = as_filter_table(given, name) if is_table(given) else None
     if table is not None:
         ids = table["item"]
-    elif isinstance(given, list) and _are_plain(given):
+    elif isinstance(given, list) and are_plain(given):
         ids = given  # Repeats do no harm.
     else:
         ids = catalogue.items[domains[0]].select(given)

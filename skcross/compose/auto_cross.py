@@ -202,7 +202,8 @@ class AutoCross(Recommender):
         )
         stages, chosen, evidence = training.run(plans, splits, set(extra_estimators))
         self.blends_: list[Plan] | None = [unvalidated(plan, extra_estimators) for plan in plans]
-        if launching := [d for d in targets if is_launching(data, splitter.has_attributes)[d]]:
+        is_early = is_launching(data, splitter.has_attributes)
+        if launching := [domain for domain in targets if is_early[domain]]:
             plan, launch = plan_launch(training, plans)
             for domain in launching:
                 others = [row for row in evidence[domain] if row[0] != CASES[COLD]]

@@ -297,7 +297,8 @@ def _hubness(features: sparse.csr_array, data: Interactions) -> FloatArray:
     """Return how much each item resembles all those of its domain, over the mean of that."""
     hubness = np.ones(data.n_items, np.float32)
     for span in map(data.span, range(data.n_domains)):
-        totals = (features[span] @ features[span].sum(axis=0)).clip(min=0)
+        own = features[span]
+        totals = (own @ own.sum(axis=0)).clip(min=0)
         if totals.any():
             hubness[span] = _HUB_PRIOR + (1 - _HUB_PRIOR) * totals / totals.mean()
     return hubness

@@ -51,20 +51,18 @@ def plan_launch(training: Training, plans: list[Plan]) -> tuple[Plan, list[tuple
     )
     own_plans = [replace(blend, feature_makers=makers)] * len(plans)
     _, chosen, evidence = on_proxy.run(own_plans, [Split("domain", 0, 1)], set(), is_final=False)
-    rows = evidence[proxy]
-    # The blend is what is judged, as a ranker can learn which of the proxy's items are popular.
-    ndcg = {model: value for _, model, value, *_ in rows}
-    if not rows:
+    if not (rows := evidence[proxy]):
         return blend, _without_evidence(NOT_VALIDATED)
+    # The blend is what is judged, as a ranker can learn which of the proxy's items are popular.
+    ndcg = {model: value for _, model, value, *_ in rows if model != RANKER}
     is_useful = ndcg[BLEND] > _LEAST_LIFT * ndcg[POPULARITY]
     model = (
         f"side data, validated on {data.catalogue.domains.values[proxy]}" if is_useful else NOTHING
     )
-    leads = [(name, value, ndcg[BLEND] - value) for name, value in ndcg.items() if name != RANKER]
-    case, n_requests = rows[0][0], rows[0][-2]
+    case, *_, n_requests, _ = rows[0]
     evidence_rows = [
-        (case, model if name == BLEND else name, value, gain, np.nan, n_requests, name == BLEND)
-        for name, value, gain in leads
+        (case, model if k == BLEND else k, v, ndcg[BLEND] - v, np.nan, n_requests, k == BLEND)
+        for k, v in ndcg.items()
     ]
     return chosen[proxy][COLD] if is_useful else blend, evidence_rows
 

@@ -158,9 +158,10 @@ def _choose(ndcg: dict[str, FloatArray], users: IntArray) -> str:
     if RANKER not in ndcg:
         margin = -_POPULARITY_MARGIN * (CONTENT in ndcg)
         return BLEND if safe_lead(BLEND, POPULARITY, margin) >= 0 else POPULARITY
-    margins = {name: _RETRIEVER_MARGIN for name in ndcg if name != POPULARITY}
-    margins |= {ALONE: _ALONE_MARGIN} if ALONE in ndcg else {}
-    best = max(margins, key=lambda name: safe_lead(name, RANKER, margins[name]))
+    best = max(
+        (name for name in ndcg if name != POPULARITY),
+        key=lambda k: safe_lead(k, RANKER, _ALONE_MARGIN if k == ALONE else _RETRIEVER_MARGIN),
+    )
     for name in best, BLEND:
         if safe_lead(name, POPULARITY, _POPULARITY_MARGIN) > 0:
             return name

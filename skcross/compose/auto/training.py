@@ -86,9 +86,11 @@ class Training:
             final = partial(self._fit_final, plans if is_final else [])
             # The tables of a huge catalogue are not held beside those of the folds.
             is_huge = self.splitter.data.n_items > _HUGE_CATALOGUE
-            stages, *folds = self._in_parallel(
-                [dict if is_huge else final, *(partial(self._fit_fold, s, plans) for s in firsts)]
-            )
+            fits = [partial(self._fit_fold, split, plans) for split in firsts]
+            if is_huge:
+                folds = self._in_parallel(fits)
+            else:
+                stages, *folds = self._in_parallel([final, *fits])
             fold_seconds = (time.time() - started) / (1 + len(folds))
             trials: dict[int, Examples] = {}
             for fold in folds:
@@ -107,7 +109,8 @@ class Training:
             del folds, fold
             examples = _by_case(chain(*self._in_parallel(tasks)))
             del tasks
-            stages = final() if is_huge else stages
+            if is_huge:
+                stages = final()
 
         chosen = {domain: list(map(unvalidated, plans)) for domain in stages}
         evidence: dict[int, list[tuple[Any, ...]]] = {domain: [] for domain in stages}
