@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import LibController, ThreadpoolController
 
 T = TypeVar("T")
+
+_MOST_THREADS = 256
 
 
 @cache
@@ -64,13 +67,15 @@ class _BlasLimit:
 
 
 _limit = _BlasLimit()
+# Threads start when first needed, and stay: starting one costs as much as a whole request.
+_pool = ThreadPoolExecutor(_MOST_THREADS, "skcross")
 _is_forked = False
 
 
 def _after_fork() -> None:
     """Keep off the parent's locks and OpenMP threads, for which a child would wait for ever."""
-    global _limit, _is_forked
-    _limit, _is_forked = _BlasLimit(), True
+    global _limit, _pool, _is_forked
+    _limit, _pool, _is_forked = _BlasLimit(), ThreadPoolExecutor(_MOST_THREADS, "skcross"), True
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)
 
@@ -132,8 +137,30 @@ def for_each_block(
         return list(map(work, blocks))
     n_threads = min(thread_count(n_jobs), len(blocks))
     with single_blas_thread():
-        if n_threads <= 1:
-            return list(map(work, blocks))
-        with ThreadPoolExecutor(n_threads) as pool:
-            # Unlike submit, map cancels the waiting blocks after an error or Ctrl-C.
-            return list(pool.map(work, blocks))
+        return _share(work, blocks, n_threads) if n_threads > 1 else list(map(work, blocks))
+
+
+def _share(work: Callable[[slice], T], blocks: list[slice], n_threads: int) -> list[T]:
+    """Take blocks beside the pool's threads, so that a nested call never waits for a free one."""
+    results: list[Any] = [None] * len(blocks)
+    waiting = deque(enumerate(blocks))
+
+    def take_blocks() -> None:
+        try:
+            while True:
+                try:
+                    number, block = waiting.popleft()
+                except IndexError:
+                    return
+                results[number] = work(block)
+        finally:
+            waiting.clear()  # After an error or Ctrl-C, no further block starts.
+
+    helpers = [_pool.submit(take_blocks) for _ in range(n_threads - 1)]
+    try:
+        take_blocks()
+    finally:
+        wait(started := [each for each in helpers if not each.cancel()])
+    for helper in started:
+        helper.result()
+    return results

@@ -93,7 +93,7 @@ class FactorRecommender(Recommender):
         data, code = self._fitted_data(), self._find_domain(domain)
         index = self._dot_product(Users(self, code).scorer).index
         ids = data.catalogue.items[code].values.rename("item")
-        return pd.DataFrame(index.vectors[index.positions], ids, copy=False)
+        return pd.DataFrame(index.factors(), ids, copy=False)
 
     def _dot_product(self, scorer: Scorer) -> FactorScorer:
         if not isinstance(scorer, FactorScorer):

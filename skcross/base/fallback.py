@@ -88,7 +88,7 @@ class PopularityScorer(Scorer):
 
     def pairs(self, users: IntArray, items: IntArray) -> FloatArray:
         """Return the score of each (user, item) pair."""
-        popularity = self._index.vectors[self._index.positions[items], 0]
+        popularity = self._index.factors(items)[:, 0]
         return self._slope * popularity.astype(np.float64) + self._intercept
 
     def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:

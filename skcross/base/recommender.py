@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from skcross._typing import BoolArray, FloatArray, IntArray, Table
-from skcross.base import pairs, serving, updates
+from skcross.base import audiences, pairs, serving, updates
 from skcross.base.fallback import Trend, with_readable_times
 from skcross.base.hooks import SETTINGS, Hooks
 from skcross.base.request import read_filter, read_items
@@ -230,7 +230,7 @@ class Recommender(Hooks, BaseEstimator):
         data, code = self._fitted_data(), self._find_domain(domain)
         check_value("k", k, Count)
         ids, codes = read_items(items, code, data.catalogue)
-        lists = serving.best_users(self, codes, code, k, exclude_seen)
+        lists = audiences.best_users(self, codes, code, k, exclude_seen)
         return to_table(data, ids, lists, [code], ("item", "user"))
 
     def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:

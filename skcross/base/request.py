@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
 from skcross._typing import IntArray
 from skcross.data import Catalogue, Ids, Interactions, as_table
@@ -124,7 +125,9 @@ def are_plain(ids: list[Any]) -> bool:
 
 def _read_ids(given: Any, known: Ids) -> tuple[IntArray, pd.Index | None]:
     """Return the codes of one id or several, each once, and the ids too if some are unknown."""
-    few = given.tolist() if isinstance(given, np.integer) else given
+    is_array = isinstance(given, np.integer | np.ndarray | pd.Index | pd.Series | ExtensionArray)
+    is_few = is_array and given.size <= _FEW_IDS and given.dtype.kind in "iuOU"
+    few = given.tolist() if is_few else given
     few = few if isinstance(few, list) else [few]
     # A few known ids are the usual request, and need none of pandas' conversions.
     if are_plain(few) and not np.count_nonzero((codes := known.find([*dict.fromkeys(few)])) < 0):

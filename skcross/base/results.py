@@ -21,6 +21,7 @@ except ImportError:  # before pandas 3
     create_dataframe_from_blocks = None
 
 _FEW_ROWS = 100
+_REMEMBERED_ROWS = 2**13
 _TEXT = pa.large_string()
 
 
@@ -45,7 +46,9 @@ def to_table(
         ids = data.users if names[1] == "user" else catalogue.items[domains[0]]
         entries = _decode(ids, codes)
         same = catalogue.domains, domains[0], len(codes)
-        domain = _repeat(*same) if len(codes) > _FEW_ROWS else _remembered_repeat(*same).copy()
+        domain = (
+            _repeat(*same) if len(codes) > _REMEMBERED_ROWS else _remembered_repeat(*same).copy()
+        )
     return _frame([_take(owners, owner), entries, domain, scores, rank], _headings(names))
 
 
@@ -53,7 +56,7 @@ def _repeat(ids: Ids, code: int, length: int) -> Any:
     return _take(ids.values[code : code + 1], np.zeros(length, dtype=np.intp))
 
 
-_remembered_repeat = lru_cache(maxsize=256)(_repeat)
+_remembered_repeat = lru_cache(maxsize=64)(_repeat)
 
 
 def _decode(ids: Ids, codes: IntArray) -> Any:

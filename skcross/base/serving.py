@@ -12,7 +12,7 @@ from skcross._typing import IntArray
 from skcross.base.history import read_history
 from skcross.base.hooks import Hooks
 from skcross.base.request import Audience, Pairs, find_eligible, read_domains, read_filter
-from skcross.base.routes import History, Routes, Users
+from skcross.base.routes import History, Routes
 from skcross.data.rows import Rows
 from skcross.exceptions import warn_of_unknown_users
 from skcross.limits import require_memory
@@ -22,7 +22,6 @@ from skcross.ranking import Eligible, Lists
 if TYPE_CHECKING:
     from skcross.base.recommender import Recommender
 
-_PAIRS_PER_BLOCK = 2**21
 _BYTES_PER_ROW = 80  # of a result table, at the peak of building it
 
 
@@ -119,30 +118,6 @@ def best_items(model: "Recommender", request: Request) -> tuple[Audience, Lists]
     return audience, Lists.merge(parts, data.catalogue.offsets[domains].tolist(), k)
 
 
-def best_users(
-    model: "Recommender", items: IntArray, domain: int, k: int, exclude_seen: bool
-) -> Lists:
-    """Return the `k` users with the highest scores for each of `items`, which are catalogue codes.
-
-    Only users with scores of their own take part, a block of them at a time.
-    """
-    data, users = model.data_, Users(model, domain)
-    local, each = items - data.span(domain).start, np.arange(len(items))
-    known = np.flatnonzero(users.known)
-    k = min(k, len(known))
-    _require_room(len(items), k)
-    seen = data.seen[data.everyone.find(data.users.values)] if data.muted else data.seen
-    seen = seen[:, items][known].T.tocsr() if exclude_seen else sparse.csr_array((len(items), 0))
-    lists, size = Lists.empty(len(items), 0), max(k, _PAIRS_PER_BLOCK // max(len(items), 1))
-    for start in range(0, len(known), size):
-        scorer = users.scorer.transposed(known[start : start + size], local)
-        order = np.arange(scorer.n_items, dtype=np.int32)
-        best = scorer.top_k(each, Eligible(np.ones(len(order), bool), order, seen, each, start), k)
-        lists = Lists.merge([lists, best], [0, start], k)
-    codes = np.where(lists.items < 0, -1, known[lists.items])
-    return Lists(codes, model._to_scale(lists.scores, domain))
-
-
 def most_similar(
     model: Hooks, items: IntArray, source: int, domain: int, k: int, candidates: Pairs | None
 ) -> Lists:
@@ -173,11 +148,12 @@ def _list_length(n_lists: int, eligible: Eligible, k: int) -> int:
     k = min(int(k), int(np.count_nonzero(eligible.allowed)))
     if eligible.only is not None:
         k = min(k, int(np.diff(eligible.only.indptr).max(initial=0)))
-    _require_room(n_lists, k)
+    require_room(n_lists, k)
     return k
 
 
-def _require_room(n_lists: int, k: int) -> None:
+def require_room(n_lists: int, k: int) -> None:
+    """Refuse a result that cannot be held."""
     require_memory(
         n_lists * k * _BYTES_PER_ROW,
         f"A table of {n_lists:,} lists of {k:,} items",

@@ -14,7 +14,7 @@ from skcross.data.tables import is_table
 from skcross.exceptions import IdTypeError
 
 # Up to this many ids are found one by one, which spares a request pandas' fixed costs.
-_FEW = 64
+_FEW = 128
 
 
 class Ids(CachesProperties):
@@ -55,10 +55,10 @@ class Ids(CachesProperties):
         asked = ids if isinstance(ids, list) and len(ids) <= _FEW else as_index(ids)
         if len(asked) <= _FEW and self._plain.dtype.kind in "iO":
             few = asked if isinstance(asked, list) else asked.tolist()
-            if all(type(one) in (int, str) for one in few):
+            if {*map(type, few)} <= {int, str}:
                 return np.array([self._find_one(one) for one in few], dtype=np.intp)
         asked = as_index(asked)
-        if len(asked) > 16 * _FEW and not pd.api.types.is_numeric_dtype(asked):
+        if len(asked) > 8 * _FEW and not pd.api.types.is_numeric_dtype(asked):
             # Text is slow to look up, and a column repeats it.
             positions, distinct = _factorize(asked)
             return self._plain.get_indexer(_plain(distinct))[positions]

@@ -16,6 +16,7 @@ Rows: TypeAlias = dict[str, Any]
 #: The optional columns that a model may ask for.
 DETAILS = ("rating", "time", "review")
 
+_FEW_ROWS = 1000
 _BLANKS = {"rating": np.nan, "time": np.nan, "review": "", "kind": np.int32(-1)}
 
 
@@ -119,11 +120,14 @@ def merge_repeats(
     Without `find_times`, which returns the time of each row, the last row is the latest.
     """
     order, is_first = _sort_by_pair(rows)
-    weight = np.add.reduceat(rows["weight"][order], np.flatnonzero(is_first)).astype(np.float32)
+    weight, has_repeats = rows["weight"][order], np.count_nonzero(is_first) < len(order)
     names = [name for name in DETAILS if name in details and name in rows]
-    merged = select({name: rows[name] for name in ("user", "item", *names)}, order[is_first])
-    merged["weight"] = weight
-    if not names or is_first.all():
+    kept = order[is_first] if has_repeats else order
+    merged = {name: rows[name][kept] for name in ("user", "item", *names)}
+    if has_repeats:
+        weight = np.add.reduceat(weight, is_first.nonzero()[0])
+    merged["weight"] = weight.astype(np.float32)
+    if not names or not has_repeats:
         return merged
 
     # Only the rows of repeated pairs are ranked, as in a large table they are few.
@@ -144,8 +148,18 @@ def merge_repeats(
 
 def _sort_by_pair(rows: Rows) -> tuple[IntArray, BoolArray]:
     """Return the order of the rows by pair, and which of them in that order start a pair."""
-    pair = pair_keys(rows["user"], rows["item"])
-    order = np.argsort(pair)
-    pair, is_first = pair[order], np.ones(len(pair), dtype=bool)
-    is_first[1:] = pair[1:] != pair[:-1]
+    user, item = rows["user"], rows["item"]
+    n_rows, row_bits = len(user), len(user).bit_length()
+    n_items = int(item.max()) + 1 if n_rows > _FEW_ROWS else 0
+    if n_items and (int(user.max()) + 1) * n_items << row_bits < 2**63:
+        # With each row's position in the low bits, a sort does for the far slower argsort.
+        pair = (user.astype(np.int64) * n_items + item) << row_bits | np.arange(n_rows)
+        pair.sort()
+        order = pair & (1 << row_bits) - 1
+        pair >>= row_bits
+    else:
+        order = (pair := pair_keys(user, item)).argsort()
+        pair = pair[order]
+    is_first = np.empty(n_rows, dtype=bool)
+    is_first[:1], is_first[1:] = True, pair[1:] != pair[:-1]
     return order, is_first

@@ -18,6 +18,8 @@ ONLY_DOMAIN = "default"
 
 def is_table(candidate: Any) -> bool:
     """Tell a table from a list of ids."""
+    if type(candidate) is list:
+        return False
     # Asking a lazy Polars frame for its columns would make it work out its schema.
     is_lazy = hasattr(type(candidate), "collect_schema") or isinstance(
         candidate, pa.RecordBatchReader

@@ -1,5 +1,6 @@
 """Scale the rows and columns of matrices, and the weights in them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def damping(degrees: np.ndarray, power: float) -> FloatArray:
 
 def confidence_of(weight: FloatArray, alpha: float) -> FloatArray:
     """Return ``1 + alpha * log₂(1 + weight)``, the confidence of weighted least squares."""
-    return 1 + np.float32(alpha / np.log(2)) * np.log1p(weight)
+    return 1 + np.float32(alpha / math.log(2)) * np.log1p(weight)
 
 
 def unit_rows(vectors: Any) -> Any:

@@ -1,13 +1,21 @@
 """Ranking for models whose score is a dot product, without scoring every item."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from skcross._typing import FloatArray, IntArray
-from skcross.parallel import for_each_block
+from skcross.parallel import for_each_block, thread_count
 from skcross.ranking.lists import Eligible, Lists
 from skcross.ranking.scorers import USERS_PER_BLOCK, Scorer, finite
 
-_PAIRS_PER_BLOCK = 2**12
+if TYPE_CHECKING:
+    from skcross.ranking.quantization import Quantized
+
+_PAIRS_PER_BLOCK = 2**14
+_PRODUCTS_PER_THREAD = 2**24  # Fewer take less time than waking a thread.
+_CACHED_FACTORS = 2**19
 _LONG_LISTS_PER_BLOCK = 64  # More would not stay in the cache.
 
 
@@ -27,6 +35,17 @@ class ItemIndex:
         self.positions = np.argsort(self.items)
         self.vectors = np.ascontiguousarray(factors[self.items])
         self.lengths = lengths[self.items]
+
+    @cached_property
+    def quantized(self) -> "Quantized":
+        """The vectors in a quarter of the memory, unless they fit in the cache as they are."""
+        from skcross.ranking.quantization import NOT_QUANTIZED, Quantized
+
+        return Quantized.of(self.vectors) if self.vectors.size > _CACHED_FACTORS else NOT_QUANTIZED
+
+    def factors(self, items: IntArray | slice = slice(None)) -> FloatArray:
+        """Return the vectors of some items, or of all in their own order."""
+        return self.vectors[self.positions[items]]
 
     def scorer(self, user_factors: FloatArray, n_jobs: int | None) -> "FactorScorer":
         """Return what ranks these items for `user_factors`."""
@@ -62,38 +81,44 @@ class FactorScorer(Scorer):
         from skcross.ranking.kernels import dot_pairs
 
         scores, index = np.empty(len(users)), self.index
+        # Where users repeat, one copy of all their factors is less than a copy for each pair.
+        everyone = self._queries(slice(None)) if len(users) > len(self.user_factors) else None
 
         def score(rows: slice) -> None:
-            queries, vectors = self._queries(users[rows]), index.positions[items[rows]]
-            each = np.arange(len(queries))
-            scores[rows] = dot_pairs(queries, each, index.vectors, vectors)
+            own, vectors = users[rows].astype(np.intp, copy=False), index.positions[items[rows]]
+            queries = (
+                (self._queries(own), np.arange(len(own))) if everyone is None else (everyone, own)
+            )
+            scores[rows] = dot_pairs(*queries, index.vectors, vectors)
 
         for_each_block(score, len(users), _PAIRS_PER_BLOCK, self.n_jobs)
         return scores
 
-    def transposed(self, users: IntArray, items: IntArray) -> Scorer:
-        """Return what ranks `users` for each of `items`. Both are numbered by their positions."""
-        vectors = self.index.vectors[self.index.positions[items]]
-        return ItemIndex(self.user_factors[users]).scorer(vectors, self.n_jobs)
-
     def _select(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
-        from skcross.ranking import kernels, long_lists
+        from skcross.ranking import kernels, long_lists, quantization
 
         arrays = self.index.vectors, self.index.lengths, self.index.items
+        quantized = quantization.NOT_QUANTIZED
         if 2 * np.count_nonzero(eligible.allowed) < self.n_items:
             kept = np.flatnonzero(eligible.allowed[self.index.items])
             arrays = arrays[0][kept], arrays[1][kept], arrays[2][kept]
+        elif len(users) == 1:
+            quantized = self.index.quantized
         is_long = len(arrays[0]) and long_lists.is_long(lists.items.shape[1], len(arrays[0]))
-        method = long_lists if is_long else kernels
         size = min(self._block_size, _LONG_LISTS_PER_BLOCK) if is_long else USERS_PER_BLOCK
+        if (n_parts := len(users) * arrays[0].size // _PRODUCTS_PER_THREAD) > 1:
+            size = min(size, -(-len(users) // min(n_parts, thread_count(self.n_jobs))))
 
         def select(rows: slice) -> None:
-            queries, rules = self._queries(users[rows]), eligible.for_kernel(rows)
-            method.select_from_factors(
-                queries, *arrays, rules, lists.scores[rows], lists.items[rows]
-            )
+            given = self._queries(users[rows]), *arrays, eligible.for_kernel(rows)
+            if is_long:
+                long_lists.select_from_factors(*given, lists.scores[rows], lists.items[rows])
+            else:
+                kernels.select_from_factors(
+                    *given, quantized, lists.scores[rows], lists.items[rows]
+                )
 
         for_each_block(select, len(users), size, self.n_jobs)
 
-    def _queries(self, users: IntArray) -> FloatArray:
+    def _queries(self, users: IntArray | slice) -> FloatArray:
         return finite(np.ascontiguousarray(self.user_factors[users], dtype=np.float32))

@@ -10,9 +10,12 @@ import numpy as np
 from skcross._typing import FloatArray, IntArray
 from skcross.parallel import kernel
 from skcross.ranking.lists import Filter
+from skcross.ranking.quantization import Quantized, multiply
 
-_CHUNK = 64  # scores skimmed at once, in a few vector instructions
+CHUNK = 64  # scores skimmed at once, in a few vector instructions
 _TILE = 512  # items multiplied at once; 256 users' scores for them stay in the cache
+_FEW_QUERIES = 64
+_UNDERFLOW = 1e-35
 _LARGEST = np.finfo(np.float32).max
 
 # Counting references to the arrays that these small functions get would cost more than their work.
@@ -56,11 +59,12 @@ def offer(
 
 
 @_helper
-def _any_reaches(values: FloatArray, start: int, floor: float | np.floating) -> bool:
-    if start + _CHUNK > len(values):
+def any_reaches(values: FloatArray, start: int, floor: float | np.floating) -> bool:
+    """Tell whether a chunk of `values` may hold one that reaches `floor`."""
+    if start + CHUNK > len(values):
         return True
     found = False
-    for step in range(_CHUNK):
+    for step in range(CHUNK):
         # An unsigned index spares the test for a negative one, so the loop is vectorised.
         found |= values[np.uint64(start + step)] >= floor
     return found
@@ -105,10 +109,10 @@ def _select_by_user(block: FloatArray, rules: Filter, scores: FloatArray, items:
     last = scores.shape[1] - 1
     for user in range(len(block)):
         row = block[user]
-        for chunk in range(0, len(row), _CHUNK):
-            if not _any_reaches(row, chunk, scores[user, last]):
+        for chunk in range(0, len(row), CHUNK):
+            if not any_reaches(row, chunk, scores[user, last]):
                 continue
-            for item in range(chunk, min(chunk + _CHUNK, len(row))):
+            for item in range(chunk, min(chunk + CHUNK, len(row))):
                 if row[item] >= scores[user, last]:
                     offer(scores, items, rules, user, row[item], item)
 
@@ -135,18 +139,18 @@ def _reached_by(
     It is the `n_wanted`-th largest of the peaks of 64 interleaved lanes. The last two arguments are
     room to work in.
     """
-    if not n_wanted <= _CHUNK <= len(values):
+    if not n_wanted <= CHUNK <= len(values):
         return -_LARGEST
-    for lane in range(_CHUNK):
+    for lane in range(CHUNK):
         peaks[lane], counts[lane] = values[lane], 0
-    for start in range(_CHUNK, len(values) - _CHUNK + 1, _CHUNK):
-        for lane in range(_CHUNK):
+    for start in range(CHUNK, len(values) - CHUNK + 1, CHUNK):
+        for lane in range(CHUNK):
             peaks[lane] = max(peaks[lane], values[np.uint64(start + lane)])
     for peak in peaks:
-        for lane in range(_CHUNK):
+        for lane in range(CHUNK):
             counts[lane] += peak >= peaks[lane]
     best = -_LARGEST
-    for lane in range(_CHUNK):
+    for lane in range(CHUNK):
         best = max(best, peaks[lane] if counts[lane] >= n_wanted else -_LARGEST)
     return best
 
@@ -158,6 +162,7 @@ def select_from_factors(
     lengths: FloatArray,
     vector_item: IntArray,
     rules: Filter,
+    quantized: Quantized,
     scores: FloatArray,
     items: IntArray,
 ) -> None:
@@ -166,20 +171,24 @@ def select_from_factors(
     `vectors` come longest first, so a user is finished as soon as the product of the two lengths
     cannot reach the k-th score. BLAS only screens: its rounding varies with the shape of the block,
     so whatever comes within its error of the k-th score is multiplied again in a fixed order.
-    `queries` is overwritten.
+    For one query, `quantized` may screen in its place. `queries` is overwritten.
     """
     n_active, last = len(queries), scores.shape[1] - 1
     active = np.arange(n_active)
     query_lengths = np.sqrt(dot_pairs(queries, active, queries, active))
-    rounding = relative_rounding(queries.shape[1])
-    buffer = np.empty(n_active * _TILE, dtype=np.float32)
-    peaks, counts = np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.int32)
+    rounding = (1 + quantized.error) * relative_rounding(queries.shape[1]) + quantized.error
+    errors = query_lengths * rounding
+    padded = np.zeros(max(quantized.levels.shape[1], queries.shape[1]), np.float32)
+    for factor in range(queries.shape[1]):
+        padded[factor] = queries[0, factor]
+    buffer, floors = np.empty(n_active * _TILE, np.float32), np.empty(n_active, np.float32)
+    peaks, counts = np.empty(CHUNK, np.float32), np.empty(CHUNK, np.int32)
     n_forbidden = np.count_nonzero(~rules.allowed[vector_item[:_TILE]])
 
     for tile in range(0, len(vectors), _TILE):
         for slot in range(n_active - 1, -1, -1):
             user = active[slot]
-            if query_lengths[user] * lengths[tile] * (1 + rounding) < scores[user, last]:
+            if (query_lengths[user] + errors[user]) * lengths[tile] < scores[user, last]:
                 n_active -= 1
                 active[slot] = active[n_active]
                 for factor in range(queries.shape[1]):
@@ -188,24 +197,42 @@ def select_from_factors(
             break
 
         width = min(_TILE, len(vectors) - tile)
+        if tile and 1 < n_active <= _FEW_QUERIES:
+            # With few queries, OpenBLAS is up to three times as fast this way round.
+            block = buffer[: n_active * width].reshape((width, n_active))
+            np.dot(vectors[tile : tile + width], queries[:n_active].T, block)
+            for slot, user in enumerate(active[:n_active]):
+                floors[slot] = scores[user, last] - errors[user] * lengths[tile] - _UNDERFLOW
+            for place in range(width):
+                n_reaching = np.int32(0)
+                for slot in range(n_active):
+                    n_reaching = np.int32(n_reaching + (block[place, slot] >= floors[slot]))
+                for slot in range(n_active if n_reaching else 0):
+                    if block[place, slot] >= floors[slot]:
+                        score = dot(queries, slot, vectors, tile + place)
+                        offer(scores, items, rules, active[slot], score, vector_item[tile + place])
+            continue
+
         block = buffer[: n_active * width].reshape((n_active, width))
-        if n_active == 1:
+        if len(quantized.steps):
+            multiply(quantized, tile, padded, block[0])
+        elif n_active == 1:
             np.dot(vectors[tile : tile + width], queries[0], block[0])
         else:
             np.dot(queries[:n_active], vectors[tile : tile + width].T, block)
 
         for slot in range(n_active):
             user, row = active[slot], block[slot]
-            error = query_lengths[user] * lengths[tile] * rounding + 1e-35  # and underflow
+            error = errors[user] * lengths[tile] + _UNDERFLOW
             floor = np.float32(scores[user, last] - error)
             if tile == 0:
                 # An empty list would take in every early item, only to drop most of them again.
                 n_wanted = last + 1 + n_forbidden + rules.stops[user] - rules.starts[user]
                 floor = np.float32(_reached_by(n_wanted, row, peaks, counts) - 2 * error)
-            for chunk in range(0, width, _CHUNK):
-                if not _any_reaches(row, chunk, floor):
+            for chunk in range(0, width, CHUNK):
+                if not any_reaches(row, chunk, floor):
                     continue
-                for column in range(chunk, min(chunk + _CHUNK, width)):
+                for column in range(chunk, min(chunk + CHUNK, width)):
                     if row[column] >= floor:
                         score = dot(queries, slot, vectors, tile + column)
                         offer(scores, items, rules, user, score, vector_item[tile + column])

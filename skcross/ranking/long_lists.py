@@ -4,10 +4,11 @@ import numpy as np
 
 from skcross._typing import FloatArray, IntArray
 from skcross.parallel import kernel
-from skcross.ranking.kernels import dot, relative_rounding
+from skcross.ranking.kernels import CHUNK, any_reaches, dot, relative_rounding
 from skcross.ranking.lists import Filter
 
 _LONGEST_SHORT_LIST = 24
+_LANES_PER_PLACE = 8
 _LAST_KEY = np.uint64(2**64 - 1)
 _NO_FACTORS = np.empty((0, 0), dtype=np.float32)
 
@@ -53,8 +54,12 @@ def _select(
 ) -> None:
     """Partition and sort with NumPy, which unlike numba uses vector instructions for both."""
     _hide_ineligible(block, column_item, rules)
-    place = max(0, block.shape[1] - scores.shape[1])
-    floors = np.partition(block, place)[:, place].astype(np.float64) - margin
+    peaks, n_lanes = block, _LANES_PER_PLACE * scores.shape[1]
+    if (depth := block.shape[1] // n_lanes) > 1:
+        # At least k scores reach the k-th of the lanes' peaks, and seldom many more.
+        peaks = block[:, : depth * n_lanes].reshape(len(block), depth, n_lanes).max(axis=1)
+    place = max(0, peaks.shape[1] - scores.shape[1])
+    floors = np.partition(peaks, place)[:, place].astype(np.float64) - margin
     floors = np.maximum(floors, np.finfo(np.float64).min)
     counts, found, exact, keys = _gather(block, floors, column_item, rules, queries, vectors)
     keys.sort()
@@ -100,9 +105,11 @@ def _gather(
     bits = exact.view(np.int64)
     for user, row in enumerate(block):
         floor, count = floors[user], 0
-        for column in range(len(row)):
-            found[user, np.uint64(count)] = column
-            count += row[column] >= floor
+        for chunk in range(0, len(row), CHUNK):
+            if any_reaches(row, chunk, floor):
+                for column in range(chunk, min(chunk + CHUNK, len(row))):
+                    found[user, np.uint64(count)] = column
+                    count += row[np.uint64(column)] >= floor
         for slot in range(count):
             column = found[user, slot]
             score = dot(queries, user, vectors, column) if len(queries) else row[column]

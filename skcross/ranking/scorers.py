@@ -57,10 +57,10 @@ class Scorer(ABC):
             self._select_among(users, eligible, lists)
         return lists
 
-    def transposed(self, users: IntArray, items: IntArray) -> "Scorer":
-        """Return what ranks `users` for each of `items`. Both are numbered by their positions."""
+    def columns(self, users: IntArray, items: IntArray) -> FloatArray:
+        """Return the scores of any number of users for a few distinct items."""
         scores = self.pairs(users.repeat(len(items)), np.tile(items, len(users)))
-        return BlockScorer(scores.reshape(len(users), len(items)).T.__getitem__, len(users))
+        return scores.reshape(len(users), len(items))
 
     def _select_among(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
         """Fill empty `lists` from each user's own candidates, scoring no others."""

@@ -35,7 +35,7 @@ class DeviceIndex(ItemIndex):
     @cached_property
     def on_device(self) -> torch.Tensor:
         """The factors, in the order of the items."""
-        return torch.from_numpy(self.vectors[self.positions]).to(self.device)
+        return torch.from_numpy(self.factors()).to(self.device)
 
     def scorer(self, user_factors: FloatArray, n_jobs: int | None) -> FactorScorer:
         """Return what ranks these items for `user_factors`."""

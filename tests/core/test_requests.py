@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import skcross
 from skcross import ALS, Bias, Popularity
-from skcross.base import Users, serving
+from skcross.base import Users, audiences
 from skcross.data import encode
 from skcross.preprocessing import MinRating
 
@@ -145,7 +145,7 @@ def test_an_audience_is_the_top_of_predict(als, interactions, k, pairs_per_block
         pairs = pairs[pairs.merge(interactions, how="left")["rating"].isna()]
     ranked = pairs.assign(score=als.predict(pairs)).sort_values(["item", "score"], ascending=False)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(serving, "_PAIRS_PER_BLOCK", pairs_per_block)
+        patch.setattr(audiences, "_PAIRS_PER_BLOCK", pairs_per_block)
         found = als.recommend_users([7, 2], k, domain="music", exclude_seen=exclude_seen)
     assert found["user"].tolist() == ranked.groupby("item").head(k)["user"].tolist()
 

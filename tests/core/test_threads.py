@@ -58,3 +58,30 @@ def test_the_workers_of_a_search_share_the_cores(backend, monkeypatch):
     counts = Parallel(2, backend=backend)(delayed(thread_count)(n) for n in (None, -1, 3))
     assert max(counts[:2]) <= max(1, cpu_count() // 2)
     assert counts[2] == 3
+
+
+def test_nested_blocks_keep_their_order():
+    def outer(rows):
+        return for_each_block(lambda inner: (rows.start, inner.start), 5, 1, n_jobs=3)
+
+    expected = [[(row, column) for column in range(5)] for row in range(40)]
+    assert for_each_block(outer, 40, 1, n_jobs=4) == expected
+
+
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_an_error_in_any_thread_stops_the_other_blocks(in_caller):
+    started, running = [], set()
+
+    def work(rows):
+        started.append(rows.start)
+        if (threading.current_thread() is caller) == in_caller:
+            raise KeyError("planted")
+        running.add(rows.start)
+        time.sleep(0.01)
+        running.remove(rows.start)
+
+    caller = threading.current_thread()
+    with pytest.raises(KeyError, match="planted"):
+        for_each_block(work, 1000, 1, n_jobs=2)
+    assert len(started) < 500
+    assert not running

@@ -72,3 +72,30 @@ def test_scores_that_are_not_finite_are_an_error():
     scorer = BlockScorer(lambda users: np.full((len(users), 2), np.nan), 2)
     with pytest.raises(FloatingPointError, match="diverged"):
         scorer.top_k(np.arange(3), everything(3, 2), 1)
+
+
+@settings(max_examples=15, deadline=None)
+@given(
+    n_factors=st.sampled_from([5, 32, 65]),
+    spread=st.sampled_from([1e-4, 0.03, 10]),
+    scale=st.sampled_from([1e-40, 1e-20, 1, 1e12]),
+    seed=st.integers(0, 1000),
+)
+def test_one_query_and_a_few_get_the_lists_of_a_full_sort(n_factors, spread, scale, seed):
+    rng, n_items = np.random.default_rng(seed), 1700
+    users = rng.normal(size=(4, n_factors)).astype(np.float32)
+    items = rng.normal(size=n_factors) + spread * rng.normal(size=(n_items, n_factors))
+    items = (scale * items * (rng.random((n_items, 1)) > 0.1)).astype(np.float32)
+    exact = np.einsum("uf,if->ui", users.astype(float), items.astype(float))
+    expected = np.argsort(-exact, kind="stable")[:, :10]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("skcross.ranking.factors._CACHED_FACTORS", 0)
+        scorer = FactorScorer(users, ItemIndex(items))
+        for batch in np.r_[2], np.r_[:4]:
+            lists = scorer.top_k(batch, everything(len(batch), n_items), 10)
+            assert_array_equal(lists.items, expected[batch])
+    levels, steps, error = scorer.index.quantized
+    vectors = scorer.index.vectors.astype(float)
+    lost = np.linalg.norm(levels[:, :n_factors] * steps[:, None].astype(float) - vectors, axis=1)
+    assert (lost <= 1.0001 * error * np.linalg.norm(vectors, axis=1)).all()
+    assert error < 0.03 or scale < 1e-30
