@@ -17,6 +17,7 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
+from skcross.adaptation import tdar
 from skcross.adaptation.deep_conn import ConvolutionReader
 from skcross.adaptation.text_memory_network import MemoryNetwork
 from skcross.neural.batches import Batches
@@ -118,13 +119,28 @@ def embed(network, memory, owners):
     return features.view(*owners.shape, -1)
 
 
+def standardize(vectors):
+    centred = vectors - vectors.mean(0)
+    return centred / (centred.square().mean() + 1e-12).sqrt()
+
+
+def noise_like(_, inputs):
+    return tdar._NOISE * torch.randn_like(inputs)
+
+
+def paired_rows(rows, batch_size, rng):
+    return Batches({"user": rows.user, "item": rows.item}, batch_size, rng)
+
+
 @contextmanager
 def plain_torch() -> Iterator[None]:
     patches = [
         mock.patch("skcross.neural.estimator.train", train),
         mock.patch("skcross.social.ranker.RankingBatches", RowBatches),
         mock.patch("skcross.adaptation.logistic_mf.dot_scores", dot_scores),
-        mock.patch("skcross.adaptation.rec_dan.BatchesByUser", Batches),
+        mock.patch("skcross.adaptation.rec_dan._owner_batches", paired_rows),
+        mock.patch.object(tdar, "_standardize", standardize),
+        mock.patch.object(tdar.Adversaries, "_noise_like", noise_like),
         mock.patch.object(RankingRows, "reading_batches", RankingRows.batches),
         mock.patch.object(ConvolutionReader, "peaks", peaks),
         mock.patch.object(MemoryNetwork, "_embed", embed),

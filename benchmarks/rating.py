@@ -142,14 +142,17 @@ def plain_loop(module: nn.Module, batches, updates, *, max_epochs: int, **_) -> 
     return pd.DataFrame()
 
 
+def plain_squares(vectors: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    return weights @ vectors.square().sum(1)
+
+
 def training_seconds(model, train: pd.DataFrame, train_loop) -> float:
-    """Fit with a loop, and return the CPU time spent in it."""
+    """Fit with a loop, and return the time spent in it."""
     seconds = []
 
     def measured(*arguments, **settings) -> pd.DataFrame:
-        start = process_time()
-        history = train_loop(*arguments, **settings)
-        seconds.append(process_time() - start)
+        history, own = timed(partial(train_loop, *arguments, **settings))
+        seconds.append(own)
         return history
 
     with mock.patch("skcross.neural.estimator.train", measured):
@@ -158,7 +161,7 @@ def training_seconds(model, train: pd.DataFrame, train_loop) -> float:
 
 
 def networks() -> None:
-    """Race four epochs in CPU time. The plain CDL encodes its items in every step."""
+    """Race four epochs. The plain CDL encodes its items in every step."""
     contests = [(table, kind) for table in ("douban", "ciao") for kind in (NCF, CDN)]
     rows = {}
     for table, kind in [*contests, ("instruments", CDL)]:
@@ -166,7 +169,11 @@ def networks() -> None:
         model, rival = (kind(max_epochs=4, patience=None, random_state=0) for _ in range(2))
         clone(model).set_params(max_epochs=1).fit(train[:100])  # loads the kernels
         ours = training_seconds(model, train, loop.train)
-        with mock.patch("skcross.rating.cdl._STEPS_JOINED", 1):
+        with (
+            mock.patch("skcross.rating.cdl._STEPS_JOINED", 1),
+            mock.patch("skcross.rating.cdl.weighted_squares", plain_squares),
+            mock.patch("skcross.rating.network.weighted_squares", plain_squares),
+        ):
             plain = training_seconds(rival, train, plain_loop)
         rmse, plain_rmse = (squared_errors(each, test).mean() ** 0.5 for each in (model, rival))
         rows[f"{kind.__name__}, {table}"] = plain / ours, rmse / plain_rmse

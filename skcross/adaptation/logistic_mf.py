@@ -71,7 +71,7 @@ class Factorization(nn.Module):
 
     def loss(self, user: Tensor, item: Tensor) -> Tensor:
         """Return the summed cross-entropy. `item` has the positive first, and any negatives."""
-        scores = dot_scores(self.users, self.items, user, item) + self.item_bias[item]
+        scores = dot_scores(self.users, self.items, user, item) + self.item_bias.take(item)
         if self.joint:
             scores = scores + (self.user_text[user, None] * self.item_text[item]).sum(-1)
         return balanced_loss(scores).sum()
@@ -82,7 +82,8 @@ class Factorization(nn.Module):
         Those would tell a classifier at once which domain it is.
         """
         table = self.users if kind == "user" else self.items
-        return table(codes), getattr(self, f"{kind}_text")[codes, : self.parts[0].n_shared]
+        text = getattr(self, f"{kind}_text")[:, : self.parts[0].n_shared]
+        return table(codes), text.index_select(0, codes)
 
     def result(self) -> list[Embeddings]:
         """Return the parts with their trained factors."""

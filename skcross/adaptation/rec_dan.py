@@ -25,7 +25,7 @@ from skcross.adaptation.tdar import DomainClassifier
 from skcross.base import Recommender
 from skcross.base.folding import Folding
 from skcross.data import Interactions
-from skcross.neural.batches import BatchesByUser
+from skcross.neural.batches import BatchesByUser, EachEpoch
 from skcross.neural.estimator import NeuralMixin
 from skcross.neural.layers import Widths, infer, with_parts
 from skcross.neural.loop import Update
@@ -127,6 +127,17 @@ class EncoderAdversaries(nn.Module):
         loss, swapped, _ = by_user + by_item
         accuracy = {"user_accuracy": by_user[2], "item_accuracy": by_item[2]}
         return {"loss": swapped, "domain_loss": loss, **accuracy}
+
+
+def _owner_batches(rows: Interactions, batch_size: int, rng: np.random.Generator) -> EachEpoch:
+    """Pass over the rows' users and their items, with few distinct documents in a batch.
+
+    No loss of the alignment pairs a user with an item, so each side is grouped on its own.
+    """
+    users, items = (BatchesByUser({"user": x}, batch_size, rng) for x in (rows.user, rows.item))
+    return EachEpoch(
+        lambda _: (each | {"item": other["user"]} for each, other in zip(users, items, strict=True))
+    )
 
 
 @dataclass(eq=False, repr=False)
@@ -262,8 +273,7 @@ class RecDAN(SharedWordVectorsMixin, NeuralMixin, Recommender):
             Update(copy.readers.parameters(), self.alignment_rate),
             Update(network.classifiers.parameters(), self.learning_rate, loss="domain_loss"),
         ]
-        batches = BatchesByUser({"user": target.user, "item": target.item}, self.batch_size, rng)
-        return self._train(network, batches, updates)
+        return self._train(network, _owner_batches(target, self.batch_size, rng), updates)
 
     def _side(self, domain: int) -> Encoded:
         return self.target_ if domain == self._find_domain(None) else self.source_

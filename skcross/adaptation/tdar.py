@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import layer_norm, softplus
 
 from skcross.adaptation.base import PAPER_TRAINING, Cloned, Learned, ReviewRecommender
 from skcross.adaptation.basis import anchor, to_equal_moments, to_principal_axes
@@ -82,6 +82,7 @@ class Adversaries(nn.Module):
         self.target, self.source, self.stabilize = target, source, stabilize
         width = target.users.embedding_dim + target.parts[0].n_shared
         self.classifiers = nn.ModuleList(DomainClassifier(width, layers) for _ in range(2))
+        self._noise = torch.empty(0)
 
     def loss(
         self, user: Tensor, item: Tensor, source_user: Tensor, source_item: Tensor
@@ -110,13 +111,22 @@ class Adversaries(nn.Module):
         factors, text = side.shared_view(kind, codes)
         if not self.stabilize:
             return torch.cat([factors, text], 1), counts
-        inputs = torch.cat([_standardize(factors), _standardize(text)], 1)
-        return inputs + _NOISE * torch.randn_like(inputs), counts
+        inputs = torch.cat([_standardize(factors), _standardize(text) if text.numel() else text], 1)
+        return inputs.add_(self._noise_like(inputs)), counts
+
+    def _noise_like(self, inputs: Tensor) -> Tensor:
+        """Cut noise from a store at a random place, as fresh draws cost a sixth of a step."""
+        size = inputs.numel()
+        if len(self._noise) < 4 * size:
+            self._noise = inputs.new_empty(8 * size).normal_(std=_NOISE)
+        start = int(torch.randint(len(self._noise) - size + 1, ()))
+        return self._noise[start : start + size].view_as(inputs)
 
 
 def _standardize(vectors: Tensor) -> Tensor:
-    centred = vectors - vectors.mean(0)
-    return centred / (centred.square().mean() + 1e-12).sqrt()
+    """Centre each column, and scale the whole to a mean square of 1."""
+    centred = vectors + vectors.sum(0) / -len(vectors)
+    return layer_norm(centred, centred.shape, eps=1e-12)
 
 
 def align(

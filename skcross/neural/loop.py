@@ -131,7 +131,7 @@ def as_tensors(batch: Batch, device: str | torch.device) -> dict[str, Any]:
     def convert(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             dtype = _DTYPES.get(value.dtype.kind, value.dtype)
-            value = torch.from_numpy(np.require(value, dtype, ["C", "W"]))
+            value = torch.from_numpy(value.astype(dtype, "C", copy=not value.flags.writeable))
         return value.to(device) if isinstance(value, Tensor) else value
 
     return {key: convert(value) for key, value in batch.items()}
@@ -190,6 +190,7 @@ class _Net(NeuralNet):
         if not training:
             return
         self.module_.train()
+        self.optimizer_.step()  # moves nothing; schedulers check that it was called
         logged: dict[str, list[float]] = {}
         for arrays in iterator:
             batch = as_tensors(arrays, self.device)
@@ -217,7 +218,6 @@ class _Net(NeuralNet):
             optimizer.step()
             for parameter in parameters:
                 parameter.grad = None
-        self.optimizer_.step()  # moves nothing; schedulers check that it was called
         return losses
 
     def _gradients(self, losses: dict[str, Tensor]) -> dict[str, dict[Tensor, Tensor | None]]:

@@ -1,4 +1,4 @@
-"""Ranking losses. Each takes scores of shape (rows, 1 + n_negatives), the positive first."""
+"""Losses and a penalty. A loss takes scores of shape (rows, 1 + n_negatives), the positive first."""
 
 import math
 from collections.abc import Callable
@@ -30,6 +30,13 @@ def balanced_loss(scores: Tensor) -> Tensor:
 def softmax_loss(scores: Tensor) -> Tensor:
     """Return each row's -ln of the positive's share of the softmax."""
     return -scores.log_softmax(1)[:, 0]
+
+
+def weighted_squares(vectors: Tensor, weights: Tensor) -> Tensor:
+    """Return ``weights @ vectors.square().sum(1)``, in a third of the passes over the vectors."""
+    # Only one factor of each square is traced, so the gradient is doubled and the value is not.
+    total = (vectors.detach() * weights[:, None]).flatten() @ vectors.flatten()
+    return 2 * total - total.detach()
 
 
 RANKING_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {

@@ -1,6 +1,7 @@
 """Adam, Adagrad and SGD for dense and sparse gradients alike."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from skcross.parallel import kernel
 RULES = ("sgd", "adagrad", "adam")
 _SGD, _ADAGRAD, _ADAM = range(3)
 _BETA_1, _BETA_2 = 0.9, 0.999
+_ONLY_ROW = torch.zeros(1, dtype=torch.long)
 _EPSILON = 1e-10  # below torch's 1e-8, which would damp the tiny gradients of a mean over a batch
 
 
@@ -50,48 +52,43 @@ class RowOptimizer(torch.optim.Optimizer):
             if group["rule"] not in RULES:
                 raise ValueError(f"optimizer must be one of {RULES}, not {group['rule']!r}.")
 
-    @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         """Update every parameter that has a gradient."""
         for group in self.param_groups:
             for parameter in group["params"]:
-                if parameter.grad is not None and parameter.numel():
-                    self._update(parameter, parameter.grad, group)
+                if (gradient := parameter.grad) is not None and parameter.numel():
+                    self._update(parameter, gradient, group)
 
     def _update(self, parameter: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
-        rule = RULES.index(group["rule"])
+        rule, state = RULES.index(group["rule"]), self.state[parameter]
         # A dense parameter is a table of one row, looked up once.
-        table = parameter.detach().view(len(parameter) if gradient.is_sparse else 1, -1)
+        table, rows, values = parameter.detach(), _ONLY_ROW, gradient
+        n_rows = len(table) if gradient.is_sparse else 1
         if gradient.is_sparse:
-            rows, values = gradient._indices()[0], gradient._values()
-        else:
-            rows, values = torch.zeros(1, dtype=torch.long, device=table.device), gradient
-        values = values.reshape(len(rows), table.shape[1]).contiguous()
+            rows, values = gradient._indices(), gradient._values()
+        width, is_fused = table.numel() // n_rows, table.is_cpu and table.dtype == torch.float32
+        is_fused = is_fused and table.is_contiguous()
 
-        state = self.state[parameter]
         if not state:
-            state["step"] = 0
-            state["mean"] = _zeros_like(table if rule == _ADAM else table[:0])
-            state["square"] = _zeros_like(table[:0] if rule == _SGD else table)
-            state["slot"] = np.zeros(len(table), np.int32)
+            # NumPy's zeros cost nothing until a page is touched.
+            zeros = partial(np.zeros, dtype=np.float32) if is_fused else table.new_zeros
+            state["step"], state["slot"] = 0, np.zeros(n_rows, np.int32)
+            state["mean"] = zeros((n_rows * (rule == _ADAM), width))
+            state["square"] = zeros((n_rows * (rule != _SGD), width))
         state["step"] += 1
         rate = group["lr"]
         if rule == _ADAM:
             rate *= (1 - _BETA_2 ** state["step"]) ** 0.5 / (1 - _BETA_1 ** state["step"])
 
-        tensors = (table, state["mean"], state["square"], rows.contiguous(), values)
-        settings = (rate, group["weight_decay"], -1.0 if group["maximize"] else 1.0)
-        if table.is_cpu and table.dtype == torch.float32:
-            arrays = [tensor.numpy() for tensor in tensors]
-            _fused_update(*arrays, state["slot"], rule, *map(np.float32, settings))
+        moments = state["mean"], state["square"]
+        settings = rate, group["weight_decay"], -1.0 if group["maximize"] else 1.0
+        if is_fused:  # NumPy reshapes in a fraction of torch's time.
+            entries = rows.numpy().ravel(), values.contiguous().numpy().reshape(-1, width)
+            arrays = table.numpy().reshape(n_rows, width), *moments, *entries, state["slot"]
+            _fused_update(*arrays, rule, *map(np.float32, settings))
         else:
-            _portable_update(*tensors, rule, *settings)
-
-
-def _zeros_like(table: Tensor) -> Tensor:
-    if table.is_cpu:  # NumPy's zeros cost nothing until a page is touched
-        return torch.from_numpy(np.zeros(table.shape, table.numpy().dtype))
-    return torch.zeros_like(table)
+            lookups = rows.to(table.device).flatten(), values.reshape(-1, width)
+            _portable_update(table.view(n_rows, width), *moments, *lookups, rule, *settings)
 
 
 def _portable_update(

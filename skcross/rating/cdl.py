@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from skcross._typing import BoolArray, FloatArray
 from skcross.data import Interactions
 from skcross.data.features import sum_by_owner
+from skcross.neural.losses import weighted_squares
 from skcross.parameters import Count, Fraction, NonNegative
 from skcross.rating.network import Product, RatingNetwork, Training
 from skcross.rating.neural_rating import NeuralRating
@@ -51,7 +52,7 @@ class ContentNetwork(RatingNetwork):
 
     def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
         """Penalise only the users: items are drawn to their content, not to 0."""
-        return self.regularization * shares[:, 0] @ users.square().sum(1)
+        return self.regularization * weighted_squares(users, shares[:, 0])
 
     def loss(self, user: Tensor, item: Tensor, **rows: Any) -> dict[str, Tensor]:
         """Add how far some items are from their codes, and their words from the decoding."""

@@ -15,8 +15,11 @@ from torch import Tensor, nn
 from skcross._typing import FloatArray, IntArray
 from skcross.base.biases import relative_weight
 from skcross.data import Interactions
+from skcross.data.tables import rows_by_code
+from skcross.linalg.scaling import reciprocal
 from skcross.neural.layers import embedding
 from skcross.neural.loop import Update
+from skcross.neural.losses import weighted_squares
 from skcross.rating.item_embeddings import embed_by_raters
 from skcross.rating.review_head import ReviewHead
 
@@ -107,7 +110,7 @@ class RatingNetwork(nn.Module):
 
     def penalty(self, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
         """Return a batch's share of the penalty on the embeddings."""
-        norms = shares[:, 0] @ users.square().sum(1) + shares[:, 1] @ items.square().sum(1)
+        norms = weighted_squares(users, shares[:, 0]) + weighted_squares(items, shares[:, 1])
         return self.regularization * norms
 
     def _domain(self, item: Tensor) -> int:
@@ -173,17 +176,19 @@ class RatingBatches:
         ]
         scale = len(batches) / len(data)
         weight = scale * relative_weight(data)
-        shares = scale / np.c_[np.bincount(data.user)[data.user], data.item_degree[data.item]]
+        degrees = np.bincount(data.user), data.item_degree
+        user_share, item_share = (scale * reciprocal(each).astype(np.float32) for each in degrees)
         sides = iter(self.training.side_batches(len(batches)))
         for step in self.rng.permutation(len(batches)):
             rows = batches[step]
+            user, item = data.user[rows], data.item[rows]
             yield {
-                "user": data.user[rows],
-                "item": data.item[rows],
+                "user": user,
+                "item": item,
                 "baseline": self.baseline[rows],
                 "error": self.errors[rows],
                 "weight": weight[rows],
-                "shares": shares[rows],
+                "shares": np.column_stack([user_share[user], item_share[item]]),
                 "is_frozen": is_frozen,
                 **next(sides, {}),
             }
@@ -191,8 +196,8 @@ class RatingBatches:
 
 def group_rows(labels: IntArray, rows: IntArray) -> list[IntArray]:
     """Split `rows` by their label, keeping their order."""
-    rows = rows[np.argsort(labels[rows], kind="stable")]
-    return np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1) if len(rows) else []
+    groups = rows_by_code(labels[rows], labels.max(initial=-1) + 1)
+    return [rows[group] for group in groups if len(group)]
 
 
 def decaying(callbacks: Sequence[Any] | None, max_epochs: int) -> list[Any]:

@@ -210,6 +210,7 @@ def estimate_trust(outputs: FloatArray, errors: FloatArray, must_be_significant:
     agreement = outputs * errors
     if agreement.sum() <= 0:
         return 0.0
-    noise = STANDARD_ERRORS**2 * (agreement @ agreement) / agreement.sum() ** 2
-    multiple = agreement.sum() / (outputs @ outputs)
+    # Not by BLAS, whose threads would go on spinning while torch trains.
+    noise = STANDARD_ERRORS**2 * np.square(agreement).sum() / agreement.sum() ** 2
+    multiple = agreement.sum() / np.square(outputs).sum()
     return float(np.clip(multiple * (1 - must_be_significant * noise), 0, 1))
