@@ -1,4 +1,4 @@
-"""Losses and a penalty. A loss takes scores of shape (rows, 1 + n_negatives), the positive first."""
+"""A penalty, and losses of scores of shape (rows, 1 + n_negatives) with the positive first."""
 
 import math
 from collections.abc import Callable
