@@ -42,9 +42,14 @@ def best_users(
     else:
         lists, size = Lists.empty(len(items), 0), max(k, _PAIRS_PER_BLOCK // max(len(items), 1))
         for start in range(0, len(known), size):
-            scores = scorer.columns(known[start : start + size], items).T
-            block = BlockScorer(scores.__getitem__, scores.shape[1], scorer.n_jobs)
-            best = block.top_k(each, eligible(start, block.n_items), k)
+            rules = eligible(start, len(known[start : start + size]))
+            is_open = ~owners[rules.rows][:, start : start + size].T.toarray()
+            rows, columns = is_open.nonzero()
+            scores = np.zeros(is_open.shape)
+            scores[is_open] = scorer.pairs(known[start + rows], items[columns])
+            best = BlockScorer(scores.T.__getitem__, len(scores), scorer.n_jobs).top_k(
+                each, rules, k
+            )
             lists = Lists.merge([lists, best], [0, start], k)
     codes = np.where(lists.items < 0, -1, known[lists.items])
     return Lists(codes, model._to_scale(lists.scores, domain))

@@ -260,7 +260,7 @@ class AutoCross(Recommender):
             domain = int(growth.domains[code])
             n_rows = np.array([len(data), data.item_degree[data.span(domain)].sum()])
             is_stale = (n_rows > (1 + _MOST_LAG) * stage.n_tabled_rows).any()
-            reusable = {} if is_stale else stage.hand_on(growth, data.span(domain))
+            reusable = {} if is_stale else stage.hand_on(growth, fold, domain)
             target = Target(fold, domain, weights[domain], reusable)
             fitted = Stage.fit(target, self.components_, self.plans_[domain])
             stages[domain] = (

@@ -38,7 +38,7 @@ def _round(vectors: FloatArray, levels: np.ndarray, steps: FloatArray) -> float:
         largest = np.float32(0)
         for factor in range(len(vector)):
             largest = max(largest, abs(vector[factor]))
-        steps[row] = step = np.float32(max(largest / 127, 2.0**-126))
+        steps[row] = step = np.float32(np.maximum(largest / 127, 2.0**-126))
         lost = total = 0.0
         for factor in range(len(vector)):
             level, value = np.rint(vector[factor] / step), np.float64(vector[factor])

@@ -57,11 +57,6 @@ class Scorer(ABC):
             self._select_among(users, eligible, lists)
         return lists
 
-    def columns(self, users: IntArray, items: IntArray) -> FloatArray:
-        """Return the scores of any number of users for a few distinct items."""
-        scores = self.pairs(users.repeat(len(items)), np.tile(items, len(users)))
-        return scores.reshape(len(users), len(items))
-
     def _select_among(self, users: IntArray, eligible: Eligible, lists: Lists) -> None:
         """Fill empty `lists` from each user's own candidates, scoring no others."""
         domain = slice(eligible.offset, eligible.offset + self.n_items)

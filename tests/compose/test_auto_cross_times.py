@@ -1,12 +1,18 @@
 """AutoCross on logs with planted order, trends, repeats and kinds of event."""
 
+from copy import copy
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from skcross import AutoCross, BuyAgain, Trending
+from skcross import AutoCross, BuyAgain, NextItem, Trending
+from skcross.compose.auto.timeline import without_duplicates
+from skcross.data import encode
 from skcross.datasets import make_shop
 from skcross.metrics import ranking_scorer
 from skcross.model_selection import LastItemSplit, TemporalSplit
@@ -110,3 +116,56 @@ def test_kinds_of_event_that_all_have_one_time_are_fitted():
     X = make_shop(100, random_state=0).interactions
     X = X.assign(time=0, event=np.resize(["view", "buy"], len(X)))
     assert len(AutoCross("music", n_rounds=1).fit(X).recommend(X["user"].iloc[0])) == 10
+
+
+@pytest.mark.parametrize("scores_per_block", [900, 2**21])
+@pytest.mark.parametrize("retrieval", ["tables", "exact"])
+def test_a_few_pairs_get_the_scores_of_the_whole_ranking(retrieval, scores_per_block, monkeypatch):
+    monkeypatch.setattr("skcross.ranking.scorers._SCORES_PER_BLOCK", scores_per_block)
+    model = with_a_tail(retrieval)
+    for exclude_seen in True, False:
+        ranked = model.recommend(range(100), 300, exclude_seen=exclude_seen)
+        some = ranked.sample(700, replace=True, random_state=0)
+        assert 0.02 < (some["score"] < 0).mean() < 0.98
+        np.testing.assert_allclose(model.predict(some), some["score"], rtol=1e-5)
+
+
+@cache
+def with_a_tail(retrieval):
+    model = AutoCross(n_rounds=1, retrieval=retrieval).fit(chains())
+    tail = {"item: popularity": 0.5, "next item": 1.0, "low pass 16": 0.2}
+    model.plans_ = [
+        [
+            replace(plan, tail={k: v for k, v in tail.items() if ":" in k or plan.weights.get(k)})
+            for plan in model.plans_[0]
+        ]
+    ]
+    return model
+
+
+def test_an_update_adds_to_the_transitions_as_next_item_does():
+    X = chains().sort_values("time")
+    old, fresh = X[:-100], X[-100:]
+    model = AutoCross(n_rounds=1).fit(old)
+    before = copy(model)
+    lists = before.recommend()
+    model.partial_fit(fresh)
+    own = model.stages_[0].components["next item"].model_
+    assert own.n_fitted_events_ == len(old)
+    expected = NextItem().fit(old).partial_fit(fresh).transitions_
+    np.testing.assert_allclose(own.transitions_.toarray(), expected.toarray(), rtol=1e-5)
+    pd.testing.assert_frame_equal(before.recommend(), lists)
+
+
+@settings(max_examples=25, deadline=None)
+@given(seed=st.integers(0, 1000))
+def test_only_events_of_one_pair_time_and_kind_are_merged(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.integers(3, size=(60, 4)), columns=["user", "item", "time", "event"])
+    X["time"] = X["time"].mask(X["time"] == 0)
+    data = without_duplicates(encode(X, details=["events"]))
+    events, counts = data.events, np.rint(data.events.weight * data.weight_unit)
+    dated = X.dropna().value_counts().reset_index()
+    expected = pd.concat([dated, X[X["time"].isna()].assign(count=1)]).fillna(0)
+    found = events.user, events.item, np.nan_to_num(events.time), events.kind, counts
+    assert sorted(zip(*found, strict=True)) == sorted(expected.itertuples(index=False, name=None))

@@ -103,9 +103,10 @@ class Retrieval:
             self._is_open &= is_offered if self._pool is None else is_offered[self._pool]
         self._values = {name: self.values(name, self._pool) for name in self._blended}
         self.scales = {
-            name: _scale_to_best(values.T, self._is_open.T) for name, values in self._values.items()
+            name: _scale_to_best(values, self._is_open) for name, values in self._values.items()
         }
-        self.items = self.pick(plan.weights)
+        self._places = self._pick_places(plan.weights)
+        self.items = self._items_at(self._places)
         if plan.n_seen:
             nothing_seen = np.zeros(len(query) + 1, np.int64), *query.parts[1:]
             own = self.scores[REPEATS].best(plan.n_seen, self._wanted._replace(seen=nothing_seen))
@@ -132,11 +133,20 @@ class Retrieval:
         blend = np.zeros_like(next(iter(values.values())))
         for name, own in values.items():
             if weights.get(name):
-                _add_scaled(blend.T, own.T, self.scales[name], weights[name], self.plan.takes_roots)
+                _add_scaled(blend, own, self.scales[name], weights[name], self.plan.takes_roots)
         return blend
 
     def pick(self, weights: dict[str, float]) -> IntArray:
         """Return the unseen and the new items that a blend with these `weights` picks."""
+        return self._items_at(self._pick_places(weights))
+
+    def _items_at(self, places: IntArray) -> IntArray:
+        if self._pool is None:
+            return places
+        return np.where(places < 0, -1, self._pool[np.arange(len(places))[:, None], places])
+
+    def _pick_places(self, weights: dict[str, float]) -> IntArray:
+        """Return the places of those items in the pool, or -1."""
         priority = np.where(self._is_open, -self.blend(self._values, weights), np.float32(np.inf))
         priority = np.ascontiguousarray(priority)
         users, places = np.nonzero(self._popular >= 0)
@@ -155,10 +165,8 @@ class Retrieval:
 
     def _first(self, priority: FloatArray, length: int) -> IntArray:
         places = np.sort(np.argpartition(priority, length - 1, axis=1)[:, :length], axis=1)
-        cells = np.arange(len(places))[:, None], places
-        items = places.astype(np.int32) if self._pool is None else self._pool[cells]
-        items[priority[cells] == np.inf] = -1
-        return items
+        places[priority[np.arange(len(places))[:, None], places] == np.inf] = -1
+        return places.astype(np.int32)
 
     def _propose(self) -> IntArray:
         """Return the popular items and then the retrievers' best, with -1 for a repeated one."""
@@ -172,10 +180,15 @@ class Retrieval:
         proposals.append(np.full((len(self.query), max(n_missing, 0)), -1, np.int32))
         return _without_repeats(np.hstack(proposals), len(self.stage.is_new))
 
+    def _listed_values(self, name: str) -> FloatArray:
+        if self._pool is None or self.plan.n_seen or name not in self._values:
+            return self.values(name, self.items)
+        return _take(self._values[name], self._places)
+
     def describe(self, users: IntArray | None = None) -> Candidates:
         """Return the features of the candidates of all users, or of some."""
         stage, plan = self.stage, self.plan
-        values = {name: self.values(name, self.items) for name in plan.weights}
+        values = {name: self._listed_values(name) for name in plan.weights}
         values[BLEND] = self.blend(values, plan.weights)
         scores, items, query = np.array(list(values.values())), self.items, self.query
         if users is not None:
@@ -212,14 +225,25 @@ class Retrieval:
         )
 
 
+# A pool lies in memory by user, and a whole domain by item. The inner loops run along the memory.
+
+
 @kernel(fastmath={"nnan", "nsz"})
 def _scale_to_best(scores: FloatArray, is_open: BoolArray) -> FloatArray:
-    """Return 1 over the best open score in each column of items by users, or 0 without one."""
-    best = np.zeros(scores.shape[1], np.float32)
-    for item in range(len(scores)):
-        for user in range(len(best)):
-            best[user] = max(best[user], scores[item, user] * np.float32(is_open[item, user]))
-    for user in range(len(best)):
+    """Return 1 over the best open score in each row of users by items, or 0 without one."""
+    n_users, n_items = scores.shape
+    best = np.zeros(n_users, np.float32)
+    if scores.flags.c_contiguous:
+        for user in range(n_users):
+            peak = np.float32(0)
+            for item in range(n_items):
+                peak = max(peak, scores[user, item] * np.float32(is_open[user, item]))
+            best[user] = peak
+    else:
+        for item in range(n_items):
+            for user in range(n_users):
+                best[user] = max(best[user], scores[user, item] * np.float32(is_open[user, item]))
+    for user in range(n_users):
         best[user] = 1 / best[user] if best[user] > 1e-12 else 0
     return best
 
@@ -228,11 +252,29 @@ def _scale_to_best(scores: FloatArray, is_open: BoolArray) -> FloatArray:
 def _add_scaled(
     blend: FloatArray, scores: FloatArray, scales: FloatArray, weight: float, takes_roots: bool
 ) -> None:
-    for item in range(len(scores)):
-        for user in range(len(scales)):
-            value = scores[item, user] * scales[user]
-            root = np.copysign(np.sqrt(np.abs(value)), value)
-            blend[item, user] += np.float32(weight) * (root if takes_roots else value)
+    def add(user: int, item: int) -> None:
+        value = scores[user, item] * scales[user]
+        root = np.copysign(np.sqrt(np.abs(value)), value)
+        blend[user, item] += np.float32(weight) * (root if takes_roots else value)
+
+    if scores.flags.c_contiguous:
+        for user in range(scores.shape[0]):
+            for item in range(scores.shape[1]):
+                add(user, item)
+    else:
+        for item in range(scores.shape[1]):
+            for user in range(scores.shape[0]):
+                add(user, item)
+
+
+@kernel()
+def _take(values: FloatArray, places: IntArray) -> FloatArray:
+    taken = np.zeros(places.shape, np.float32)
+    for user in range(len(places)):
+        for column, place in enumerate(places[user]):
+            if place >= 0:
+                taken[user, column] = values[user, place]
+    return taken
 
 
 @kernel()

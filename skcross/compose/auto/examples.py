@@ -139,7 +139,9 @@ class Examples:
         is_ranked = lists.is_filled
         if unseen_only and "item: is seen" in lists.pair_names:
             is_ranked = is_ranked & (lists.pairs[:, lists.pair_names["item: is seen"]] == 0)
-        order = np.argsort(np.where(is_ranked, -logits, np.inf), axis=1)[:, : _NDCG.k]
+        priority, k = np.where(is_ranked, -logits, np.inf), min(_NDCG.k, logits.shape[1])
+        order = np.argpartition(priority, k - 1, axis=1)[:, :k]
+        order = np.take_along_axis(order, np.take_along_axis(priority, order, 1).argsort(), 1)
         found = np.take_along_axis((self.hits > 0) & is_ranked, order, axis=1)
         n_relevant = self.of_lists("n_unseen" if unseen_only else "n_hidden").clip(min=1)
         ndcg = np.zeros(len(self.requests["user"]))

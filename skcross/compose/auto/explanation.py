@@ -1,5 +1,7 @@
 """Explain a score by how much it falls without an item of the history, or without side data."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -32,7 +34,7 @@ def falls_without_items(
     tried = np.sort(history[np.argsort(-priority, kind="stable")[:n_tried]])
     dropped = np.append(tried, -1)
     queries = query.take(np.zeros_like(dropped)).keep(lambda user, own: own != dropped[user])
-    scores = scorer.scores_of(queries, item)
+    scores = _score(scorer, queries, item)
     return tried, scores[-1] - scores[:-1]
 
 
@@ -47,8 +49,8 @@ def falls_without_side_data(scorer: TwoStageScorer, query: Query, item: int) -> 
     for name in scorer.plans[cases_of(query, scorer.stage.span, scorer.plans)[0]].weights:
         if (side := components[name].side) in ("side data", "attributes"):
             groups.setdefault(side if side == "attributes" else name, []).append(name)
-    score = scorer.scores_of(query, item)[0] if groups else 0
-    falls = {k: score - scorer.scores_of(query, item, names)[0] for k, names in groups.items()}
+    score = _score(scorer, query, item)[0] if groups else 0
+    falls = {k: score - _score(scorer, query, item, names)[0] for k, names in groups.items()}
     rows = []
     if "attributes" in falls:
         parts = components[CONTENT].model_._explain(int(query.codes[0]), item)
@@ -58,6 +60,13 @@ def falls_without_side_data(scorer: TwoStageScorer, query: Query, item: int) -> 
             rows = [("feature", *each) for each in zip(shared["name"], shares, strict=True)]
     rows += [("side data", *each) for each in falls.items()]
     return pd.DataFrame(rows, columns=["kind", "name", "contribution"]).assign(domain=None)
+
+
+def _score(
+    scorer: TwoStageScorer, query: Query, item: int, without: Collection[str] = ()
+) -> FloatArray:
+    items = np.full((len(query), 1), item - scorer.stage.span.start, np.int32)
+    return scorer.scores_at(query, items, without)[:, 0]
 
 
 def likeness(data: Interactions, content: ContentFilter | None, item: int) -> FloatArray:

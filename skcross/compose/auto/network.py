@@ -59,9 +59,7 @@ class Network(NamedTuple):
 
     def gradient(self, lists: TrainingLists, batch: IntArray) -> Self:
         """Differentiate ``−Σ gains × log softmax(logits + offsets)`` over the lists in `batch`."""
-        slopes = type(self)(*map(np.zeros_like, self))
-        _add_gradient(self, lists, batch, slopes)
-        return slopes
+        return type(self)(*_gradient(self, *(each.take(batch, axis=0) for each in lists)))
 
     def train(self, lists: TrainingLists, rng: np.random.Generator) -> None:
         """Run AdamW in place, with a rate that warms up and then falls to 0."""
@@ -77,46 +75,49 @@ class Network(NamedTuple):
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _forward(network, pairs, user, softness):  # type: ignore[no-untyped-def]
-    """Return one list's logits, its hidden layer, and each unit's slope.
+def _forward(network, pairs, users, softness):  # type: ignore[no-untyped-def]
+    """Return some lists' logits, and for each of their items the hidden layer and its slopes.
 
     A unit is a rounded rectifier, ``(x + √(x² + softness)) / 2``.
     """
-    hidden, shift = pairs @ network.pair_weights, user @ network.user_weights + network.hidden_bias
-    slopes = np.empty_like(hidden)
-    for item in range(len(hidden)):
-        for unit in range(len(shift)):
-            x = hidden[item, unit] + shift[unit]
-            root = np.sqrt(x * x + np.float32(softness + 1e-30))
-            hidden[item, unit] = (x + root) * np.float32(0.5)
-            slopes[item, unit] = hidden[item, unit] / root
-    return hidden @ network.output_weights + pairs @ network.linear_weights, hidden, slopes
+    n_lists, length, width = pairs.shape
+    rows = pairs.reshape(n_lists * length, width)
+    hidden, logits = rows @ network.pair_weights, rows @ network.linear_weights
+    shifts, slopes = users @ network.user_weights + network.hidden_bias, np.empty_like(hidden)
+    for one in range(n_lists):
+        for row in range(np.uint64(one * length), np.uint64((one + 1) * length)):
+            total = logits.dtype.type(0)
+            for unit in range(hidden.shape[1]):
+                x = hidden[row, unit] + shifts[one, unit]
+                root = np.sqrt(x * x + np.float32(softness + 1e-30))
+                value = (x + root) * np.float32(0.5)
+                hidden[row, unit], slopes[row, unit] = value, value / root
+                total += value * network.output_weights[unit]
+            logits[row] += total
+    return logits.reshape(n_lists, length), hidden, slopes
 
 
 @kernel()
 def _logits(network, pairs, users, softness):  # type: ignore[no-untyped-def]
     logits = np.empty(pairs.shape[:2], pairs.dtype)
     for one in range(len(pairs)):
-        logits[one] = _forward(network, pairs[one], users[one], softness)[0]
+        logits[one] = _forward(network, pairs[one : one + 1], users[one : one + 1], softness)[0][0]
     return logits
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _add_gradient(network, lists, batch, total):  # type: ignore[no-untyped-def]
-    to_pairs, to_users, to_bias, to_output, to_linear = total
-    for one in batch:
-        pairs, user, gains = lists.pairs[one], lists.users[one], lists.gains[one]
-        logits, hidden, by_unit = _forward(network, pairs, user, SOFTNESS)
-        logits += lists.offsets[one]
+def _gradient(network, pairs, users, offsets, gains):  # type: ignore[no-untyped-def]
+    errors, hidden, by_unit = _forward(network, pairs, users, SOFTNESS)
+    by_user, length = np.zeros((len(users), hidden.shape[1]), hidden.dtype), pairs.shape[1]
+    for one in range(len(users)):
+        logits = errors[one] + offsets[one]
         shares = np.exp(logits - logits.max())
-        errors = shares * (gains.sum() / shares.sum()) - gains
-        by_user = np.zeros_like(to_bias)
-        for item in range(len(errors)):
-            for unit in range(len(by_user)):
-                by_unit[item, unit] *= errors[item] * network.output_weights[unit]
-                by_user[unit] += by_unit[item, unit]
-        to_pairs += pairs.T @ by_unit
-        to_users += np.outer(user, by_user)
-        to_bias += by_user
-        to_output += errors @ hidden
-        to_linear += errors @ pairs
+        scale = gains[one].sum() / shares.sum()
+        for place in range(length):
+            errors[one, place] = error = shares[place] * scale - gains[one, place]
+            row = np.uint64(one * length + place)
+            for unit in range(hidden.shape[1]):
+                by_unit[row, unit] *= error * network.output_weights[unit]
+                by_user[one, unit] += by_unit[row, unit]
+    rows, flat = pairs.reshape(len(hidden), pairs.shape[2]), errors.ravel()
+    return rows.T @ by_unit, users.T @ by_user, by_user.sum(axis=0), flat @ hidden, flat @ rows

@@ -14,6 +14,7 @@ from skcross.parallel import for_each_block, kernel
 
 _N_NETWORKS = 4
 _ITEMS_PER_LIST = 48
+_LISTS_PER_BLOCK = 16  # whose inputs stay in the cache
 _BLEND_WEIGHT = 0.3  # what a network starts from, and decays towards
 _RULED_OUT = np.float32(-1e4)
 
@@ -35,16 +36,40 @@ class Ranker(CachesProperties):
 
     def logits(self, lists: Candidates) -> FloatArray:
         """Return a number for each listed item; the larger, the better."""
-        inputs = self.inputs(lists)
-        return np.mean([each.logits(*inputs, self.softness) for each in self.networks], axis=0)
+        logits = np.empty(lists.is_filled.shape, np.float32)
+        for rows in _blocks(np.arange(len(logits))):
+            inputs = self.inputs(lists, rows)
+            logits[rows] = sum(each.logits(*inputs, self.softness) for each in self.networks)
+        return logits / np.float32(len(self.networks))
 
-    def inputs(self, lists: Candidates) -> tuple[FloatArray, FloatArray]:
-        """Return the standardised features of the pairs and of the users, along a last axis."""
+    def inputs(
+        self, lists: Candidates, rows: IntArray, places: IntArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return the standardised features of some lists' items and users, along a last axis.
+
+        `places` has a row for each of those lists. By default all their items are taken.
+        """
+        if places is None:
+            places = np.arange(lists.pairs.shape[2])[None].repeat(len(rows), axis=0)
+        only_place = np.zeros((len(rows), 1), np.intp)
         pairs, users = (
-            _standardize(values, np.array([names[name] for name in scales]), moments, self.farthest)
-            for values, names, scales, moments in (
-                (lists.pairs, lists.pair_names, self.pair_scales, self._moments[0]),
-                (lists.users[:, :, None], lists.user_names, self.user_scales, self._moments[1]),
+            _standardize(
+                values,
+                rows,
+                own,
+                np.array([names[name] for name in scales]),
+                moments,
+                self.farthest,
+            )
+            for values, own, names, scales, moments in (
+                (lists.pairs, places, lists.pair_names, self.pair_scales, self._moments[0]),
+                (
+                    lists.users[:, :, None],
+                    only_place,
+                    lists.user_names,
+                    self.user_scales,
+                    self._moments[1],
+                ),
             )
         )
         return pairs, users[:, 0]
@@ -67,24 +92,23 @@ def train_ranker(
         k: _scale(lists.pairs[:, n], lists.is_filled) for k, n in lists.pair_names.items()
     }
     user_scales = {k: _scale(lists.users[:, n], True) for k, n in lists.user_names.items()}
-    pair_inputs, user_inputs = Ranker(pair_scales, user_scales, []).inputs(lists)
-    offsets = np.where(lists.is_filled, np.float32(0), _RULED_OUT)
+    untrained = Ranker(pair_scales, user_scales, [])
     prior = np.array([_BLEND_WEIGHT * (name == BLEND) for name in pair_scales], dtype=np.float32)
-    offsets += pair_inputs @ prior
     part = rng.integers(_N_NETWORKS, size=users.max() + 1)[users]
     rngs = rng.spawn(_N_NETWORKS)
     networks = [Network.random(len(pair_scales), len(user_scales), own) for own in rngs]
-    unbiased = np.empty_like(offsets)
+    unbiased = np.empty(gains.shape, np.float32)
 
     def train(one: slice) -> None:
         network, rng, left_out = networks[one.start], rngs[one.start], part == one.start
         own = np.flatnonzero(~left_out & gains.any(axis=1))
         places, corrections = sample_items(gains[own], rng)
-        cells = own[:, None], places
-        arrays = pair_inputs[cells], user_inputs[own], offsets[cells] + corrections, gains[cells]
-        network.train(TrainingLists(*arrays), rng)
+        cells, inputs = (own[:, None], places), untrained.inputs(lists, own, places)
+        offsets = np.where(lists.is_filled[cells], np.float32(0), _RULED_OUT) + inputs[0] @ prior
+        network.train(TrainingLists(*inputs, offsets + corrections, gains[cells]), rng)
         network.linear_weights[:] += prior
-        unbiased[left_out] = network.logits(pair_inputs[left_out], user_inputs[left_out])
+        for rows in _blocks(np.flatnonzero(left_out)):
+            unbiased[rows] = network.logits(*untrained.inputs(lists, rows))
 
     for_each_block(train, _N_NETWORKS, 1, n_jobs)
     return Ranker(pair_scales, user_scales, networks), unbiased
@@ -107,6 +131,12 @@ def sample_items(gains: FloatArray, rng: np.random.Generator) -> tuple[IntArray,
     return places, corrections
 
 
+def _blocks(rows: IntArray) -> list[IntArray]:
+    return [
+        rows[start : start + _LISTS_PER_BLOCK] for start in range(0, len(rows), _LISTS_PER_BLOCK)
+    ]
+
+
 def _scale(values: FloatArray, is_filled: BoolArray | bool) -> tuple[float, float]:
     known = values[np.isfinite(values) & is_filled]
     # A feature that never varied has weights that were never trained, so it is switched off.
@@ -117,17 +147,19 @@ def _scale(values: FloatArray, is_filled: BoolArray | bool) -> tuple[float, floa
 
 @kernel(error_model="numpy")
 def _standardize(
-    values: FloatArray, columns: IntArray, moments: FloatArray, farthest: float
+    values: FloatArray,
+    rows: IntArray,
+    places: IntArray,
+    columns: IntArray,
+    moments: FloatArray,
+    farthest: float,
 ) -> FloatArray:
-    """Turn lists by features by places into lists by places by `columns`, with 0 for NaN."""
-    inputs, limit = (
-        np.empty((len(values), values.shape[2], len(columns)), np.float32),
-        np.float32(farthest),
-    )
-    for one in range(len(values)):
+    """Turn lists by features by places into `rows` by `places` by `columns`, with 0 for NaN."""
+    inputs, limit = np.empty((*places.shape, len(columns)), np.float32), np.float32(farthest)
+    for one, row in enumerate(rows):
         for n, column in enumerate(columns):
             mean, factor = moments[n, 0], np.float32(1) / moments[n, 1]
-            for place in range(values.shape[2]):
-                value = (values[one, column, place] - mean) * factor
-                inputs[one, place, n] = min(max(value, -limit), limit) if value == value else 0
+            for slot in range(places.shape[1]):
+                value = (values[row, column, np.uint64(places[one, slot])] - mean) * factor
+                inputs[one, slot, n] = min(max(value, -limit), limit) if value == value else 0
     return inputs

@@ -8,11 +8,15 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.candidates import Retrieval
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.stage import USERS_PER_BLOCK, Plan, Stage, cases_of
-from skcross.compose.auto.tail import tail_feature
+from skcross.compose.auto.tail import tail_scores
+from skcross.data.rows import find_keys, pair_keys
 from skcross.parallel import for_each_block, kernel
 from skcross.ranking import BlockScorer, Eligible, Lists
 from skcross.ranking.kernels import is_eligible, offer
 from skcross.ranking.lists import Filter
+from skcross.ranking.scorers import finite
+
+_MOST_ITEMS_APART = 2**14  # `Scores.at` numbers a user's items in 16 bits.
 
 
 class TwoStageScorer(BlockScorer):
@@ -48,16 +52,36 @@ class TwoStageScorer(BlockScorer):
             scores[users] = _score_all(retrieval, _shares(retrieval))
         return scores
 
-    def scores_of(self, query: Query, item: int, without: Collection[str] = ()) -> FloatArray:
-        """Score one item, given by its catalogue code, if need be `without` some retrievers."""
-        scores, item = np.empty(len(query)), item - self.stage.span.start
+    def scores_at(self, query: Query, items: IntArray, without: Collection[str] = ()) -> FloatArray:
+        """Score each user's row of distinct `items`, if need be `without` some retrievers."""
+        scores = np.empty(items.shape, dtype=np.float32)
         for users, retrieval in self._retrieve(query, without):
-            shares, is_listed = _shares(retrieval), retrieval.items == item
-            if is_listed.any(axis=1).all():
-                scores[users] = shares[is_listed]
+            if (found := _score_some(retrieval, items[users])) is not None:
+                scores[users] = found
+            elif len(users) <= self._block_size:
+                everything = _score_all(retrieval, _shares(retrieval))
+                scores[users] = np.take_along_axis(everything, items[users], axis=1)
             else:
-                scores[users] = _score_all(retrieval, shares)[:, item]
+                for rows in np.array_split(users, -(-len(users) // self._block_size)):
+                    scores[rows] = self.scores_at(query.take(rows), items[rows], without)
         return scores
+
+    def pairs(self, users: IntArray, items: IntArray) -> FloatArray:
+        """Return the score of each (user, item) pair."""
+        keys, pair = np.unique(pair_keys(users, items), return_inverse=True)
+        distinct, counts = np.unique(keys >> 32, return_counts=True)
+        starts, scores = np.r_[0, counts.cumsum()], np.empty(len(keys))
+
+        def score(block: slice) -> None:
+            own = slice(starts[block.start], starts[min(block.stop, len(distinct))])
+            is_asked = np.arange(counts[block].max()) < counts[block, None]
+            asked = np.full(is_asked.shape, -1, np.int32)
+            asked[is_asked] = keys[own] & 0xFFFFFFFF
+            scores[own] = self.scores_at(self.make_query(distinct[block]), asked)[is_asked]
+
+        size = self._block_size if counts.max(initial=0) > _MOST_ITEMS_APART else USERS_PER_BLOCK
+        for_each_block(score, len(distinct), size, self.n_jobs)
+        return finite(scores)[pair]
 
     def _retrieve(
         self, query: Query, without: Collection[str] = ()
@@ -89,13 +113,41 @@ class TwoStageScorer(BlockScorer):
             lists.items[rest], lists.scores[rest] = longer
 
 
-def _shares(retrieval: Retrieval) -> FloatArray:
-    """Return the softmax of the logits that the plan's model gives the candidates."""
-    plan, lists = retrieval.plan, retrieval.describe()
+def _shares(retrieval: Retrieval, users: IntArray | None = None) -> FloatArray:
+    """Return the softmax of the logits that the plan's model gives the candidates of `users`."""
+    plan, lists = retrieval.plan, retrieval.describe(users)
     logits = lists.order_of(plan.model) if plan.ranker is None else plan.ranker.logits(lists)
     logits = np.where(lists.is_filled, logits, np.float32(-1e4))
     shares = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.maximum(shares / shares.sum(axis=1, keepdims=True), np.float32(1e-30))
+
+
+def _score_some(retrieval: Retrieval, items: IntArray) -> FloatArray | None:
+    """Do as `_score_all` for each user's row of `items`, unless that takes the whole domain."""
+    if items.shape[1] > _MOST_ITEMS_APART:
+        return None
+    plan, rows = retrieval.plan, np.arange(len(items))[:, None]
+    users, places = np.nonzero(retrieval.items >= 0)
+    order = np.argsort(listed := pair_keys(users, retrieval.items[users, places]))
+    found = find_keys(listed[order], asked := pair_keys(rows, items))
+    in_tail = (found < 0) & (items >= 0)
+    if plan.tail is None:
+        follows_blend = in_tail
+    else:
+        seen = pair_keys(*retrieval.query.seen_in(retrieval.stage.span))
+        follows_blend = in_tail & (find_keys(seen, asked) >= 0) & (not plan.n_seen)
+    if follows_blend.any():
+        return None
+
+    scores = np.zeros(items.shape, dtype=np.float32)
+    if in_tail.any():
+        scores[:] = tail_scores(retrieval, items)
+    # The ranker, which costs the most, runs only for the users who have one of the items listed.
+    owners, columns = np.nonzero(found >= 0)
+    if len(owners):
+        ranked, row = np.unique(owners, return_inverse=True)
+        scores[owners, columns] = _shares(retrieval, ranked)[row, places[order[found[found >= 0]]]]
+    return scores
 
 
 def _score_all(retrieval: Retrieval, shares: FloatArray) -> FloatArray:
@@ -115,12 +167,7 @@ def _score_all(retrieval: Retrieval, shares: FloatArray) -> FloatArray:
     floor = unlisted.max(axis=1, keepdims=True).clip(min=0)
     scores = (blend - floor) * (shares.max(axis=1, keepdims=True) / (top - floor).clip(min=1e-3))
     if plan.tail is not None:
-        logits = sum(
-            np.float32(w) * tail_feature(retrieval, name, None) for name, w in plan.tail.items()
-        )
-        scores = np.where(
-            is_unseen | bool(plan.n_seen), -np.exp(-np.clip(logits, -60, 60) / 4), scores
-        )
+        scores = np.where(is_unseen | bool(plan.n_seen), tail_scores(retrieval, None), scores)
     elif plan.n_seen:
         scores[~is_unseen] = np.minimum(scores[~is_unseen], 0)
     scores[listed] = shares[users, places]

@@ -11,7 +11,7 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.protocols import Component
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.retrievers.popular import MostPopular
-from skcross.compose.auto.target import Target
+from skcross.compose.auto.target import Fold, Target
 from skcross.data.growth import Growth
 
 if TYPE_CHECKING:
@@ -138,8 +138,12 @@ class Stage:
             n_rows,
         )
 
-    def hand_on(self, growth: Growth, span: slice) -> dict[Hashable, Any]:
-        """Return what is `reusable` under the codes of an update, in which the target is `span`."""
+    def hand_on(self, growth: Growth, fold: Fold, domain: int) -> dict[Hashable, Any]:
+        """Return what is `reusable` under the codes of an update, and update what `fold` shares."""
+        for component in self.components.values():
+            if hasattr(component, "hand_on"):
+                component.hand_on(growth, fold)
+        span = fold.data.span(domain)
         items = growth.items[self.span] - span.start
         return {k: v.moved(growth, items, span.stop - span.start) for k, v in self.reusable.items()}
 

@@ -30,6 +30,16 @@ def tail_feature(retrieval: Retrieval, name: str, items: IntArray | None) -> Flo
     )
 
 
+def tail_scores(retrieval: Retrieval, items: IntArray | None) -> FloatArray:
+    """Return the model's scores, all below 0, for each user's row of `items` or for all items."""
+    assert retrieval.plan.tail is not None
+    terms = retrieval.plan.tail.items()
+    logits = sum(
+        np.float32(weight) * tail_feature(retrieval, name, items) for name, weight in terms
+    )
+    return -np.exp(-np.clip(logits, -60, 60) / 4)
+
+
 def tail_examples(
     retrieval: Retrieval,
     missed: tuple[IntArray, IntArray],

@@ -76,14 +76,21 @@ class Clock:
 def without_duplicates(data: Interactions) -> Interactions:
     """Merge the events of one pair, time and kind, such as an order's lines, into the first."""
     events = events_of(data)
-    if len(events) == len(data):
+    if len(events) == len(data) or events.time is None:
         return data
-    keys = pd.DataFrame({"pair": data.event_pair, "time": events.time, "kind": events.kind})
-    # Events with no time may well be apart.
-    keys["place"] = np.arange(len(keys)) * keys["time"].isna()
-    group = keys.groupby([*keys], sort=False, dropna=False).ngroup().to_numpy()
-    is_first = np.r_[True, np.diff(np.maximum.accumulate(group)) > 0]
-    weight = np.bincount(group, events.weight).astype(np.float32)
+    # Only events that share their time with a neighbour can be alike. Those with none are apart.
+    dated = np.flatnonzero(~np.isnan(events.time))
+    follows = np.diff(events.time[dated], prepend=np.nan) == 0
+    follows &= np.diff(events.user[dated], prepend=-1) == 0
+    is_tied = follows | np.roll(follows, -1)
+    tied = dated[is_tied]
+    keys = [np.cumsum(~follows[is_tied]), events.item[tied]]
+    keys += [] if events.kind is None else [events.kind[tied]]
+    first = np.arange(len(events))
+    first[tied] = pd.Series(tied).groupby(keys, sort=False).transform("first")
+    if (is_first := first == np.arange(len(events))).all():
+        return data
+    weight = np.bincount(first, events.weight, len(events))[is_first].astype(np.float32)
     return replace(data, events=replace(events.take(is_first), weight=weight))
 
 

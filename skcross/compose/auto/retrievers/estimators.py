@@ -1,5 +1,6 @@
 """Retrievers that are public estimators of skcross, fitted and asked on codes."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,8 +12,10 @@ from skcross.base import Recommender, Users
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.retrievers.popular import MostPopular
 from skcross.compose.auto.scores import DenseScores, Factors, FactorScores, Table, TableScores
-from skcross.compose.auto.target import Shared, Target
-from skcross.data import Interactions
+from skcross.compose.auto.target import Fold, Shared, Target
+from skcross.compose.auto.timeline import without_duplicates
+from skcross.data import Growth, Interactions
+from skcross.data.events import events_of
 from skcross.linalg.products import parts
 
 
@@ -84,6 +87,16 @@ class NextItems:
     def score(self, query: Query) -> TableScores:
         """Look up the users' latest items."""
         return TableScores(parts(self.model_._user_state(query.data, self.domain_)), self.table_)
+
+    def hand_on(self, growth: Growth, fold: Fold) -> None:
+        """Give the `fold` of an update the model with the fresh rows added, to spare it a refit."""
+        before, fresh = self.model_.data_, without_duplicates(growth.fresh)
+        # A fresh event that was merged into an old one is not the model's to add.
+        is_appended = len(events_of(fold.data)) == len(events_of(before)) + len(events_of(fresh))
+        if is_appended and self.model not in fold.built:
+            fold.built[self.model] = model = copy.copy(self.model_)
+            model.data_ = fold.data
+            model._update_coded(replace(growth, fresh=fresh), before)
 
 
 @dataclass(frozen=True, eq=False)
