@@ -86,10 +86,12 @@ class Reader:
         return files
 
     def join(self, files: Sequence[reading.File]) -> pd.DataFrame:
-        """Return the rows of `files` as one table, and say how they were read."""
+        """Return the interactions of `files` as one table, and say how they were read."""
+        return self._noted(reading.join_interactions(files), files)
+
+    def _noted(self, table: pd.DataFrame, files: Sequence[reading.File]) -> pd.DataFrame:
         for _, group in groupby(files, lambda file: (file.header.taken, file.header.unused)):
             self._note(list(group))
-        table = reading.join(files)
         return table if self.data is None else with_known_ids(table, self.data)
 
     def advice_on_times(self) -> str:
@@ -117,7 +119,8 @@ class Reader:
             hints |= _named(self._earlier.get("side_columns"))
         options = self._options(columns, hints)
         options.pop("sheet", None)
-        return self.join(reading.read_side_files(path, kind, **options))
+        files = reading.read_side_files(path, kind, **options)
+        return self._noted(reading.join(files), files)
 
     def side_tables(self) -> dict[str, Any]:
         """Return the side tables that were given, by the names of the models' parameters."""

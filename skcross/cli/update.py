@@ -3,14 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 import skcross
 from skcross.cli.inputs import Reader, check_output
 from skcross.cli.messages import introduce, say, working
-from skcross.data.files.reading import File, join
-from skcross.data.hashes import RowHashes, hash_rows
+from skcross.data.files.reading import join
 from skcross.exceptions import warn
 from skcross.nesting import unwrap
 from skcross.persistence import load_metadata
@@ -35,7 +31,7 @@ def run(options: Namespace) -> None:
         warn(f"Skipped {repeated[0]}{more}, whose rows the model already has.")
     table = None
     if fresh:
-        table = _without_overlap(reader.join(fresh), fresh)
+        table = reader.join(fresh)
         introduce(join(fresh), options)
     side = reader.side_tables()
     if not (files or side):
@@ -50,19 +46,6 @@ def run(options: Namespace) -> None:
         raise ValueError(f"Another program replaced {options.model} meanwhile. Update it again.")
     skcross.save(model, output, metadata=metadata | {"files": list(applied)})
     return say(options, f"Saved the updated model as {output}.")
-
-
-def _without_overlap(table: pd.DataFrame, files: list[File]) -> pd.DataFrame:
-    """Drop the rows that an earlier file has too, as separate updates would."""
-    if len(files) == 1 or "time" not in table.columns:
-        return table
-    hashes, times = hash_rows(table)
-    learned, is_new = RowHashes.of(), np.ones(len(table), dtype=bool)
-    for rows in map(slice, ends := np.cumsum([0, *map(len, files)]), ends[1:]):
-        learned, is_new[rows] = learned.with_export(hashes[rows], times[rows])
-    if not is_new.all():
-        warn(f"The files overlap, so {np.count_nonzero(~is_new):,} of their rows are skipped.")
-    return table[is_new]
 
 
 def _version(path: str) -> tuple[int, int]:

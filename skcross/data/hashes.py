@@ -52,12 +52,14 @@ class RowHashes(NamedTuple):
         starts = keys.searchsorted(_first_keys(n_buckets + 1))
         return cls(starts, keys.astype(np.uint32), float(latest), n_latest)
 
-    def with_export(self, hashes: Hashes, times: FloatArray) -> tuple[Self, BoolArray]:
+    def with_export(
+        self, hashes: Hashes, times: FloatArray, may_recur: BoolArray | bool = True
+    ) -> tuple[Self, BoolArray]:
         """Add the rows of an export, and tell which of them are new.
 
         A row with a time is recognised on its own: of five equal rows of which three are stored,
         the last two are new. A row without one may well have happened again, so such rows are old
-        only if all of them together repeat an earlier export.
+        only if all of them together repeat an earlier export. A row is stored if it `may_recur`.
         """
         is_dated = ~np.isnan(times)
         sums = np.array([hashes[is_dated].sum(), hashes[~is_dated].sum()]) * _MULTIPLIER
@@ -72,7 +74,7 @@ class RowHashes(NamedTuple):
             is_old[:] = False
         is_new = np.logical_not(is_old | np.where(is_dated, *is_old_sum))
 
-        added = np.sort(keys[np.append(is_new & is_dated, ~is_old_sum)])
+        added = np.sort(keys[np.append(is_new & is_dated & may_recur, ~is_old_sum)])
         latest = float(np.fmax.reduce(times, initial=self.latest))
         n_kept = self.n_latest if latest == self.latest else 0
         n_latest = np.count_nonzero(times[is_new] == latest) + n_kept

@@ -68,6 +68,19 @@ def test_exports_that_overlap_count_their_shared_rows_once(run):
     assert skcross.load("m").data_.to_frame()["weight"].tolist() == [2, 3, 1]
 
 
+def test_a_fit_and_the_reader_count_shared_rows_once_too(run):
+    log = pd.DataFrame({"user": 1, "item": list("aabbbc"), "date": [1, 2, 3, 3, 4, 5]})
+    log["date"] = log["date"].map("2024-01-0{}".format)
+    for name, rows in {"all": log, "part1": log[:4], "part2": log[1:], "part3": log[2:5]}.items():
+        rows.assign(domain="x").to_csv(f"{name}.csv", index=False)
+    assert "6 of their rows are skipped" in run("fit part*.csv --model popularity -o m").err
+    assert skcross.load("m").data_.to_frame()["weight"].tolist() == [2, 3, 1]
+    with pytest.warns(UserWarning, match="6 of their rows are skipped"):
+        joined = read_interactions("part*.csv")
+    pd.testing.assert_frame_equal(joined, read_interactions("all.csv"))
+    assert len(read_interactions({"x": "all.csv", "y": "part1.csv"})) == 10
+
+
 def test_equal_rows_in_the_parts_of_one_export_all_count(run):
     log = pd.DataFrame({"user": [*range(40), 0], "item": "a", "date": "2024-01-02"})
     log[:1].assign(date="2024-01-01").to_csv("old.csv", index=False)

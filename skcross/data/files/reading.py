@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from skcross.data.files.delimited import read_delimited
 from skcross.data.files.header import Columns, Header, Request, show
+from skcross.data.files.overlap import without_overlap
 from skcross.data.files.rows import Table, interpret
 from skcross.data.files.source import PARQUET_SUFFIXES, Source, list_files
 from skcross.data.files.structured import read_json, read_parquet, read_spreadsheet
@@ -96,7 +97,7 @@ def read_interactions(
         A path is a file, a folder of Parquet files or a pattern such as ``"orders/*.csv"``. A file
         with no domain column is the domain of its own name, or of its folder's if it is a part of
         one table. A dict's key, or the first of a (domain, path) pair in the list, is the domain
-        of every row of its path.
+        of every row of its path. Files with times may overlap: the rows that they share count once.
     columns : dict or list, optional
         Headings that are not recognised, as in ``{"user": "Kunde"}``; ``{"time": None}`` leaves
         a column out, and a list gives alternatives for files that differ. For a file with no
@@ -155,7 +156,7 @@ def read_interactions(
         sheet=sheet,
     )
     _warn_of_skipped(files)
-    return join(files)
+    return join_interactions(files)
 
 
 def read_side_data(path: AnyPath, kind: str, **options: Any) -> pd.DataFrame:
@@ -244,6 +245,11 @@ def join(files: Sequence[File]) -> pd.DataFrame:
         if "weight" in names and "weight" not in table.column_names:
             tables[i] = table.append_column("weight", pa.repeat(1.0, len(table)))
     return pa.concat_tables(tables, promote_options="permissive").select(names).to_pandas()
+
+
+def join_interactions(files: Sequence[File]) -> pd.DataFrame:
+    """Do as `join`, but count once the dated rows that the files share."""
+    return without_overlap(join(files), list(map(len, files)))
 
 
 def describe_skipped(files: Iterable[File]) -> str:

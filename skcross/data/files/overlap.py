@@ -1,0 +1,34 @@
+"""Count once the rows that several exports share, by the rule of ``partial_fit``."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from skcross.data.hashes import RowHashes, hash_rows
+from skcross.data.tables import read_times
+from skcross.exceptions import warn
+
+
+def without_overlap(table: pd.DataFrame, lengths: Sequence[int]) -> pd.DataFrame:
+    """Drop the rows that an earlier file has too. The files have `lengths` rows, in turn."""
+    if len(lengths) == 1 or "time" not in table.columns:
+        return table
+    times, starts = read_times(table), np.cumsum([0, *lengths])
+    firsts, lasts = (np.sort(end.reduceat(times, starts[:-1])) for end in (np.fmin, np.fmax))
+    # Only a time that lies within two files can be shared, so daily files cost almost nothing.
+    n_files = firsts.searchsorted(times, "right") - lasts.searchsorted(times)
+    rows = np.flatnonzero((n_files > 1) | np.isnan(times))
+    hashes, times = hash_rows(table.iloc[rows])
+    is_repeated = pd.Series(hashes).duplicated(keep=False).to_numpy()
+    if not is_repeated.any():
+        return table
+
+    learned, is_kept = RowHashes.of(), np.ones(len(table), dtype=bool)
+    for own in map(slice, ends := rows.searchsorted(starts), ends[1:]):
+        learned, is_new = learned.with_export(hashes[own], times[own], is_repeated[own])
+        is_kept[rows[own]] = is_new | ~is_repeated[own]
+    if is_kept.all():
+        return table
+    warn(f"The files overlap, so {np.count_nonzero(~is_kept):,} of their rows are skipped.")
+    return table[is_kept].reset_index(drop=True)
