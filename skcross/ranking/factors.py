@@ -1,12 +1,13 @@
 """Ranking for models whose score is a dot product, without scoring every item."""
 
+from contextlib import nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skcross._typing import FloatArray, IntArray
-from skcross.parallel import for_each_block, thread_count
+from skcross.parallel import for_each_block, single_blas_thread, thread_count
 from skcross.ranking.lists import Eligible, Lists
 from skcross.ranking.scorers import USERS_PER_BLOCK, Scorer, finite
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from skcross.ranking.quantization import Quantized
 
 _PAIRS_PER_BLOCK = 2**14
-_PRODUCTS_PER_THREAD = 2**24  # Fewer take less time than waking a thread.
+_PRODUCTS_PER_THREAD = 2**23  # Fewer take less time than waking a thread.
 _CACHED_FACTORS = 2**19
 _LONG_LISTS_PER_BLOCK = 64  # More would not stay in the cache.
 
@@ -118,7 +119,9 @@ class FactorScorer(Scorer):
                     *given, quantized, lists.scores[rows], lists.items[rows]
                 )
 
-        for_each_block(select, len(users), size, self.n_jobs)
+        # BLAS's own threads stall a small product for milliseconds if another core is busy.
+        with single_blas_thread() if len(users) > 1 else nullcontext():
+            for_each_block(select, len(users), size, self.n_jobs)
 
     def _queries(self, users: IntArray | slice) -> FloatArray:
         return finite(np.ascontiguousarray(self.user_factors[users], dtype=np.float32))
