@@ -9,7 +9,7 @@ import pandas as pd
 from skcross import model_selection
 from skcross.cli.demo import DEMO_MODELS, demo_data, explain_demo
 from skcross.cli.inputs import Reader, check_output
-from skcross.cli.messages import introduce, say, working
+from skcross.cli.messages import introduce, say, working, working_in_processes
 from skcross.cli.models import build_models, check_target, check_used
 from skcross.cli.side_data import read_side_data
 from skcross.model_selection.splitters import has_times
@@ -51,7 +51,7 @@ def run(options: Namespace) -> None:
     check_used(names, side, given.keys() - used_anyway)
     models = build_models(names, side, options)
     say(options, f"Comparing {', '.join(models)} with --split {split}.")
-    with working(options):
+    with (working if options.jobs in (None, 1) else working_in_processes)(options):
         report = model_selection.compare(
             models,
             table,

@@ -3,11 +3,15 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from joblib import parallel_config
 from numba.core import event
 
 
@@ -47,15 +51,22 @@ def introduce(table: pd.DataFrame, options: Namespace) -> int:
 
 
 class _CompilingNotice(event.TimingListener):
-    def __init__(self, options: Namespace) -> None:
+    """Speaks when a process starts to compile, unless one that shares its `marker` file has."""
+
+    def __init__(self, options: Namespace, marker: Path | None = None) -> None:
         super().__init__()
-        self.options, self.is_said = options, False
+        self.options, self.marker, self.is_said = options, marker, False
 
     def on_start(self, compiling: Any) -> None:
         super().on_start(compiling)
         if not self.is_said:
             self.is_said = True
-            say(self.options, "Compiling, which may take a minute. Later runs reuse the result.")
+            with suppress(OSError):
+                if self.marker:
+                    self.marker.touch(exist_ok=False)
+                say(
+                    self.options, "Compiling, which may take a minute. Later runs reuse the result."
+                )
 
 
 @contextmanager
@@ -66,3 +77,15 @@ def working(options: Namespace) -> Iterator[None]:
         yield
     if notice.done:
         say(options, f"The times of this run include {notice.duration:.1f} s of compilation.")
+
+
+@contextmanager
+def working_in_processes(options: Namespace) -> Iterator[None]:
+    """Do as `working`, where joblib's processes do the work."""
+    with TemporaryDirectory() as folder:
+        notice = _CompilingNotice(options, marker := Path(folder, "compiling"))
+        listen = partial(event.register, "numba:compile", notice)
+        with working(options), parallel_config("loky", initializer=listen):
+            yield
+        if marker.exists():
+            say(options, "The times of this run include compilation.")

@@ -3,13 +3,16 @@
 import io
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 import numba
 import pandas as pd
 import pytest
+from joblib import Parallel, delayed
 
 import skcross
+from skcross.cli.messages import working_in_processes
 from skcross.cli.model_names import MODEL_NAMES
 from skcross.datasets import read_interactions
 from skcross.model_selection import WarmSplit, compare
@@ -211,6 +214,14 @@ def test_a_run_that_compiles_says_so_once(run, monkeypatch):
     monkeypatch.setattr(skcross.Popularity, "_fit", compile_and_fit)
     said = run("fit book.csv --model popularity -o m").err
     assert said.count("Compiling") == said.count("s of compilation") == 1
+
+
+def test_workers_that_compile_say_so_once(capfd):
+    with working_in_processes(Namespace(quiet=False)):
+        found = Parallel(2)(delayed(lambda n=n: numba.njit(lambda: n)())() for n in range(4))
+    said = capfd.readouterr().err
+    assert found == [0, 1, 2, 3]
+    assert said.count("Compiling") == said.count("include compilation") == 1
 
 
 def test_fit_says_how_to_name_a_column_of_times(run):
