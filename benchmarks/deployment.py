@@ -33,6 +33,11 @@ from skcross.datasets import load_table
 from skcross.model_selection import TemporalSplit
 
 SAVED = Path("build/auto_cross.skcross")
+PEER_SETTINGS = {
+    "AutoCross": {},
+    "with tables": {"retrieval": "tables"},
+    "with one fold": {"n_rounds": 1},
+}
 
 
 def write(table: str, label: str, rows: dict) -> None:
@@ -153,17 +158,16 @@ def updates() -> None:
 
 def peer(*targets: str) -> None:
     rows = {}
-    AutoCross("music", n_rounds=1).fit(generated(50_000)).recommend()
+    for retrieval in "exact", "tables":
+        AutoCross("music", retrieval=retrieval, n_rounds=1).fit(generated(50_000)).recommend()
     for task in DEVELOPMENT:
         if task.is_cold or (targets and task.target not in targets):
             continue
         train, test = split(task, 1)
-        model, fit = timed(partial(AutoCross(task.target).fit, train))
-        values, serve = timed(partial(ndcg, model, test, task.target))
-        rows[f"{task.target}, AutoCross"] = values.mean(), fit, serve
-        model, fit = timed(partial(AutoCross(task.target, retrieval="tables").fit, train))
-        values, serve = timed(partial(ndcg, model, test, task.target))
-        rows[f"{task.target}, with tables"] = values.mean(), fit, serve
+        for name, settings in PEER_SETTINGS.items():
+            model, fit = timed(partial(AutoCross(task.target, **settings).fit, train))
+            values, serve = timed(partial(ndcg, model, test, task.target))
+            rows[f"{task.target}, {name}"] = values.mean(), fit, serve
 
         both = pd.concat([train, test])
         codes = {
