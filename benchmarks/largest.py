@@ -26,7 +26,6 @@ from skcross.datasets import read_interactions
 FOLDER = Path("build/largest")
 N_USERS, N_ITEMS, N_ROWS = 5 * 10**6, 10**6, 10**8
 N_FILES = 5
-SETTINGS = {"n_factors": 64, "max_epochs": 3, "random_state": 0}
 RECALL = 0.95
 
 
@@ -59,7 +58,7 @@ def als(scale: float) -> None:
         return result
 
     X = step("`read_interactions`", partial(read_interactions, FOLDER / "rows"))
-    model = step("`fit`", partial(skcross.ALS(**SETTINGS).fit, X))
+    model = step("`fit`", partial(skcross.ALS(random_state=0).fit, X))
     del X
     step("`save`", partial(skcross.save, model, FOLDER / "als.skcross"))
     lists = step("`recommend`", model.recommend)

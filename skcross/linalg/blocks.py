@@ -62,11 +62,26 @@ def times_parts(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, block: np.ndarray
 ) -> np.ndarray:
     """Do as `times` for the three arrays of a CSR matrix, in single precision."""
-    result = np.zeros((len(starts) - 1, block.shape[1]), dtype=np.float32)
+    width = block.shape[1]
+    result = np.zeros((len(starts) - 1, width), dtype=np.float32)
     for row in range(len(result)):
-        total = result[row]
-        for entry in range(starts[row], starts[row + 1]):
-            term, value = block[columns[entry]], values[entry]
-            for user in range(len(total)):
-                total[user] += value * term[user]
+        first, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        if width == 1:  # A single user's sum stays in a register.
+            total = np.float32(0)
+            for entry in range(first, stop):
+                total += values[entry] * block[np.uint64(columns[entry]), 0]
+            result[row, 0] = total
+            continue
+        # Four entries at a time wait for memory together, and are still added in their order.
+        rest = stop - (stop - first) % np.uint64(4)
+        for entry in range(np.int64(first), np.int64(rest), 4):
+            a, b, c, d = columns[entry], columns[entry + 1], columns[entry + 2], columns[entry + 3]
+            p, q, r, s = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
+            for user in range(width):
+                total = result[row, user] + p * block[a, user] + q * block[b, user]
+                result[row, user] = total + r * block[c, user] + s * block[d, user]
+        for entry in range(rest, stop):
+            column, value = columns[entry], values[entry]
+            for user in range(width):
+                result[row, user] += value * block[column, user]
     return result

@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from skcross.linalg.adam import Adam
+from skcross.linalg.blocks import times
 from skcross.linalg.fading import find_half_life
 from skcross.linalg.scaling import unit_rows
 
@@ -41,3 +42,13 @@ def test_a_clear_lead_tells_a_trend_from_chance(seed):
 
     assert half_life(items) == np.inf
     assert half_life(np.where(ages < 0.25, items % 20 + 100, items % 21)) < 1
+
+
+@pytest.mark.parametrize("width", [1, 2, 37])
+def test_a_block_product_is_the_dense_one_whatever_the_other_columns(width):
+    rng = np.random.default_rng(width)
+    matrix = sparse.random_array((50, 30), density=0.15, format="csr", dtype="f", rng=rng)
+    block = rng.normal(size=(30, width)).astype(np.float32)
+    product = times(matrix, block)
+    np.testing.assert_allclose(product, matrix.toarray() @ block, atol=1e-5)
+    np.testing.assert_array_equal(product[:, -1:], times(matrix, block[:, -1:]))
