@@ -1,10 +1,12 @@
 """Count once the rows that several exports share, by the rule of ``partial_fit``."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from skcross._typing import IntArray
 from skcross.data.hashes import RowHashes, hash_rows
 from skcross.data.tables import read_times
 from skcross.exceptions import warn
@@ -14,11 +16,8 @@ def without_overlap(table: pd.DataFrame, lengths: Sequence[int]) -> pd.DataFrame
     """Drop the rows that an earlier file has too. The files have `lengths` rows, in turn."""
     if len(lengths) == 1 or "time" not in table.columns:
         return table
-    times, starts = read_times(table), np.cumsum([0, *lengths])
-    firsts, lasts = (np.sort(end.reduceat(times, starts[:-1])) for end in (np.fmin, np.fmax))
-    # Only a time that lies within two files can be shared, so daily files cost almost nothing.
-    n_files = firsts.searchsorted(times, "right") - lasts.searchsorted(times)
-    rows = np.flatnonzero((n_files > 1) | np.isnan(times))
+    starts = np.cumsum([0, *lengths])
+    rows = _rows_in_shared_periods(table[["time"]], starts)
     hashes, times = hash_rows(table.iloc[rows])
     is_repeated = pd.Series(hashes).duplicated(keep=False).to_numpy()
     if not is_repeated.any():
@@ -32,3 +31,15 @@ def without_overlap(table: pd.DataFrame, lengths: Sequence[int]) -> pd.DataFrame
         return table
     warn(f"The files overlap, so {np.count_nonzero(~is_kept):,} of their rows are skipped.")
     return table[is_kept].reset_index(drop=True)
+
+
+def _rows_in_shared_periods(table: pd.DataFrame, starts: IntArray) -> IntArray:
+    """Return the rows whose time is missing or lies within two files. Daily files have few."""
+    files = [table.iloc[start:stop] for start, stop in pairwise(starts)]
+    periods = [(np.fmin.reduce(times), np.fmax.reduce(times)) for times in map(read_times, files)]
+    firsts, lasts = np.sort(periods, axis=0).T
+    found = []
+    for start, times in zip(starts, map(read_times, files), strict=False):
+        n_files = firsts.searchsorted(times, "right") - lasts.searchsorted(times)
+        found.append(start + np.flatnonzero((n_files > 1) | np.isnan(times)))
+    return np.concatenate(found)
