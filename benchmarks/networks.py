@@ -17,6 +17,7 @@ from sklearn.base import clone
 
 import skcross
 from benchmarks.plain_networks import plain_torch
+from benchmarks.results import write_table
 from benchmarks.timing import show
 from skcross.adaptation.reviews import read_reviews
 from skcross.datasets import load_lastfm, load_table
@@ -85,7 +86,8 @@ def speed(names: list[str]) -> None:
             own = history.tail(4 if name == "RecDAN" else 2)  # earlier stages have their own rows
             row[label] = 1e3 * own["seconds"].to_numpy().reshape(-1, 2).min(axis=1).sum()
         row["ratio"] = row["plain"] / row["skcross"]
-    show("Milliseconds an epoch", pd.DataFrame(results).T)
+    table = pd.DataFrame(results).T.rename_axis("ms an epoch")
+    write_table("neural", "ranking", table, {"ratio": ".1f"})
 
 
 def accuracy(names: list[str]) -> None:

@@ -4,24 +4,26 @@ python -m benchmarks.one_request
 """
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.interfaces.by_hand import ByHand, our_als
-from benchmarks.interfaces.calls import rows
+from benchmarks.interfaces.calls import SHAPES, rows
 from benchmarks.interfaces.measuring import latencies
 from benchmarks.results import write_table
 from skcross import NextItem
 
 SETTINGS = {"n_factors": 128, "regularization": 20.0, "max_epochs": 3}
+CATALOGUES = SHAPES | {"200,000 items": (40_000, 200_000, 1_500_000)}
 N_REQUESTS = 300
 SESSION_LENGTH = 5
 
 
 def measure(size: str, ids: str) -> dict[str, str]:
     """Return each call's median milliseconds, and its speed-up over implicit."""
-    X = rows(size, ids)
+    X = rows(CATALOGUES[size], ids)
     model, peer = our_als(**SETTINGS).fit(X), ByHand(X).fit(**SETTINGS)
     users, items = (X[name].unique()[:N_REQUESTS].tolist() for name in ("user", "item"))
     sessions = np.reshape(X["item"][: N_REQUESTS * SESSION_LENGTH].tolist(), (N_REQUESTS, -1))
@@ -55,6 +57,6 @@ def measure(size: str, ids: str) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    shapes = ("small", "integer"), ("small", "text"), ("large", "integer"), ("large", "text")
-    table = pd.DataFrame({f"{size}, {ids} ids": measure(size, ids) for size, ids in shapes})
+    shapes = [*product(SHAPES, ("integer", "text")), ("200,000 items", "text")]
+    table = pd.DataFrame({f"{size}, {ids}": measure(size, ids) for size, ids in shapes})
     write_table("speed", "one request", table.rename_axis("call"))

@@ -27,8 +27,8 @@ SHAPES = {"small": (2_300, 1_400, 37_000), "large": (27_000, 18_000, 630_000)}
 SETTINGS = {"n_factors": 48, "regularization": 20.0, "max_epochs": 5}
 
 
-def rows(size: str, ids: str) -> pd.DataFrame:
-    X = make_rows(*SHAPES[size]).drop_duplicates().sample(frac=1, random_state=0, ignore_index=True)
+def rows(shape: tuple[int, int, int], ids: str) -> pd.DataFrame:
+    X = make_rows(*shape).drop_duplicates().sample(frac=1, random_state=0, ignore_index=True)
     return "id-" + X.astype(str) if ids == "text" else X
 
 
@@ -39,7 +39,7 @@ def shuffled_sample(X: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def of_a_model(size: str, ids: str) -> pd.Series:
-    X = rows(size, ids)
+    X = rows(SHAPES[size], ids)
     model, peer = our_als(**SETTINGS).fit(X), ByHand(X).fit(**SETTINGS)
     users, items = X["user"].unique()[:2000], X["item"].unique()[:500]
     history = X[X["user"].isin(users[:500])]
@@ -78,7 +78,7 @@ def of_als() -> pd.DataFrame:
 
 
 def of_the_tools() -> pd.DataFrame:
-    X, rng = rows("large", "integer"), np.random.default_rng(0)
+    X, rng = rows(SHAPES["large"], "integer"), np.random.default_rng(0)
     rich = X.assign(domain=rng.choice(["book", "music"], len(X)), time=rng.random(len(X)))
     friends = pd.DataFrame({"user": X["user"][:50_000], "friend": X["user"][-50_000:].array})
     train, test = (X.iloc[part] for part in next(WarmSplit(random_state=0).split(X)))
