@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.interfaces.calls import rows
+from benchmarks.interfaces.calls import SHAPES, rows
 from benchmarks.interfaces.measuring import seconds
 
 NEIGHBOURS = "import pandas, sklearn.base"
@@ -30,7 +30,7 @@ def measure() -> pd.DataFrame:
         recommend = f"recommend {model} --users id-5"
         commands[f"`recommend`, {model}"] = ["-m", "skcross", *recommend.split()]
     with tempfile.TemporaryDirectory() as folder:
-        rows("small", "text").to_csv(Path(folder, "rows.csv"), index=False)
+        rows(SHAPES["small"], "text").to_csv(Path(folder, "rows.csv"), index=False)
         times = {
             name: seconds(partial(run, *arguments, folder=folder), budget=2.0, least=2)
             for name, arguments in commands.items()

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _PAIRS_PER_BLOCK = 2**14
 _PRODUCTS_PER_THREAD = 2**23  # Fewer take less time than waking a thread.
 _CACHED_FACTORS = 2**19
+_SCORES_OF_LONG_LISTS = 2**24  # in one block
 _LONG_LISTS_PER_BLOCK = 64  # More would not stay in the cache.
 
 
@@ -106,7 +107,9 @@ class FactorScorer(Scorer):
         elif len(users) == 1:
             quantized = self.index.quantized
         is_long = len(arrays[0]) and long_lists.is_long(lists.items.shape[1], len(arrays[0]))
-        size = min(self._block_size, _LONG_LISTS_PER_BLOCK) if is_long else USERS_PER_BLOCK
+        size = USERS_PER_BLOCK
+        if is_long:
+            size = max(1, min(_SCORES_OF_LONG_LISTS // len(arrays[0]), _LONG_LISTS_PER_BLOCK))
         if (n_parts := len(users) * arrays[0].size // _PRODUCTS_PER_THREAD) > 1:
             size = min(size, -(-len(users) // min(n_parts, thread_count(self.n_jobs))))
 

@@ -53,17 +53,22 @@ def _select(
     items: IntArray,
 ) -> None:
     """Partition and sort with NumPy, which unlike numba uses vector instructions for both."""
-    _hide_ineligible(block, column_item, rules)
-    peaks, n_lanes = block, _LANES_PER_PLACE * scores.shape[1]
-    if (depth := block.shape[1] // n_lanes) > 1:
-        # At least k scores reach the k-th of the lanes' peaks, and seldom many more.
-        peaks = block[:, : depth * n_lanes].reshape(len(block), depth, n_lanes).max(axis=1)
-    place = max(0, peaks.shape[1] - scores.shape[1])
-    floors = np.partition(peaks, place)[:, place].astype(np.float64) - margin
-    floors = np.maximum(floors, np.finfo(np.float64).min)
+    floors = _floors(block, column_item, rules, scores.shape[1]) - margin
+    floors = np.maximum(floors, np.finfo(block.dtype).min).astype(block.dtype)
     counts, found, exact, keys = _gather(block, floors, column_item, rules, queries, vectors)
     keys.sort()
     _fill(counts, found, exact, keys, rules, scores, items)
+
+
+def _floors(block: FloatArray, column_item: IntArray, rules: Filter, k: int) -> FloatArray:
+    """Hide the ineligible entries, and return for each row a score that `k` of the others reach."""
+    _hide_ineligible(block, column_item, rules)
+    peaks, n_lanes = block, _LANES_PER_PLACE * k
+    if (depth := block.shape[1] // n_lanes) > 1:
+        # Seldom do many more than k scores reach the k-th of the lanes' peaks.
+        peaks = block[:, : depth * n_lanes].reshape(len(block), depth, n_lanes).max(axis=1)
+    place = max(0, peaks.shape[1] - k)
+    return np.partition(peaks, place)[:, place].astype(np.float64)
 
 
 @kernel()

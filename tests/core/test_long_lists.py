@@ -48,3 +48,17 @@ def test_a_few_candidates_are_scored_alone(k):
     by_pairs = BlockScorer(None, 900, score_pairs=lambda users, items: scores[users, items])
     expected = BlockScorer(scores.__getitem__, 900).top_k(np.arange(9), eligible, k)
     assert_array_equal(by_pairs.top_k(np.arange(9), eligible, k), expected)
+
+
+@settings(max_examples=25, deadline=None)
+@given(sign=st.sampled_from([1, -1, 0]), n_users=st.sampled_from([1, 5]), seed=st.integers(0, 1000))
+def test_a_list_far_shorter_than_the_catalogue_equals_a_full_sort(sign, n_users, seed):
+    rng, k, n_items = np.random.default_rng(seed), 30, 3000
+    users = (sign * rng.integers(4, size=(n_users, 3))).astype(np.float32)
+    items = rng.integers(3, size=(n_items, 3)) * rng.zipf(2, (n_items, 1)).clip(max=99)
+    seen, ties = rng.random((n_users, n_items)) < 0.3, rng.permutation(n_items).astype(np.int32)
+    eligible = Eligible(np.ones(n_items, bool), ties, sparse.csr_array(seen), np.r_[:n_users], 0)
+    scores = np.where(seen, -np.inf, users @ items.T)
+    assert long_lists.is_long(k, n_items)
+    lists = FactorScorer(users, ItemIndex(items)).top_k(np.arange(n_users), eligible, k)
+    assert_array_equal(lists.items, np.lexsort([np.tile(ties, (n_users, 1)), -scores])[:, :k])
