@@ -62,7 +62,7 @@ _remembered_repeat = lru_cache(maxsize=64)(_repeat)
 def _decode(ids: Ids, codes: IntArray) -> Any:
     dtype = ids.values.dtype
     if len(codes) <= _FEW_ROWS and _is_arrow_text(dtype):  # Arrow's own `take` is slow to start.
-        return dtype.__from_arrow__(pa.array(ids.to_list(codes), _TEXT))
+        return _from_arrow(pa.array(ids.to_list(codes), _TEXT), dtype)
     return _take(ids.values, codes)
 
 
@@ -71,8 +71,14 @@ def _take(ids: pd.Index, codes: IntArray) -> Any:
     if isinstance(dtype, np.dtype) and dtype.kind not in "mM":
         return ids.values.take(codes)
     if len(ids) == 1 and _is_arrow_text(dtype):
-        return dtype.__from_arrow__(pa.repeat(ids.array.__arrow_array__()[0], len(codes)))
+        return _from_arrow(pa.repeat(ids.array.__arrow_array__()[0], len(codes)), dtype)
     return ids.array.take(codes)
+
+
+def _from_arrow(texts: pa.Array, dtype: Any) -> Any:
+    if create_dataframe_from_blocks is None:  # Before pandas 3, the array takes no dtype.
+        return dtype.__from_arrow__(texts)
+    return pd.arrays.ArrowStringArray(texts, dtype=dtype)
 
 
 def _is_arrow_text(dtype: Any) -> bool:
