@@ -27,9 +27,9 @@ def best_users(
     items, each, scorer = items - data.span(domain).start, np.arange(len(items)), users.scorer
     k = min(k, len(known))
     require_room(len(items), k)
+    rows = items if exclude_seen else np.full(len(items), -1)
 
     def eligible(start: int, n_users: int) -> Eligible:
-        rows = items if exclude_seen else np.full(len(items), -1)
         order = np.arange(n_users, dtype=np.int32)
         return Eligible(np.ones(n_users, dtype=bool), order, owners, rows, start)
 
@@ -41,15 +41,14 @@ def best_users(
         lists = transposed.top_k(each, eligible(0, len(known)), k)
     else:
         lists, size = Lists.empty(len(items), 0), max(k, _PAIRS_PER_BLOCK // max(len(items), 1))
+        is_owned = owners[rows].T.tocsr()
         for start in range(0, len(known), size):
-            rules = eligible(start, len(known[start : start + size]))
-            is_open = ~owners[rules.rows][:, start : start + size].T.toarray()
-            rows, columns = is_open.nonzero()
+            is_open = ~is_owned[start : start + size].toarray()
+            places, columns = is_open.nonzero()
             scores = np.zeros(is_open.shape)
-            scores[is_open] = scorer.pairs(known[start + rows], items[columns])
-            best = BlockScorer(scores.T.__getitem__, len(scores), scorer.n_jobs).top_k(
-                each, rules, k
-            )
+            scores[is_open] = scorer.pairs(known[start + places], items[columns])
+            block = BlockScorer(scores.T.__getitem__, len(scores), scorer.n_jobs)
+            best = block.top_k(each, eligible(start, len(scores)), k)
             lists = Lists.merge([lists, best], [0, start], k)
     codes = np.where(lists.items < 0, -1, known[lists.items])
     return Lists(codes, model._to_scale(lists.scores, domain))

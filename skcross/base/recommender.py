@@ -209,7 +209,8 @@ class Recommender(Hooks, BaseEstimator):
     ) -> pd.DataFrame:
         """List the users with the highest scores for each item: its audience.
 
-        Users who would get the fallback are never listed.
+        Users who would get the fallback are never listed. The first call indexes the users, which
+        keeps a second copy of a factor model's user vectors.
 
         Parameters
         ----------

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from skcross.data import Ids, SideTables, encode
 from skcross.data.dislikes import find_disliked_pairs
 from skcross.data.history import append_history
-from skcross.data.rows import read_details
+from skcross.data.rows import merge_repeats, read_details
 
 ALL = ("events", "rating", "time", "review")
 
@@ -212,3 +212,14 @@ def test_a_history_without_ratings_keeps_the_training_ones():
     fresh = {"user": user, "item": np.array([1]), "weight": np.ones(1)}
     rows = append_history(trained, users, np.array([0]), fresh, ["rating"])
     np.testing.assert_array_equal(rows.rating, [4, np.nan])
+
+
+@pytest.mark.parametrize("spacing", [1, 2**25], ids=["small codes", "huge codes"])
+def test_many_rows_merge_as_in_pandas(spacing):
+    rng = np.random.default_rng(0)
+    user, item = spacing * rng.integers(60, size=(2, 5000), dtype=np.int32)
+    rows = {"user": user, "item": item, "weight": rng.random(5000), "rating": rng.random(5000)}
+    by_pair = pd.DataFrame(rows).groupby(["user", "item"], as_index=False)
+    expected = by_pair.agg({"weight": "sum", "rating": "last"})
+    merged = pd.DataFrame(merge_repeats(rows, ["rating"]))
+    pd.testing.assert_frame_equal(merged[expected.columns], expected, check_dtype=False)
