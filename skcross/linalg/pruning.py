@@ -1,4 +1,4 @@
-"""Keep the largest entries of a sparse matrix's rows."""
+"""Keep the best entries of a matrix's rows, with the same choice among ties on any processor."""
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +14,33 @@ def keep_largest(matrix: sparse.csr_array, k: int | None) -> sparse.csr_array:
     buffer = np.empty(np.diff(matrix.indptr).max(initial=0))
     _mark_largest(matrix.data, matrix.indices, matrix.indptr, k, buffer, kept, offsets)
     return sparse.csr_array((matrix.data[kept], matrix.indices[kept], offsets), matrix.shape)
+
+
+def smallest_columns(values: FloatArray, k: int) -> IntArray:
+    """Return the sorted columns of each row's ``k`` smallest values; of ties, the leftmost.
+
+    Which equal values `numpy.argpartition` takes depends on the processor.
+    """
+    values = np.ascontiguousarray(values)
+    return _columns_up_to(values, np.partition(values, k - 1, axis=1)[:, k - 1].copy(), k)
+
+
+@kernel()
+def _columns_up_to(values: FloatArray, cuts: FloatArray, k: int) -> IntArray:
+    columns, found = np.empty((len(values), k), np.int32), np.empty(k + 1, np.int32)
+    for row, cut in enumerate(cuts):
+        n_tied, n_found = k, 0
+        for column in range(values.shape[1]):
+            n_tied -= values[row, column] < cut
+        for column in range(values.shape[1]):
+            is_below = values[row, column] < cut
+            is_tied = (not is_below) & (not values[row, column] > cut) & (n_tied > 0)
+            found[n_found] = column
+            n_found += is_below | is_tied
+            n_tied -= is_tied
+        for place in range(k):
+            columns[row, place] = found[place]
+    return columns
 
 
 @kernel()

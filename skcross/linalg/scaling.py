@@ -31,7 +31,9 @@ def reciprocal(values: np.ndarray) -> FloatArray:
 
 def damping(degrees: np.ndarray, power: float) -> FloatArray:
     """Return ``degrees ** -power`` in single precision, with 0 where the degree is 0."""
-    return (np.where(degrees > 0, degrees, 1) ** -float(power) * (degrees > 0)).astype(np.float32)
+    # Processors round a single-precision power differently, which would break ties differently.
+    powers = np.power(np.where(degrees > 0, degrees, 1), -float(power), dtype=np.float64)
+    return (powers * (degrees > 0)).astype(np.float32)
 
 
 def confidence_of(weight: FloatArray, alpha: float) -> FloatArray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from skcross.data import Interactions
 from skcross.linalg.holdout import hold_out
+from skcross.linalg.pruning import smallest_columns
 from skcross.semantic.domain_model import DomainModel
 from skcross.semantic.tags import TAGS_PER_OWNER, Profiles, user_profiles
 
@@ -51,7 +52,7 @@ def choose_power(
     k = min(_CUTOFF, 1 + len(items) // 10)  # a list of most items would suit every power
 
     def recall(power: float) -> np.ndarray:
-        top = np.argpartition(-scores * popularity**power, k - 1)[:, :k]
+        top = smallest_columns(-scores * popularity**power, k)
         return np.take_along_axis(truth, top, 1).sum(axis=1) / truth.sum(axis=1).clip(1, k)
 
     gains = np.array([recall(power) for power in _POWERS])

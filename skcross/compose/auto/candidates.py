@@ -10,6 +10,7 @@ from skcross._typing import BoolArray, FloatArray, IntArray
 from skcross.compose.auto.query import Query
 from skcross.compose.auto.scores import DenseScores, Scores, Wanted
 from skcross.compose.auto.stage import BLEND, POPULARITY, REPEATS, Plan, Stage
+from skcross.linalg.pruning import smallest_columns
 from skcross.parallel import kernel
 
 _REACHING_NEW_ITEMS = "side data", "attributes"
@@ -164,9 +165,9 @@ class Retrieval:
         return np.hstack([self._first(priority, n_unseen), new])
 
     def _first(self, priority: FloatArray, length: int) -> IntArray:
-        places = np.sort(np.argpartition(priority, length - 1, axis=1)[:, :length], axis=1)
+        places = smallest_columns(priority, length)
         places[priority[np.arange(len(places))[:, None], places] == np.inf] = -1
-        return places.astype(np.int32)
+        return places
 
     def _propose(self) -> IntArray:
         """Return the popular items and then the retrievers' best, with -1 for a repeated one."""

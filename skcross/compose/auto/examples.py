@@ -9,6 +9,7 @@ from scipy import sparse
 from skcross._typing import BoolArray, FloatArray
 from skcross.compose.auto.candidates import Candidates, Retrieval
 from skcross.compose.auto.tail import tail_examples
+from skcross.linalg.pruning import smallest_columns
 from skcross.metrics.accuracy import accuracy_of_lists
 from skcross.metrics.names import Metric
 
@@ -140,8 +141,10 @@ class Examples:
         if unseen_only and "item: is seen" in lists.pair_names:
             is_ranked = is_ranked & (lists.pairs[:, lists.pair_names["item: is seen"]] == 0)
         priority, k = np.where(is_ranked, -logits, np.inf), min(_NDCG.k, logits.shape[1])
-        order = np.argpartition(priority, k - 1, axis=1)[:, :k]
-        order = np.take_along_axis(order, np.take_along_axis(priority, order, 1).argsort(), 1)
+        top = smallest_columns(priority, k)
+        order = np.take_along_axis(
+            top, np.take_along_axis(priority, top, 1).argsort(kind="stable"), 1
+        )
         found = np.take_along_axis((self.hits > 0) & is_ranked, order, axis=1)
         n_relevant = self.of_lists("n_unseen" if unseen_only else "n_hidden").clip(min=1)
         ndcg = np.zeros(len(self.requests["user"]))
