@@ -13,6 +13,7 @@ from skcross.data.events import Events, event_order
 from skcross.data.hashes import RowHashes, hash_rows
 from skcross.data.ids import Ids, as_index
 from skcross.data.interactions import Interactions, Muted
+from skcross.data.muting import DISLIKED, marked_dislikes
 from skcross.data.rows import Rows, event_factors, in_unit, merge_repeats, read_details, select
 from skcross.data.side import SideTables
 from skcross.data.side_coding import add_side_data, warn_of_unmatched
@@ -175,9 +176,15 @@ def find_muted(
     lost["domain"] = catalogue.domains.decode(domain[item < 0])
     pairs = pd.DataFrame({"item": pd.factorize(lost["item"])[0], "domain": domain[item < 0]})
     n_lost = np.bincount(pairs.drop_duplicates()["domain"], minlength=len(catalogue.domains))
-    ratings = read_details(X, ("rating", "time"), None) if keeps_ratings else {}
-    lost = lost.assign(**select(ratings, item < 0))
-    return Muted(everyone, everyone.encode(X["user"]), item, n_lost, lost, **ratings)
+    details = read_muted_details(X, keeps_ratings=keeps_ratings)
+    lost = lost.assign(**select(details, item < 0))
+    return Muted(everyone, everyone.encode(X["user"]), item, n_lost, lost, **details)
+
+
+def read_muted_details(X: pd.DataFrame, *, keeps_ratings: bool) -> Rows:
+    """Read the columns of muted rows that later rows of their pairs are weighed against."""
+    details = read_details(X, ("rating", "time"), None) if keeps_ratings else {}
+    return details | {DISLIKED: is_marked} if (is_marked := marked_dislikes(X)).any() else details
 
 
 def encode_domains(X: pd.DataFrame, others: Sequence[pd.DataFrame] = ()) -> tuple[Ids, IntArray]:

@@ -1,6 +1,6 @@
 """Add rows, users, items and side data to coded interactions, without coding the old ones again."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,13 +11,12 @@ from scipy import sparse
 
 from skcross._typing import BoolArray, IntArray
 from skcross.data.catalogue import Catalogue
-from skcross.data.coding import code_rows, find_muted, items_by_domain
-from skcross.data.dislikes import find_disliked_pairs, rating_thresholds, sole_ratings
+from skcross.data.coding import code_rows, find_muted, items_by_domain, read_muted_details
 from skcross.data.events import Events, event_order
 from skcross.data.features import take_rows
-from skcross.data.ids import Ids, as_column, as_index
+from skcross.data.fresh_dislikes import find_dropped, with_thresholds
+from skcross.data.ids import Ids, as_index
 from skcross.data.interactions import Interactions, Muted
-from skcross.data.muting import DISLIKED
 from skcross.data.rows import (
     Rows,
     column_or_blanks,
@@ -25,12 +24,11 @@ from skcross.data.rows import (
     is_given,
     pair_keys,
     ranges,
-    read_details,
     select,
 )
 from skcross.data.side import SideTables
 from skcross.data.side_coding import add_side_data
-from skcross.data.tables import check_spellings, ratings_or_blanks, rows_by_domain
+from skcross.data.tables import check_spellings
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +100,8 @@ def extend(
         known = data.catalogue.decode(np.arange(data.n_items))
         placed = pd.concat([known, X[["item", "domain"]]]) if len(X) else known
     side = replace(side, event_weights=None).checked(placed, target)
-    data = _with_thresholds(data, X)
-    is_dropped = _ends_disliked(data, X) | np.asarray(X.get(DISLIKED, False))
+    data = with_thresholds(data, X)
+    is_dropped = find_dropped(data, X)
     cancelled = np.zeros(0, dtype=np.intp)
     if is_dropped.any():
         cancelled = np.setdiff1d(data.find_rows(X[is_dropped]), -1)
@@ -148,62 +146,6 @@ def _with_domain(X: pd.DataFrame | None, data: Interactions) -> pd.DataFrame:
         return X
     data.catalogue.find_domain(None)  # raises if there are several
     return X.assign(domain=data.catalogue.domains.values.repeat(len(X)))
-
-
-def _with_thresholds(data: Interactions, X: pd.DataFrame) -> Interactions:
-    """Find the rating scale of each new domain, and of each whose old ratings were all alike."""
-    if data.min_rating is None or not len(X):
-        return data
-    thresholds, sole = dict(data.rating_thresholds), dict(data.sole_ratings or {})
-    fresh = ratings_or_blanks(X)
-    for name, rows in rows_by_domain(X):
-        if (domain := data.catalogue.domains.find([name])[0]) >= 0 and name not in sole:
-            continue
-        level = sole.pop(name, np.nan)
-        n_old = data.item_degree[data.span(domain)].sum() if domain >= 0 else 0
-        values = np.append(np.full(n_old, level), fresh[rows])
-        ratings = pd.DataFrame({"domain": pd.Series([name]).repeat(len(values)), "rating": values})
-        if alike := sole_ratings(ratings, data.min_rating):
-            sole |= alike
-        elif found := rating_thresholds(ratings, data.min_rating):
-            # The old rows were learned as likings, and stay so.
-            thresholds[name] = float(np.fmin(found[name], level))
-    return replace(data, rating_thresholds=thresholds, sole_ratings=sole)
-
-
-def _ends_disliked(data: Interactions, X: pd.DataFrame) -> BoolArray:
-    """Tell which fresh rows belong to a pair whose latest rating, old or fresh, is a dislike."""
-    if not data.rating_thresholds or not len(X):
-        return np.zeros(len(X), dtype=bool)
-    fresh = X[["user", "item", "domain"]].assign(**read_details(X, ("rating", "time"), None))
-    rows = pd.concat([*_earlier_ratings(data, X), fresh], ignore_index=True)
-    if "time" not in X.columns:  # Then the fresh rows are the latest.
-        rows = rows.drop(columns="time", errors="ignore")
-    return find_disliked_pairs(rows, data.rating_thresholds)[-len(X) :]
-
-
-def _earlier_ratings(data: Interactions, X: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Yield tables of the old rows that the pairs of `X` have, and perhaps of a few others."""
-    user, item = data.users.match(X["user"]), data.catalogue.find(X)
-    is_liked = data.find_pairs(user, item) >= 0
-
-    def decode(rows: Rows, users: Ids, keys: IntArray) -> pd.DataFrame:
-        rows = select(rows, pd.Index(pair_keys(rows["user"], rows["item"])).isin(keys))
-        details = {name: rows[name] for name in ("rating", "time") if name in rows}
-        table = data.catalogue.decode(rows["item"])
-        return table.assign(user=as_column(users.decode(rows["user"])), **details)
-
-    if (events := data.events) is not None and is_liked.any():
-        users = np.unique(user[is_liked])
-        positions, owner = ranges(events.starts, users)
-        rows = select(events.columns, positions) | {"user": users[owner]}
-        yield decode(rows, data.users, pair_keys(user, item)[is_liked])
-    if (muted := data.muted) is not None:
-        # A pair that is liked now has outlived its dislikes.
-        keys = pair_keys(muted.everyone.find(X["user"]), item)[~is_liked & (item >= 0)]
-        yield decode(muted.columns, muted.everyone, keys)
-        if len(muted.lost):
-            yield muted.lost
 
 
 def _grow_catalogue(
@@ -278,7 +220,7 @@ def _merge_muted(data: Interactions, growth: Growth, rows: pd.DataFrame) -> Mute
     keeps_ratings = bool(data.rating_thresholds)
     if old is None:
         return find_muted(rows, everyone, catalogue, keeps_ratings=keeps_ratings)
-    details = read_details(rows, ("rating", "time"), None) if keeps_ratings else {}
+    details = read_muted_details(rows, keeps_ratings=keeps_ratings)
     rows = rows[["user", "item", "domain"]].assign(**details)
     # The rows on items that were outside the catalogue are coded again, as those may have come in.
     rows = pd.concat([old.lost, rows]) if len(rows) else old.lost

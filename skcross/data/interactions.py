@@ -49,9 +49,11 @@ class Muted:
     n_lost_items : ndarray of shape (n_domains,)
         How many items have only such rows, and so are not in the catalogue.
     lost : pandas.DataFrame
-        The ``user, item, domain`` of the rows on those items, with their `rating` and `time`.
+        The ``user, item, domain`` of the rows on those items, with the three values below.
     rating, time : ndarray or None
         The values of each row, if dislikes are muted: later rows are weighed against them.
+    is_disliked : ndarray of bool or None
+        Which rows a pipeline's filter has marked as dislikes, if any.
     """
 
     everyone: Ids
@@ -61,11 +63,12 @@ class Muted:
     lost: pd.DataFrame
     rating: FloatArray | None = None
     time: FloatArray | None = None
+    is_disliked: BoolArray | None = None
 
     @property
     def columns(self) -> Rows:
         """The arrays that have a value per row."""
-        names = "user", "item", "rating", "time"
+        names = "user", "item", "rating", "time", "is_disliked"
         return {name: values for name in names if (values := getattr(self, name)) is not None}
 
 

@@ -7,6 +7,7 @@ weights that it was given in a column. Scorers never run the filters.
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skcross._typing import BoolArray
@@ -14,13 +15,25 @@ from skcross.data.tables import read_weights
 
 _UNFILTERED = "unfiltered_weight"
 
-#: The column by which a filter marks the fresh rows that take an earlier liking back.
+#: The column by which a filter tells the model that it muted a row because the pair is disliked.
 DISLIKED = "is_disliked"
 
 
 def mute(frame: pd.DataFrame, rows: BoolArray, *, reversibly: bool = False) -> pd.DataFrame:
     """Return `frame` with weight 0 in `rows`; if `reversibly`, :func:`unmute` undoes that."""
     return reweigh(frame, ~rows, reversibly=reversibly)
+
+
+def mute_dislikes(frame: pd.DataFrame, rows: BoolArray) -> pd.DataFrame:
+    """Do as `mute`, and mark the `rows`, so that they outweigh earlier likings and later views."""
+    return mute(frame, rows).assign(**{DISLIKED: rows | marked_dislikes(frame)})
+
+
+def marked_dislikes(frame: pd.DataFrame) -> BoolArray:
+    """Tell which rows :func:`mute_dislikes` has marked."""
+    if DISLIKED not in frame.columns:
+        return np.zeros(len(frame), dtype=bool)
+    return frame[DISLIKED].to_numpy(bool, na_value=False)
 
 
 def reweigh(frame: pd.DataFrame, factors: Any, *, reversibly: bool = False) -> pd.DataFrame:

@@ -17,7 +17,13 @@ Rows: TypeAlias = dict[str, Any]
 DETAILS = ("rating", "time", "review")
 
 _FEW_ROWS = 1000
-_BLANKS = {"rating": np.nan, "time": np.nan, "review": "", "kind": np.int32(-1)}
+_BLANKS = {
+    "rating": np.nan,
+    "time": np.nan,
+    "review": "",
+    "kind": np.int32(-1),
+    "is_disliked": False,
+}
 
 
 def event_factors(

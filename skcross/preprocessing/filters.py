@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcross._typing import BoolArray, Table
 from skcross.data import Ids, as_table, encode
 from skcross.data.dislikes import find_disliked_pairs
-from skcross.data.muting import DISLIKED, mute
+from skcross.data.muting import mute, mute_dislikes
 from skcross.data.tables import rows_by_domain, with_ratings
 from skcross.parameters import Number, Whole, check_parameters
 
@@ -139,16 +139,19 @@ class MinRating(TransformerMixin, BaseEstimator):
         return mute(table, self._is_low(table), reversibly=True)
 
     def fit_transform(self, X: Table, y: Any = None) -> pd.DataFrame:
-        """Fit and transform, reading the ratings from `y` if it is given."""
+        """Fit and transform, reading the ratings from `y` if it is given.
+
+        The column ``is_disliked`` marks the muted rows, so that the model can keep them muted
+        when a later row of the pair has no rating.
+        """
         table = as_table(X)
-        return mute(table, self.fit(table, y)._is_low(with_ratings(table, y)))
+        return mute_dislikes(table, self.fit(table, y)._is_low(with_ratings(table, y)))
 
     def transform_history(self, history: Table) -> pd.DataFrame:
         """Mute the low-rated fresh rows, and mark them, so that they cancel an earlier liking."""
         check_is_fitted(self)
         table = as_table(history, name="history", allow_empty=True)
-        is_low = self._is_low(table)
-        return mute(table, is_low).assign(**{DISLIKED: is_low | table.get(DISLIKED, False)})
+        return mute_dislikes(table, self._is_low(table))
 
     def _is_low(self, table: pd.DataFrame) -> BoolArray:
         thresholds = {domain: self.threshold_ for domain, _ in rows_by_domain(table)}

@@ -98,11 +98,16 @@ def test_a_dislike_in_a_history_takes_back_a_trained_liking(model, interactions)
     )
 
 
-def test_a_trained_dislike_holds_until_a_history_rates_the_item_again():
+@pytest.mark.parametrize(
+    "model",
+    [PickyNextItem(), make_pipeline(MinRating(3), skcross.NextItem())],
+    ids=["own", "filter"],
+)
+def test_a_trained_dislike_holds_until_a_history_rates_the_item_again(model):
     X = pd.DataFrame(
         {"user": [1, 1, 2, 2, 2, 2], "item": list("ababcd"), "rating": [5, 1] + [5] * 4}
     )
-    model = PickyNextItem().fit(X)
+    model = skcross.nesting.unwrap(model.fit(X))[1]
     before, views = model.recommend(1), pd.DataFrame({"item": ["b", "b"]})
     pd.testing.assert_frame_equal(model.recommend(1, history=views), before)
     liked = model.recommend(1, history=views.assign(rating=[5, None]))

@@ -181,3 +181,34 @@ def test_an_auto_cross_of_release_0_2_says_that_it_needs_a_refit():
     model = load(Path(__file__).parents[1] / "persistence/samples/auto-cross-2.skcross")[0]
     with pytest.raises(ValueError, match=r"0\.2.*(?i:fit it again)"):
         model.partial_fit(model.data_.to_frame()[:5])
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.booleans(), st.booleans())
+def test_updates_behind_a_filter_keep_the_pairs_that_a_refit_keeps(seed, as_y, has_domain):
+    rng = np.random.default_rng(seed)
+    log = pd.DataFrame({"user": rng.integers(4, size=48), "item": rng.integers(6, size=48)})
+    log["rating"] = np.r_[5, rng.choice([1, 1, 5, np.nan, np.nan], 47)]
+    log.loc[0, ["user", "item"]] = 9  # so that every fit has a liking
+    log = log.assign(domain="music") if has_domain else log
+
+    def given_as(rows):
+        return (rows.drop(columns="rating"), rows["rating"]) if as_y else (rows,)
+
+    updated = make_pipeline(MinRating(4), Popularity()).fit(*given_as(log[:12]))
+    for stop in range(24, 49, 12):
+        partial_fit(updated, *given_as(log[stop - 12 : stop]))
+        pairs = (
+            weights(each[-1])[["user", "item"]]
+            for each in (updated, clone(updated).fit(log[:stop]))
+        )
+        pd.testing.assert_frame_equal(*pairs)
+
+
+def test_a_filtered_dislike_outlasts_saving_and_rows_with_no_rating_column(tmp_path):
+    X = pd.DataFrame({"user": [1, 1, 1, 2], "item": list("abcb"), "rating": [5, 1, 1, 5]})
+    save(make_pipeline(MinRating(4), Popularity()).fit(X), tmp_path / "model")
+    pipeline = load(tmp_path / "model")
+    partial_fit(pipeline, pd.DataFrame({"user": [1, 1, 2], "item": list("bcc")}))
+    partial_fit(pipeline, pd.DataFrame({"user": 1, "item": ["c"]}))
+    assert weights(pipeline[-1])[["user", "item"]].values.tolist() == [[1, "a"], [2, "b"], [2, "c"]]
