@@ -138,9 +138,16 @@ def test_filters_that_merely_do_not_apply_give_no_warning(als, interactions):
         als.recommend(0, domain="music", exclude=[], history=[])
 
 
+@pytest.fixture(scope="module", params=["from factors", "in blocks"])
+def ranks_users(request, als, interactions):
+    return als if request.param == "from factors" else skcross.NextItem().fit(interactions)
+
+
 @settings(max_examples=8)
 @given(st.integers(1, 600), st.integers(100, 2000), st.booleans())
-def test_an_audience_is_the_top_of_predict(als, interactions, k, pairs_per_block, exclude_seen):
+def test_an_audience_is_the_top_of_predict(
+    ranks_users, interactions, k, pairs_per_block, exclude_seen
+):
     pairs = pd.merge(
         pd.DataFrame({"item": [7, 2], "domain": "music"}),
         interactions[["user"]].drop_duplicates().sort_values("user"),
@@ -148,10 +155,12 @@ def test_an_audience_is_the_top_of_predict(als, interactions, k, pairs_per_block
     )
     if exclude_seen:
         pairs = pairs[pairs.merge(interactions, how="left")["rating"].isna()]
-    ranked = pairs.assign(score=als.predict(pairs)).sort_values(["item", "score"], ascending=False)
+    ranked = pairs.assign(score=ranks_users.predict(pairs)).sort_values(
+        ["item", "score"], ascending=False
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(audiences, "_PAIRS_PER_BLOCK", pairs_per_block)
-        found = als.recommend_users([7, 2], k, domain="music", exclude_seen=exclude_seen)
+        found = ranks_users.recommend_users([7, 2], k, domain="music", exclude_seen=exclude_seen)
     assert found["user"].tolist() == ranked.groupby("item").head(k)["user"].tolist()
 
 
