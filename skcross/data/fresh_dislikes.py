@@ -1,6 +1,6 @@
 """Weigh the rows of an update against the ratings that a model has learned."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,14 +11,10 @@ from skcross.data.dislikes import find_disliked_pairs, rating_thresholds, sole_r
 from skcross.data.ids import Ids, as_column
 from skcross.data.interactions import Interactions
 from skcross.data.muting import DISLIKED, marked_dislikes
-from skcross.data.rows import (
-    Rows,
-    pair_keys,
-    ranges,
-    read_details,
-    select,
-)
+from skcross.data.rows import Rows, pair_keys, ranges, read_details, select
 from skcross.data.tables import ratings_or_blanks, rows_by_domain
+
+_PAIR = ["user", "item", "domain"]
 
 
 def with_thresholds(data: Interactions, X: pd.DataFrame) -> Interactions:
@@ -44,31 +40,35 @@ def with_thresholds(data: Interactions, X: pd.DataFrame) -> Interactions:
 
 def find_dropped(data: Interactions, X: pd.DataFrame) -> BoolArray:
     """Tell which fresh rows belong to a disliked pair, by the model's rule or by a filter's."""
-    return _ends_disliked(data, X) | _ends_marked(data, X)
+    is_dropped = marked_dislikes(X)
+    has_marks = data.muted is not None and data.muted.is_disliked is not None
+    if not len(X) or not (data.rating_thresholds or has_marks):
+        return is_dropped
+    earlier = list(_earlier_ratings(data, X))
+    if data.rating_thresholds:
+        is_dropped = is_dropped | _ends_disliked(earlier, X, data.rating_thresholds)
+    if has_marks:
+        is_dropped = is_dropped | _stays_marked(earlier, X)
+    return is_dropped
 
 
-def _ends_disliked(data: Interactions, X: pd.DataFrame) -> BoolArray:
+def _ends_disliked(
+    earlier: list[pd.DataFrame], X: pd.DataFrame, thresholds: Mapping[Hashable, float]
+) -> BoolArray:
     """Tell which fresh rows belong to a pair whose latest rating, old or fresh, is a dislike."""
-    if not data.rating_thresholds or not len(X):
-        return np.zeros(len(X), dtype=bool)
-    fresh = X[["user", "item", "domain"]].assign(**read_details(X, ("rating", "time"), None))
-    rows = pd.concat([*_earlier_ratings(data, X), fresh], ignore_index=True)
+    fresh = X[_PAIR].assign(**read_details(X, ("rating", "time"), None))
+    rows = pd.concat([*earlier, fresh], ignore_index=True)
     if "time" not in X.columns:  # Then the fresh rows are the latest.
         rows = rows.drop(columns="time", errors="ignore")
-    return find_disliked_pairs(rows, data.rating_thresholds)[-len(X) :]
+    return find_disliked_pairs(rows, thresholds)[-len(X) :]
 
 
-def _ends_marked(data: Interactions, X: pd.DataFrame) -> BoolArray:
-    """Tell which fresh rows a filter marks as disliked, or marked before and nobody has rated."""
-    is_marked = marked_dislikes(X)
-    if data.muted is None or data.muted.is_disliked is None or not len(X):
-        return is_marked
-    earlier = pd.concat(_earlier_ratings(data, X), ignore_index=True)
-    ids = ["user", "item", "domain"]
-    rows = pd.concat([X[ids], earlier.loc[marked_dislikes(earlier), ids]], ignore_index=True)
-    pair = rows.groupby(ids, sort=False, observed=True).ngroup().to_numpy()
-    fresh, old = pair[: len(X)], pair[len(X) :]
-    return is_marked | np.isin(fresh, np.setdiff1d(old, fresh[~np.isnan(ratings_or_blanks(X))]))
+def _stays_marked(earlier: list[pd.DataFrame], X: pd.DataFrame) -> BoolArray:
+    """Tell which fresh rows belong to a pair that a filter marked before, and `X` does not rate."""
+    # The filter judges the fresh ratings itself, so here each counts as 1 and an old mark as 0.
+    marked = [rows.loc[marked_dislikes(rows), _PAIR].assign(rating=0.0) for rows in earlier]
+    fresh = X[_PAIR].assign(rating=np.where(np.isnan(ratings_or_blanks(X)), np.nan, 1.0))
+    return _ends_disliked(marked, fresh, {domain: 1 for domain, _ in rows_by_domain(X)})
 
 
 def _earlier_ratings(data: Interactions, X: pd.DataFrame) -> Iterator[pd.DataFrame]:

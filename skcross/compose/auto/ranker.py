@@ -52,25 +52,12 @@ class Ranker(CachesProperties):
         if places is None:
             places = np.arange(lists.pairs.shape[2])[None].repeat(len(rows), axis=0)
         only_place = np.zeros((len(rows), 1), np.intp)
-        pairs, users = (
-            _standardize(
-                values,
-                rows,
-                own,
-                np.array([names[name] for name in scales]),
-                moments,
-                self.farthest,
-            )
-            for values, own, names, scales, moments in (
-                (lists.pairs, places, lists.pair_names, self.pair_scales, self._moments[0]),
-                (
-                    lists.users[:, :, None],
-                    only_place,
-                    lists.user_names,
-                    self.user_scales,
-                    self._moments[1],
-                ),
-            )
+        pair_columns = np.array([lists.pair_names[name] for name in self.pair_scales])
+        user_columns = np.array([lists.user_names[name] for name in self.user_scales])
+        pair_moments, user_moments = self._moments
+        pairs = _standardize(lists.pairs, rows, places, pair_columns, pair_moments, self.farthest)
+        users = _standardize(
+            lists.users[:, :, None], rows, only_place, user_columns, user_moments, self.farthest
         )
         return pairs, users[:, 0]
 

@@ -39,6 +39,7 @@ def _rows_in_shared_periods(table: pd.DataFrame, starts: IntArray) -> IntArray:
     periods = [(np.fmin.reduce(times), np.fmax.reduce(times)) for times in map(read_times, files)]
     firsts, lasts = np.sort(periods, axis=0).T
     found = []
+    # The times are read again, so that only one file's are held at once.
     for start, times in zip(starts, map(read_times, files), strict=False):
         n_files = firsts.searchsorted(times, "right") - lasts.searchsorted(times)
         found.append(start + np.flatnonzero((n_files > 1) | np.isnan(times)))
